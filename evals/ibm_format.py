@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from typing import Any, Self
 
-from bwhy_tools.node import PS_COLUMNS
+from bwhy_tools.node.ps import PS_COLUMNS
 from bwhy_tools.schedulers.lsf.job_tables import JSON_FIELDS
 
 NOW = datetime(2026, 12, 14, 15, 30, tzinfo=timezone(timedelta(hours=-5)))

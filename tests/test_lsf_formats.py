@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bwhy_tools.errors import UsageError
-from bwhy_tools.node import parse_df, parse_ps
+from bwhy_tools.node.ps import parse_df, parse_ps
 from bwhy_tools.schedulers.lsf import cluster_tables, values
 from bwhy_tools.schedulers.lsf.job_ids import parse_job_id
 from bwhy_tools.schedulers.lsf.job_tables import parse_job_json, parse_job_table

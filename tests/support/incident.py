@@ -5,7 +5,7 @@ from itertools import permutations
 
 import anyio
 
-from bwhy_tools.node import PS_COLUMNS
+from bwhy_tools.node.ps import PS_COLUMNS
 from bwhy_tools.service import Service
 from bwhy_tools.settings import Settings
 from bwhy_tools.site.recording import Recording

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bwhy_tools.diagnosis.finding import Fact
 from bwhy_tools.facts import BUSY_CORES, IDLE_CORES, Job
-from bwhy_tools.node import ProcessSample
+from bwhy_tools.node.ps import ProcessSample
 from bwhy_tools.wording import duration, say
 
 # The scheduler's first usage figures arrive late, so a younger job always looks idle.

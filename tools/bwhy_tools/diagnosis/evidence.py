@@ -14,7 +14,7 @@ from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.licenses.status import Licenses
 from bwhy_tools.logs.reading import LogReading
 from bwhy_tools.logs.signs import Sighting, Sign
-from bwhy_tools.node import Disk, Process, ProcessSample
+from bwhy_tools.node.ps import Disk, Process, ProcessSample
 
 if TYPE_CHECKING:
     from bwhy_tools.gangs import Survey

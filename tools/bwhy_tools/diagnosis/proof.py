@@ -8,7 +8,7 @@ from bwhy_tools.diagnosis.finding import Fact
 from bwhy_tools.diagnosis.waits import wait_of
 from bwhy_tools.facts import Host, Job
 from bwhy_tools.logs.reading import LogReading
-from bwhy_tools.node import Disk, Process
+from bwhy_tools.node.ps import Disk, Process
 from bwhy_tools.wording import duration, say, size
 
 

@@ -11,7 +11,7 @@ from bwhy_tools.history.reader import History
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.licenses.query import LicenseQuery
 from bwhy_tools.licenses.status import ServerStatus
-from bwhy_tools.node import (
+from bwhy_tools.node.ps import (
     PS_COLUMNS,
     Disk,
     Process,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from enum import StrEnum
 
-from bwhy_tools.node import Process
+from bwhy_tools.node.ps import Process
 
 
 class Wait(StrEnum):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 from bwhy_tools.errors import Gap
 from bwhy_tools.facts import Host, Job, Log, Phase, Queue, SharedResource, UserLimit
 from bwhy_tools.licenses.status import ServerStatus
-from bwhy_tools.node import Process
+from bwhy_tools.node.ps import Process
 from bwhy_tools.site import Result
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from bwhy_tools.diagnosis.finding import Fact
 from bwhy_tools.diagnosis.sources import Sources
 from bwhy_tools.errors import Gap
 from bwhy_tools.facts import Host, Job, Phase
-from bwhy_tools.node import parse_df
+from bwhy_tools.node.ps import parse_df
 from bwhy_tools.site import Command
 from bwhy_tools.sweep.groups import Group, Pool
 from bwhy_tools.sweep.snapshot import Snapshot

@@ -12,7 +12,7 @@ from bwhy_tools.licenses.status import Feature
 from bwhy_tools.logs.license_trail import Trail
 from bwhy_tools.logs.reading import LogReading
 from bwhy_tools.logs.signs import Sign
-from bwhy_tools.node import Process
+from bwhy_tools.node.ps import Process
 from bwhy_tools.wording import Text, first_few, say
 
 # Above this lifetime idle factor a job has hardly waited at all, so its CPU is looked at first.

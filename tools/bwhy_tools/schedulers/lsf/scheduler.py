@@ -19,7 +19,7 @@ from bwhy_tools.facts import (
     UserLimit,
 )
 from bwhy_tools.licenses.servers import license_variables
-from bwhy_tools.node import Process
+from bwhy_tools.node.ps import Process
 from bwhy_tools.schedulers import PROBE_NAME, TRACE_SECONDS, Census, Change, Cluster, HostTable
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.lsf import changes, cluster_tables, effects

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from bwhy_tools.concurrency import or_gap
 from bwhy_tools.errors import CouldNotLook, Gap
 from bwhy_tools.facts import Job
-from bwhy_tools.node import NO_JOB, Process
+from bwhy_tools.node.ps import NO_JOB, Process
 from bwhy_tools.schedulers import CLEAN_UP_SECONDS, MAX_PROBE_BYTES, PROBE_NAME
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.slurm.environment import plain_env

@@ -18,7 +18,7 @@ from bwhy_tools.facts import (
     UserLimit,
 )
 from bwhy_tools.licenses.status import ServerStatus
-from bwhy_tools.node import Process
+from bwhy_tools.node.ps import Process
 from bwhy_tools.schedulers import TRACE_SECONDS, Census, Change, Cluster, HostTable
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.slurm import changes, cluster_tables, effects, licenses, notices, probe
