@@ -3,6 +3,8 @@
 import math
 import socket
 import time
+from collections import defaultdict
+from dataclasses import dataclass, field
 
 import uvicorn
 from limits import RateLimitItemPerMinute
@@ -11,13 +13,15 @@ from limits.strategies import FixedWindowRateLimiter
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
+from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
 from mcp.server.transport_security import TransportSecuritySettings
 from pydantic import AnyHttpUrl
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bwhy_tools.errors import BwhyError
 from bwhy_tools.server.app import build_server
@@ -30,6 +34,7 @@ from bwhy_tools.wording import say
 
 MAX_REQUEST_BYTES = 256 * 2**10
 MAX_SESSIONS = 2000
+MAX_SESSIONS_PER_USER = 64
 HEALTH_PATH = "/health"
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 # The SDK requires an issuer. With no resource URL, it is never published.
@@ -67,6 +72,71 @@ class _RateLimit:
         await app(scope, receive, send)
 
 
+@dataclass
+class _Session:
+    opening: Scope  # only the token that opened a session may end it
+    used_at: float = field(default_factory=time.monotonic)
+    in_flight: list[str] = field(default_factory=list)  # the methods of its open requests
+
+    def worth(self) -> tuple[bool, bool, float]:
+        """A running call counts most, then a client that still listens, then recent use."""
+        return "POST" in self.in_flight, bool(self.in_flight), self.used_at
+
+
+class _SessionLimit:
+    """Ends a user's least used session when they open one too many.
+
+    Refusing the new one would lock out a user whose client never closes its sessions.
+    """
+
+    def __init__(self, app: ASGIApp):
+        self._app = app
+        self._by_user: defaultdict[str | None, dict[str, _Session]] = defaultdict(dict)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        token = get_access_token()
+        if scope["type"] != "http" or token is None:
+            return await self._app(scope, receive, send)
+        sessions = self._by_user[token.subject]
+        session_id = Headers(scope=scope).get(MCP_SESSION_ID_HEADER)
+        session = sessions.get(session_id or "") or _Session(dict(scope))
+
+        async def note_answer(message: Message) -> None:
+            if message["type"] == "http.response.start" and message["status"] < 300:
+                opened = Headers(raw=message.get("headers", [])).get(MCP_SESSION_ID_HEADER)
+                if session_id is None and opened:
+                    await self._add(sessions, opened, session)
+                elif session_id and scope["method"] == "DELETE" and opened:
+                    sessions.pop(session_id, None)
+            await send(message)
+
+        session.in_flight.append(scope["method"])
+        try:
+            await self._app(scope, receive, note_answer)
+        finally:
+            session.in_flight.remove(scope["method"])
+            session.used_at = time.monotonic()
+
+    async def _add(self, sessions: dict[str, _Session], new_id: str, new: _Session) -> None:
+        sessions[new_id] = new
+        if len(sessions) > MAX_SESSIONS_PER_USER:
+            least_used = min(sessions, key=lambda each: sessions[each].worth())
+            await self._end(least_used, sessions.pop(least_used).opening)
+
+    async def _end(self, session_id: str, opening: Scope) -> None:
+        """Send the DELETE that the client could have sent."""
+
+        async def no_body() -> Message:
+            return {"type": "http.request", "body": b""}
+
+        async def ignore(_: Message) -> None:
+            pass
+
+        headers = [pair for pair in opening["headers"] if pair[0] == b"host"]
+        headers.append((MCP_SESSION_ID_HEADER.encode(), session_id.encode()))
+        await self._app({**opening, "method": "DELETE", "headers": headers}, no_body, ignore)
+
+
 def _allowed(settings: Settings) -> TransportSecuritySettings:
     names = (*_LOOPBACK, *settings.server_names)
     hosts = [spelling for name in names for spelling in (name, f"{name}:*")]
@@ -90,8 +160,9 @@ def build_app(service: Service) -> Starlette:
         max_sessions=MAX_SESSIONS,
         transport_security=_allowed(settings),
     )
-    # Last, so that it runs after the SDK's own have read the token.
+    # Last, so that they run after the SDK's own have read the token.
     app.user_middleware.append(Middleware(_RateLimit, settings.requests_per_minute))
+    app.user_middleware.append(Middleware(_SessionLimit))
     return app
 
 
