@@ -2,7 +2,6 @@
 
 import gc
 import os
-import sys
 
 
 def main() -> None:
@@ -22,16 +21,6 @@ def main() -> None:
         run_command_line()
     finally:
         gc.freeze()
-        _flush_output()
-
-
-def _flush_output() -> None:
-    """A reader such as `head` may have left, and Python would complain of it at exit."""
-    for stream in (sys.stdout, sys.stderr):
-        try:
-            stream.flush()
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """The `bwhy` command."""
 
+import io
+import os
+import signal
 import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -88,10 +91,86 @@ def with_default_command(arguments: list[str]) -> list[str]:
     return ["diagnose", *arguments]
 
 
+class OutputLost(Exception):
+    """Stdout takes no more. This is no OSError, lest it pass for a failure of some other file."""
+
+    def __init__(self, error: OSError):
+        self.error = error
+
+
+class _Outlet(io.FileIO):
+    """Discards everything after a failed write, so that Python has no complaint at exit."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        if self.error is None:
+            try:
+                return super().write(data)
+            except OSError as error:
+                self.error = error
+                # A remark that cannot be shown is no reason to stop.
+                if self.fileno() == 1:
+                    raise OutputLost(error) from error
+        return len(data)
+
+
+def _guard_stream(name: str, descriptor: int) -> _Outlet:
+    old, outlet = getattr(sys, name), _Outlet(descriptor, "w", closefd=False)
+    stream = io.TextIOWrapper(
+        io.BufferedWriter(outlet),
+        encoding=old.encoding if old else None,
+        # Login hosts often run in the C locale, where a Chinese job name could not be printed.
+        errors="backslashreplace",
+        line_buffering=old is None or old.line_buffering or old.write_through,
+    )
+    setattr(sys, name, stream)
+    return outlet
+
+
+def _fill_closed_descriptors() -> None:
+    """Or the next file to be opened would get our output. Writing to these still fails."""
+    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    if sys.stdin is None:
+        sys.stdin = io.TextIOWrapper(io.FileIO(0, closefd=False))
+
+
+def _end_without_output(error: OSError, arguments: list[str]) -> NoReturn:
+    # A reader such as `head` has what it wanted.
+    if isinstance(error, ConnectionError):
+        sys.exit(128 + signal.SIGPIPE)
+    from bwhy_tools.settings_files import locale_language
+    from bwhy_tools.wording import Language, Wording, say
+
+    typed = " ".join(arguments).replace("=", " ")
+    languages: tuple[Language, ...] = ("en", "zh")
+    language = next((each for each in languages if f"--lang {each}" in typed), locale_language())
+    sentence = Wording(language)(say("serve.output_lost", why=error.strerror))
+    print(f"bwhy: {sentence}", file=sys.stderr)
+    sys.exit(1)
+
+
+def _run(app: typer.Typer, arguments: list[str], stdout: _Outlet) -> None:
+    lost: OutputLost | None = None
+    try:
+        try:
+            app(arguments, prog_name="bwhy")
+        finally:
+            sys.stdout.flush()
+    except OutputLost as error:
+        lost = error
+    finally:
+        # On its way here the exception may have been wrapped in a group, or swallowed.
+        if failure := lost.error if lost else stdout.error:
+            _end_without_output(failure, arguments)
+
+
 def load_command_line() -> Callable[[], None]:
     """Import the command that was typed, and return the call that runs it."""
-    # Login hosts often run in the C locale, where a Chinese job name could not be printed.
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    _fill_closed_descriptors()
+    _guard_stream("stderr", 2)
+    stdout = _guard_stream("stdout", 1)
     arguments = with_default_command(sys.argv[1:])
-    return partial(build_app(arguments[0]), arguments, prog_name="bwhy")
+    return partial(_run, build_app(arguments[0]), arguments, stdout)

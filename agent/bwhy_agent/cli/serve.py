@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from bwhy_agent.cli import OutputLost
 from bwhy_agent.cli.common import (
     JsonOption,
     LangOption,
@@ -53,15 +54,22 @@ def serve(
     read_only: ReadOnlyOption = False,
 ) -> None:
     """Serve the tools to an MCP client, on stdio or over HTTP."""
-    from bwhy_tools.server.app import build_server
-
     if not http and (host, port) != (None, None):
         raise typer.BadParameter("needs --http", param_hint="--host, --port")
     with started(lang, replay, no_probe, read_only) as service:
         if http:
             _serve_http(service, host or DEFAULT_HOST, DEFAULT_PORT if port is None else port)
         else:
-            run(build_server(service).run_stdio_async)
+            _serve_stdio(service)
+
+
+def _serve_stdio(service: Service) -> None:
+    from bwhy_tools.server import stdio
+    from bwhy_tools.server.app import build_server
+
+    server = build_server(service)
+    if error := run(lambda: stdio.serve(server)):
+        raise OutputLost(error)
 
 
 def _serve_http(service: Service, host: str, port: int) -> None:
