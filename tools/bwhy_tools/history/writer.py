@@ -129,10 +129,23 @@ def _runs(jobs: Iterable[Job], snapshot: Snapshot) -> Iterable[tuple[object, ...
         )
 
 
+def expiry(db: Connection, now: datetime, kept_seconds: float) -> float:
+    """Find the time before which things are too old to keep.
+
+    A clock that jumps ahead looks like a long hole between samples, so a hole adds little age.
+    """
+    longest_hole = min(DAY_SECONDS, kept_seconds / 10)
+    reached, left = stamp(now), kept_seconds
+    for [at] in db.execute("SELECT at FROM samples WHERE at < ? ORDER BY at DESC", [reached]):
+        step = min(reached - at, longest_hole)
+        if step > left:
+            return float(at + step - left)
+        reached, left = at, left - step
+    return reached - left
+
+
 def drop_older(db: Connection, now: datetime, days: float) -> None:
-    # One sample with the clock far ahead must not erase everything.
-    [newest] = db.execute("SELECT coalesce(max(at), 0) FROM samples").fetchone()
-    cutoff = [min(stamp(now), newest + DAY_SECONDS) - days * DAY_SECONDS]
+    cutoff = [expiry(db, now, days * DAY_SECONDS)]
     # Naming the hosts and features lets each delete use its primary key.
     for statement in (
         "DELETE FROM host_samples WHERE host IN (SELECT id FROM hosts) AND at < ?",

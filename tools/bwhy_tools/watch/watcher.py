@@ -12,7 +12,7 @@ from bwhy_tools.diagnosis.sources import Sources
 from bwhy_tools.errors import BwhyError, Gap
 from bwhy_tools.facts import Job
 from bwhy_tools.history import queries, writer
-from bwhy_tools.history.database import stamp, writing
+from bwhy_tools.history.database import writing
 from bwhy_tools.results import Result
 from bwhy_tools.service import Service
 from bwhy_tools.sweep.snapshot import Snapshot, take_snapshot
@@ -87,7 +87,7 @@ class Watcher:
         if url is None:
             return
         with writing(self._path) as db:
-            too_old = stamp(datetime.now().astimezone()) - UNSENT_KEPT_SECONDS
+            too_old = writer.expiry(db, datetime.now().astimezone(), UNSENT_KEPT_SECONDS)
             db.execute("DELETE FROM outbox WHERE at < ?", [too_old])
             queued = db.execute("SELECT id, event FROM outbox ORDER BY id").fetchall()
         # A declined alert holds back only the later news of its own group.

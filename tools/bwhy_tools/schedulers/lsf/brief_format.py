@@ -1,6 +1,7 @@
 """Reading `bjobs -UF` for a whole cluster: only the fields that a sweep needs, and quickly."""
 
 import re
+from datetime import datetime
 from functools import cache
 
 from bwhy_tools.facts import WAITING, Job, Phase
@@ -13,7 +14,8 @@ from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, hosts_and_slots, se
 
 _HEADER = re.compile(
     r" ?Job (?:Id )?<[^>]+>, (?:Job Name <(?P<name>.*?)>, )?User <(?P<user>[^<>]*)>, .*?"
-    r"Status <(?P<state>\w+)>, Queue <(?P<queue>[^<>]*)>, (?P<mode>.*?)Command <(?P<command>.*)>"
+    r"Status <(?P<state>\w+)>, Queue <(?P<queue>[^<>]*)>, (?>(?P<mode>.*?)Command <)"
+    r"(?P<command>.*)>"
 )
 _SUBMITTED = re.compile(rf"({DATE}): (Submitted .*)")
 _STARTED = re.compile(rf"\n({DATE}): (?:\[\d+\] )?[Ss]tarted [^<\n]*((?:<[^<>\n]+> ?)+)(.*)")
@@ -28,7 +30,7 @@ class BriefReader:
 
     def __init__(self, reading: Reading):
         self._reading = reading
-        self._date = cache(reading.calendar.read)
+        self._readings = cache(reading.calendar.readings)
         self._placement = cache(_placement)
         self._reasons = cache(_reasons)
         self._blockers = cache(read_blockers)
@@ -44,12 +46,16 @@ class BriefReader:
                 self.unclear.append(job_id)
         return jobs
 
+    def _date(self, text: str, before: datetime | None = None) -> datetime | None:
+        return self._reading.calendar.latest(self._readings(text), before)
+
     def _job(self, job_id: str, block: str) -> Job | None:
         first_line, _, events = block.partition("\n")
-        header, submitted = _HEADER.match(first_line), _SUBMITTED.match(events)
         # A name or a command may imitate the header's own fields.
-        is_imitated = first_line.count("Status <") > 1 or first_line.count("User <") > 1
-        if header is None or submitted is None or is_imitated:
+        if first_line.count("Status <") > 1 or first_line.count("User <") > 1:
+            return None
+        header, submitted = _HEADER.match(first_line), _SUBMITTED.match(events)
+        if header is None or submitted is None:
             return None
         phase = PHASES.get(header["state"], Phase.UNKNOWN)
         submission = submitted[2]
@@ -76,7 +82,7 @@ class BriefReader:
         )
         if phase in WAITING:
             return self._waiting(job, submission)
-        return self._running(job, events)
+        return self._running(job, events, submitted[1])
 
     def _waiting(self, job: Job, submission: str) -> Job:
         return job._replace(
@@ -87,13 +93,16 @@ class BriefReader:
             blockers=self._blockers(job.reasons),
         )
 
-    def _running(self, job: Job, events: str) -> Job | None:
+    def _running(self, job: Job, events: str, submitted: str) -> Job | None:
         starts = list(_STARTED.finditer(events))
-        if len(starts) != 1 or not (started_at := self._date(starts[0][1])):
+        if len(starts) != 1:
             return None
         hosts, slots = self._placement(starts[0][2])
         folder = starts[0][3].partition("Execution CWD <")[2].partition(">")[0]
         usage = _USAGE.search(events, starts[0].end())
+        usage_at = self._date(usage[1]) if usage else None
+        if not (started_at := self._date(starts[0][1], usage_at)):
+            return None
         figures = usage[2] if usage else ""
         cpu = _CPU.search(figures)
         run_seconds = max(0.0, (job.seen_at - started_at).total_seconds())
@@ -102,9 +111,10 @@ class BriefReader:
             hosts=hosts,
             slots=slots or 1,
             cwd=folder or None,
+            submitted_at=self._date(submitted, started_at),
             started_at=started_at,
             run_seconds=run_seconds,
-            usage_at=self._date(usage[1]) if usage else None,
+            usage_at=usage_at,
             # Under one second of CPU, LSF leaves the sentence out.
             cpu_seconds=seconds(cpu[1]) if cpu else 0.0,
             pids=tuple(int(pid) for run in _PIDS.findall(figures) for pid in run.split()),

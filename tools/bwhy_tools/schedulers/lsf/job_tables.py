@@ -71,6 +71,7 @@ def _job_from_json(record: dict[str, str], source: str, calendar: Calendar) -> J
     cpu_seconds = seconds(record.get("CPU_USED"))
     if cpu_seconds is None and "CPU_USED" in record and phase is Phase.RUNNING:
         cpu_seconds = 0.0
+    started_at = calendar.read(record.get("START_TIME", ""))
     return Job(
         id=record.get("JOBID", "") + ("" if index in ("0", "") else f"[{index}]"),
         user=record.get("USER", ""),
@@ -82,8 +83,8 @@ def _job_from_json(record: dict[str, str], source: str, calendar: Calendar) -> J
         name=record.get("JOB_NAME", ""),
         hosts=hosts,
         slots=slots or 1,
-        submitted_at=calendar.read(record.get("SUBMIT_TIME", "")),
-        started_at=calendar.read(record.get("START_TIME", "")),
+        submitted_at=calendar.read(record.get("SUBMIT_TIME", ""), started_at),
+        started_at=started_at,
         run_seconds=None if phase in WAITING else seconds(record.get("RUN_TIME")),
         cpu_seconds=cpu_seconds,
         mem_mb=megabytes(record.get("MEM")),

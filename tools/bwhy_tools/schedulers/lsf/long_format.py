@@ -19,6 +19,8 @@ from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, Calendar, megabytes
 _OWNER = re.compile(r", ?User ?<([^<>]*)>,(?= ?(?:Project|User ?Group|Status) ?<)")
 _COMMAND = re.compile(r", ?Command ?<")
 _AFTER_COMMAND = re.compile(r"(?<=>), ?(?:Share ?group ?charged|Job ?Description|Esub) ?<")
+# A value may hold ">", so it ends only where another field or the line does.
+_FIELD_END = re.compile(r">(?=, ?[A-Za-z0-9]|;|[,.]? ?$)")
 _SIZE = rf"({NUMBER} ?[KMGTP]bytes)"
 
 
@@ -48,13 +50,13 @@ def parse_jobs(text: str, reading: Reading) -> list[Job]:
 
 @cache
 def _field_pattern(label: str) -> re.Pattern[str]:
-    # A value may hold ">", so it ends only where another field or the line does.
-    return re.compile(label.replace(" ", " ?") + r" ?<(.*?)>(?=, ?[A-Za-z0-9]|;|[,.]? ?$)")
+    return re.compile(label.replace(" ", " ?") + " ?<")
 
 
 def field_value(label: str, text: str) -> str | None:
-    match = _field_pattern(label).search(text)
-    return match[1] if match else None
+    start = _field_pattern(label).search(text)
+    end = _FIELD_END.search(text, start.end()) if start else None
+    return text[start.end() : end.start()] if start and end else None
 
 
 def _split_header(record: Record, listed: Job | None) -> tuple[str, str, str, str] | None:
@@ -113,7 +115,7 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
         output_file=_output_path(output, cwd, record.job_id, ".out"),
         error_file=_output_path(error, cwd, record.job_id, ".err"),
         output_name_pattern=_name_pattern(output, error),
-        submitted_at=reading.calendar.read(record.events[0].date) if record.events else None,
+        submitted_at=run.submitted_at,
         started_at=run.started_at,
         suspended_at=run.date_of("Suspended") if phase in SUSPENDED else None,
         ended_at=ended_at,
@@ -191,7 +193,9 @@ def _output_path(pattern: str | None, cwd: str | None, job_id: str, suffix: str)
 
 def _name_pattern(*paths: str | None) -> str | None:
     names = [posixpath.basename(path) for path in paths if path and re.search("%[JI]", path)]
-    return "|".join(re.sub("(?:%[JI])+", r"\\d+", re.escape(name)) for name in names) or None
+    # Numbers with only digits between them count as one, or matching would try every split.
+    numbers = r"%[JI](?:\d*%[JI])*"
+    return "|".join(re.sub(numbers, r"\\d+", re.escape(name)) for name in names) or None
 
 
 def _size_after(label: str, text: str) -> float | None:

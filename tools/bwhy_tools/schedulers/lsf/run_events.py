@@ -18,7 +18,6 @@ class Run:
     """The events of a job's latest run. A requeued job has had several."""
 
     def __init__(self, events: list[Event], calendar: Calendar):
-        self._calendar = calendar
         self._events = events[1:]
         self._start: Event | None = None
         self._runs = 0
@@ -29,7 +28,11 @@ class Run:
             elif self._start and _BACK_IN_QUEUE.match(event.text):
                 self._start, self._events = None, events[position:]
         self.text = "; ".join(event.text for event in self._events)
-        self.started_at = calendar.read(self._start.date) if self._start else None
+        is_over = any(event.text.startswith(_ENDINGS) for event in self._events)
+        self._dates = calendar.read_in_order([event.date for event in self._events], is_over)
+        self.started_at = self._dates[0] if self._start else None
+        first_date = self._dates[0] if self._dates else None
+        self.submitted_at = calendar.read(events[0].date, first_date) if events else None
         self.ended_at = self.date_of(_ENDINGS)
 
     def state(self) -> str:
@@ -46,8 +49,8 @@ class Run:
         return "RUN" if self._start else "PEND"
 
     def date_of(self, opening: str | tuple[str, ...]) -> datetime | None:
-        dates = [event.date for event in self._events if event.text.startswith(opening)]
-        return self._calendar.read(dates[-1]) if dates else None
+        dated = zip(reversed(self._events), reversed(self._dates), strict=True)
+        return next((date for event, date in dated if event.text.startswith(opening)), None)
 
     def hosts_and_slots(self) -> tuple[tuple[str, ...], int]:
         # "Started on <a>", "Started 2 Task(s) on Host(s) <2*a>, Allocated ...", "Dispatched to <a>"
@@ -83,7 +86,7 @@ class Run:
         return 0 if "Done successfully" in self.text else None
 
     def killed_by(self) -> str | None:
-        requests = r"Signal ?<(?:KILL|TERM|INT|9|15|2)> ?requested ?by[a-z ]*<([^<>]+)>"
+        requests = r"Signal ?<(?:KILL|TERM|INT|9|15|2)> ?requested ?by[a-z ]*+<([^<>]+)>"
         return next(reversed(re.findall(requests, self.text)), None)
 
     def end_reason(self) -> str | None:

@@ -1,7 +1,8 @@
 """Dates, sizes, times and states as LSF prints them."""
 
 import re
-from datetime import datetime, timedelta, tzinfo
+from collections.abc import Sequence
+from datetime import datetime, timedelta, timezone, tzinfo
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -35,6 +36,10 @@ _CLOCK = re.compile(rf"([0-9]{{1,9}}):([0-9]{{2}}):({NUMBER})")
 _SECONDS = re.compile(rf"({NUMBER})(?: second.*)?")
 # The master's clock or zone may be ahead of ours.
 _CLOCK_SLACK = timedelta(days=1)
+_CLOCK_DRIFT = timedelta(minutes=1)
+
+# What a date can mean, earliest first. In the repeated hour of a clock change there are two.
+Readings = tuple[datetime, ...]
 
 
 class Calendar(NamedTuple):
@@ -43,31 +48,63 @@ class Calendar(NamedTuple):
     now: datetime
     zone: tzinfo | None
 
-    def read(self, text: str) -> datetime | None:
-        """Read the latest date, up to now, that the text can mean."""
+    def read(self, text: str, before: datetime | None = None) -> datetime | None:
+        """Read the latest date, up to now or to a later event, that the text can mean."""
+        return self.latest(self.readings(text), before)
+
+    def latest(self, readings: Readings, before: datetime | None = None) -> datetime | None:
+        if len(readings) < 2:
+            return readings[0] if readings else None
+        return readings[1] if readings[1] <= (before or self.now) + _CLOCK_DRIFT else readings[0]
+
+    def read_in_order(self, texts: Sequence[str], is_over: bool) -> list[datetime | None]:
+        """Read one record's dates. Where the clock leaves a choice, take the shorter time."""
+        readings = [self.readings(text) for text in texts]
+        dates = self._back_from(self.now, readings)
+        if not is_over or not dates or (end := dates[0]) is None:
+            return dates
+        for choices in readings:
+            end = next((date for date in choices if date >= end - _CLOCK_DRIFT), end)
+        return self._back_from(end, readings)
+
+    def _back_from(self, end: datetime, readings: list[Readings]) -> list[datetime | None]:
+        dates = []
+        for choices in reversed(readings):
+            dates.append(self.latest(choices, end))
+            end = dates[-1] or end
+        return dates[::-1]
+
+    def readings(self, text: str) -> Readings:
         match = _DATE.search(text)
         if match is None:
-            return None
+            return ()
         if year := match["year"] or match["year_first"]:
             return self._in_year(match, int(year))
         latest = self.now + _CLOCK_SLACK
         # Five years back always reaches a 29 February.
         for candidate_year in range(latest.year, self.now.year - 5, -1):
-            date = self._in_year(match, candidate_year)
-            if date and date <= latest:
-                return date
-        return None
+            readings = self._in_year(match, candidate_year)
+            if readings and readings[0] <= latest:
+                return readings
+        return ()
 
-    def _in_year(self, match: re.Match[str], year: int) -> datetime | None:
+    def _in_year(self, match: re.Match[str], year: int) -> Readings:
         name = match["month_name"]
         month = _MONTHS.index(name) + 1 if name else int(match["month"])
         day, hour, minute = int(match["day"]), int(match["hour"]), int(match["minute"])
         second = int(match["second"] or 0)
         try:
             date = datetime(year, month, day, hour, minute, second, tzinfo=self.zone)
-            return date if self.zone else date.astimezone()
+            first, repeated = _with_fixed_offset(date), _with_fixed_offset(date.replace(fold=1))
         except (ValueError, OverflowError):
-            return None
+            return ()
+        return (first, repeated) if first < repeated else (first,)
+
+
+def _with_fixed_offset(date: datetime) -> datetime:
+    """Python subtracts two dates of one zone by the wall clock, which a clock change upsets."""
+    offset = date.utcoffset()
+    return date.astimezone() if offset is None else date.replace(tzinfo=timezone(offset), fold=0)
 
 
 def number(text: str | None) -> float | None:
