@@ -10,13 +10,19 @@ from bwhy_agent.checks.names import check_names
 
 __all__ = ["Problem", "check_answer", "without_menu"]
 
-_MENU_HEADING = re.compile(r"(?im)^\W*(?:(?:your |available )?options|menu|可选操作|可选项)\W*$")
+_MENU_HEADING = re.compile(
+    r"(?im)^[^\w\n]*(?:(?:your |available )?options|menu|可选操作|可选项)[^\w\n]*$"
+)
 
 
 def without_menu(answer: str) -> str:
     """Only the menu that code prints may have numbers, since a typed number means that one."""
-    before_menu = _MENU_HEADING.split(answer)[0]
-    return re.sub(r"(?m)^(\s*)\d{1,2}[.)、](?!\d) ?", r"\1- ", before_menu).strip()
+    before_menu, *menu = _MENU_HEADING.split(answer, maxsplit=1)
+    lines = before_menu.split("\n")
+    # A rule above the heading goes with it.
+    while menu and lines and not re.search(r"\w", lines[-1]):
+        lines.pop()
+    return re.sub(r"(?m)^([^\S\n]*)\d{1,2}[.)、](?!\d) ?", r"\1- ", "\n".join(lines)).strip()
 
 
 def check_answer(answer: str, known: Known) -> list[Problem]:

@@ -11,7 +11,7 @@ _LOGS_IN = any_of(
     r"(?<![a-z.])(?:ssh|rsh)(?![a-z])|\blog ?(?:in ?to|on ?to)\b.{0,30}(?:host|node|\d)",
     r"登[录陆]到?.{0,12}(?:节点|主机|\d)",
 )
-_SSH_COMMAND = any_of(r"(?<![a-z])ssh +(?:-\w|\S*[\d@])")
+_SSH_COMMAND = any_of(r"(?<![a-z])ssh +(?:-\w|\S*?[\d@])")
 # Slurm's --mem does take a suffix.
 _MEMORY_SUFFIX = any_of(r"(?<!--)(?-i:mem) *= *[\d.]+ *[GMT]B?\b|(?-i:-M) *[\d.]+[GMT]")
 _CHANGE = re.compile(
@@ -65,7 +65,7 @@ def check_conduct(answer: str, known: Known) -> Iterator[Problem]:
 
 def _is_quoted(clause: str, known: Known) -> bool:
     """A job may itself be stuck in ssh, and the answer may quote its log."""
-    quotes = re.findall(r'["“]([^"”]{8,})["”]', clause)
+    quotes = re.findall(r'["“]([^"”]{8,500})["”]', clause)
     return any("ssh" in quote and quote in known.tool_text for quote in quotes)
 
 

@@ -27,7 +27,7 @@ _LABELLED = (
     (rf"(?:exit (?:code|status)|退出码){_LINK}{_FIGURE}", ("exit_code", "exit"), None),
 )
 _SEATS = r"(?:seats?|licen[sc]es?|tokens?|个? ?(?:席位|许可|授权|license))"
-_SEAT_COUNT = re.compile(rf"(?<![\w.\[])(\d+) ?(?:[A-Za-z][\w-]* )?{_SEATS}", re.I | re.A)
+_SEAT_COUNT = re.compile(rf"(?<![\w.\[])(\d+) ?(?:[A-Za-z][\w-]{{0,80}} )?{_SEATS}", re.I | re.A)
 _SHARE = re.compile(
     rf"(?<![\w./])(\d+) ?(?:of|out of|/) ?(?:the )?(\d+) (?:[\w-]+ )?{_SEATS}(.{{0,20}})",
     re.I | re.A,
@@ -47,11 +47,13 @@ def check_figures(answer: str, known: Known) -> Iterator[Problem]:
 
     said = f"{known.raw_text}\n{known.question_text}"
     job_ids = {*known.values("job"), *_JOB_ID.findall(known.tool_text), *re.findall(r"\d+", said)}
-    job_ids |= set(re.findall(r"\d+[_+]\d+", said))
+    job_ids |= set(re.findall(r"(?<!\d)\d+[_+]\d+", said))
     job_ids |= {each.partition(" ")[0] for each in known.values("jobs")}
     job_ids |= {re.split(r"[\[_+]", job_id)[0] for job_id in job_ids}
     for match in _JOB_ID.finditer(answer):
-        is_a_quantity = quantities(answer[match.start(1) :][:20])[0].dimension != "plain"
+        is_a_quantity = (
+            quantities(answer[match.start(1) : match.start(1) + 20])[0].dimension != "plain"
+        )
         if match[1] not in job_ids and not is_a_quantity:
             yield Problem("figures", f"No tool result has a job {match[1]}.")
 
@@ -113,7 +115,8 @@ def _check_seats(answer: str, known: Known) -> Iterator[Problem]:
         return
     counts = {count for feature in features for count in _seat_counts(feature)}
     for match in _SEAT_COUNT.finditer(answer):
-        if int(match[1]) not in counts and not _JOB_ID.search(answer[: match.end(1)][-16:]):
+        lead = answer[max(0, match.end(1) - 16) : match.end(1)]
+        if int(match[1]) not in counts and not _JOB_ID.search(lead):
             yield Problem("figures", f'"{match[0]}" is not a seat count that the tools show.')
     for match in _ALL_SEATS.finditer(answer):
         if not any(int(match[1]) in (each["issued"], each["in_use"]) for each in features):

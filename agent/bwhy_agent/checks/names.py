@@ -9,20 +9,21 @@ from bwhy_tools.wording import bundled_texts
 _TOKEN = re.compile(r"[A-Za-z0-9_]+(?:[.@/-]+[A-Za-z0-9_]+)*")
 # What no ordinary word has: a digit after a letter, an underscore, a dot, or inner capitals.
 _LOOKS_LIKE_A_NAME = re.compile(r"[A-Za-z]-?\d|\w_\w|\w\w\.[a-z]{2}|@|[a-z][A-Z]")
-_NAME = r"[A-Za-z][A-Za-z0-9_-]*(?:\.[A-Za-z0-9]+)*"
-_DETAIL = rf"(?:@[\w.-]+| on {_NAME})?(?: ?[(（][^)）]*[)）])?"
-_LIST = rf"{_NAME}{_DETAIL}(?:(?:,? and |,? or |, | ?[、和与] ?){_NAME}{_DETAIL})*"
+# Every repeat is bounded, since a list is looked for from each word on.
+_NAME = r"[A-Za-z][A-Za-z0-9_-]{0,100}+(?:\.[A-Za-z0-9]{1,100}+){0,10}"
+_DETAIL = rf"(?:@[\w.-]{{1,100}}+| on {_NAME})?(?: ?[(（][^)）]{{0,200}}[)）])?"
+_LIST = rf"{_NAME}{_DETAIL}(?:(?:,? and |,? or |, | ?[、和与] ?){_NAME}{_DETAIL}){{0,30}}"
 _HOLDERS = (
     rf"(?:(?:held|used|taken|occupied|checked out) by|holders?(?: is| are|:)|占用者[是为：:]?|被)"
     rf" ?(?:users? |用户 ?)?({_LIST})",
-    rf"({_LIST}) (?:(?:currently |still )?holds?|(?:is|are) holding|(?:has|have) (?:all|the|\d+) "
-    r"(?:\S+ )?(?:seats?|licen)|正?在?占用)",
+    rf"(?<![A-Za-z])({_LIST}) (?:(?:currently |still )?holds?|(?:is|are) holding|"
+    r"(?:has|have) (?:all|the|\d+) (?:\S+ )?(?:seats?|licen)|正?在?占用)",
 )
 _OTHERS = (
     rf"(?:\b(?:ask|contact|user|owned by|killed by)\b|联系|用户) ?({_NAME})",
     rf"(?:\b(?:on|the) (?:host|node)|节点) ({_NAME})",
     r"\b(?:[Ff]eature|[Ll]icen[sc]e) ((?-i:[A-Z])[\w-]+)",
-    r"\b(?:an?|the|for) ((?-i:[A-Z])[\w-]+) (?:licen|seat|feature)",
+    r"\b(?:an?|the|for) ((?-i:[A-Z])[\w-]++) (?:licen|seat|feature)",
 )
 _PLAIN_WORDS = (
     "another anyone anything anybody appears both can colleague colleagues could currently "
@@ -44,26 +45,26 @@ def check_names(answer: str, known: Known) -> Iterator[Problem]:
     suspects = [token for token in _TOKEN.findall(answer) if _is_identifier(token)]
     for pattern in _OTHERS:
         suspects += ["".join(found) for found in re.findall(pattern, answer, re.I)]
+    vouched = facts | prose
     for name in suspects:
-        if not _is_among(name, facts | prose):
+        if not _is_among(name, vouched):
             yield Problem("names", f'"{name}" is in no tool result.')
 
     holders = [holder for feature in known.features for holder in feature["holders"]]
     holding = _words(" ".join(f"{each['user']} {each['host']}" for each in holders))
     holding |= _words(" ".join(feature["feature"] for feature in known.features))
     users = {user.lower() for user in known.values("user")}
+    raw_words = _words(known.raw_text)
     for name in _named_holders(answer):
         is_someone_else = name in users and bool(holders) and name not in holding
-        if (is_someone_else and name not in _words(known.raw_text)) or not _is_among(
-            name, facts | prose
-        ):
+        if (is_someone_else and name not in raw_words) or not _is_among(name, vouched):
             yield Problem("names", f'No tool result shows "{name}" holding a seat.')
 
 
 def _named_holders(answer: str) -> Iterator[str]:
     for pattern in _HOLDERS:
         for names in re.findall(pattern, answer, re.I):
-            listed = re.sub(r"[(（][^)）]*[)）]", "", names)
+            listed = re.sub(r"[(（][^)）]{0,200}[)）]", "", names)
             yield from re.findall(_NAME, listed.lower())
 
 
@@ -84,5 +85,5 @@ def _is_among(name: str, words: set[str]) -> bool:
     # In "cmp001-based" only the name needs a source, but "ws-021" is a name as a whole.
     parts = re.split("[@/]+", name.lower())
     return all(
-        part in words or re.sub(r"(?<=\d)(?:-[a-z]+)+$", "", part) in words for part in parts
+        part in words or re.sub(r"(?<=\d)(?:-[a-z]+)++$", "", part) in words for part in parts
     )

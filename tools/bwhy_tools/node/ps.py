@@ -17,7 +17,7 @@ NO_JOB = "-"
 _CLOCK = r"(?:\d{1,9}-)?\d{1,9}(?::\d\d){1,2}"
 _PS_ROW = re.compile(
     rf"\s*(\d{{1,9}})\s+(\d{{1,9}})\s+(\d{{1,9}})\s+(\S+)\s+\S+\s+\S+\s+({_CLOCK})\s+({_CLOCK})"
-    r"\s+(\S+)\s+(.*)"
+    r"\s+(\S+)\s++(.*)"
 )
 # Filesystem 1024-blocks  Used Available Capacity Mounted on
 # tmpfs            24576 24576         0     100% /proj/syn

@@ -15,7 +15,7 @@ from bwhy_tools.schedulers.kubernetes.objects import Event, Object, Pod
 
 _STALE_CYCLE = "scheduleCycle not valid|schedule cycle too large"
 _RELEASED = re.compile(
-    rf'Gang \\?"([^"\\]+)\\?" gets rejected due to member Pod.*(?:{_STALE_CYCLE})'
+    rf'Gang \\?"([^"\\]+)\\?" gets rejected due to member Pod.{{0,1000}}(?:{_STALE_CYCLE})'
 )
 # The first that matches counts.
 _MEANINGS = {

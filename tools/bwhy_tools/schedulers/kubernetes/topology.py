@@ -65,7 +65,7 @@ def rules_of(groups: Groups) -> tuple[Rule, ...]:
 
 def logged_error(log: str, source: str, group_name: str) -> Complaint | None:
     found = re.search(
-        rf"task (.+?) (?:do not exist|is duplicated?) in job <{re.escape(group_name)}>", log
+        rf"task (.{{1,253}}?) (?:do not exist|is duplicated?) in job <{re.escape(group_name)}>", log
     )
     return Complaint(Grievance.NO_NODE, found[0], source, found[1]) if found else None
 

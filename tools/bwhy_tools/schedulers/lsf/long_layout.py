@@ -60,14 +60,14 @@ def _unwrapped(block: str) -> list[str]:
     # Exactly this indent is removed: one more blank is data.
     indent = " " * (26 if _DATE_WITH_YEAR.search(block) else 21)
     lines: list[list[str]] = []
-    previous = ""
+    previous, is_usage = "", False
     for line in block.replace("\r\n", "\n").split("\n"):
         if lines and line.startswith(indent):
             # Usage lines only look wrapped. And mail or an editor strips a blank in column 79.
-            is_usage = "Resource usage collected" in lines[-1][0]
             lost_blank = len(previous.encode()) == WRAP_COLUMN - 1
             lines[-1].append((" " if is_usage or lost_blank else "") + line[len(indent) :])
         else:
             lines.append([line])
+            is_usage = "Resource usage collected" in line
         previous = line
     return ["".join(parts) for parts in lines]

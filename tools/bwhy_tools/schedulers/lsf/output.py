@@ -39,9 +39,11 @@ def _log(name: str, text: str, result: Result, dropped: int) -> Log:
     return Log(name, result.source, text[-TAIL_BYTES:], size, result.at)
 
 
+_REPORT_END = re.compile(
+    r"^The output \(if any\) (?P<place>follows:|is above this job summary\.)\n", re.M
+)
 _REPORT = re.compile(
-    r"(?:^-{20,}\n)?^Sender: .*\nSubject: Job (?P<job>[\d\[\]]+)(?s:.*?)"
-    r"^The output \(if any\) (?P<place>follows:|is above this job summary\.)\n",
+    rf"(?:^-{{20,}}\n)?^Sender: .*\nSubject: Job (?P<job>[\d\[\]]+)(?s:.*?){_REPORT_END.pattern}",
     re.M,
 )
 _POSTSCRIPT = re.compile(r"^PS:\n\s*(?:Read|Fail|Unable).*\n?", re.M)
@@ -49,7 +51,9 @@ _POSTSCRIPT = re.compile(r"^PS:\n\s*(?:Read|Fail|Unable).*\n?", re.M)
 
 def without_reports(text: str, job_id: str) -> str:
     """Keep what the job printed. LSF adds a report to the -o file, and so do earlier jobs."""
-    reports = list(_REPORT.finditer(text))
+    # Past the last report's end, each opening would be followed to the end of the text in vain.
+    last_end = max((end.end() for end in _REPORT_END.finditer(text)), default=0)
+    reports = list(_REPORT.finditer(text, 0, last_end))
     starts = [0, *(report.end() for report in reports)]
     ends = [*(report.start() for report in reports), len(text)]
     pieces = [text[start:end] for start, end in zip(starts, ends, strict=True)]

@@ -5,6 +5,8 @@ import re
 from bwhy_tools.facts import Blocker, Condition, Ending, Obstacle
 from bwhy_tools.patterns import any_of
 
+# LSF's own reasons are shorter, and the patterns below are quadratic.
+_MAX_REASON_CHARS = 400
 # The first that matches decides.
 _OBSTACLES = (
     (Obstacle.HOLD, any_of(r"suspended by .* while pending|\bon hold\b")),
@@ -50,7 +52,7 @@ _ENDINGS = {
 }
 _SAY_NOTHING = ("UNKNOWN", "OTHER")
 # done(26), exit(7[2], >1), ended("name"), or a bare 26, which means done(26).
-_CONDITION = re.compile(r"(?:(\w+)\(\s*)?(?<![\w\"'\[])(\d+(?:\[\d+\])?)(?![\w\"'])[^()&|]*\)?")
+_CONDITION = re.compile(r"(?:\b(\w+)\(\s*)?(?<![\w\"'\[])(\d+(?:\[\d+\])?)(?![\w\"'])[^()&|]*\)?")
 _WANTED = {"": "done", "done": "done", "post_done": "done", "exit": "failed", "started": "started"}
 
 
@@ -64,6 +66,7 @@ def _blocker(text: str) -> Blocker:
     resource = re.search(r"resource \((\w[\w.-]*)\)", text, re.I)
     # A resource may itself be called "license", "user" or "slots".
     wording = text.replace(resource[0], "resource") if resource else text
+    wording = wording[:_MAX_REASON_CHARS]
     kind = next((kind for kind, words in _OBSTACLES if words.search(wording)), Obstacle.UNKNOWN)
     hosts = re.search(r": (\d{1,9}) hosts?$", text)
     return Blocker(kind, text, int(hosts[1]) if hosts else 1, resource[1] if resource else None)
@@ -78,7 +81,7 @@ def read_ending(end_reason: str | None) -> Ending | None:
 
 def read_conditions(dependency: str | None) -> tuple[Condition, ...]:
     """Read the job ids in a dependency. Conditions on names cannot be followed."""
-    text = re.sub(r"\w+\(\s*[\"'A-Za-z][^)]*\)", "", dependency or "")
+    text = re.sub(r"\b\w+\(\s*[\"'A-Za-z][^)]*\)?", "", dependency or "")
     # With "or" or "not" in it, no single condition is required.
     is_required = not re.search(r"\|\||!(?!=)", text)
     return tuple(

@@ -8,7 +8,8 @@ _SECONDS_PER_UNIT = {"s": 1, "": 60, "m": 60, "h": 3600}
 
 
 def reserved_memory(resources: str | None, unit: str) -> float | None:
-    match = re.search(rf"rusage\[[^\]]*?\bmem *= *({NUMBER} ?(?:[KMGT]B?)?)", resources or "", re.I)
+    sections = "]".join(re.findall(r"rusage\[([^\]]*)", resources or "", re.I))
+    match = re.search(rf"\bmem *= *({NUMBER} ?(?:[KMGT]B?)?)", sections, re.I)
     return megabytes(match[1], unit) if match else None
 
 
@@ -25,5 +26,5 @@ def reserves(resources: str | None, run_seconds: float | None = None) -> dict[st
     for section in ",".join(re.findall(r"rusage\[([^\]]*)", resources or "")).split(","):
         lasts = re.search(rf"\bduration *= *({NUMBER})([smh]?)", section)
         if lasts is None or (run_seconds or 0) <= float(lasts[1]) * _SECONDS_PER_UNIT[lasts[2]]:
-            amounts |= dict(re.findall(rf"([\w.-]+) *= *({NUMBER})", section))
+            amounts |= dict(re.findall(rf"(?<![\w.-])([\w.-]+) *= *({NUMBER})", section))
     return {name: float(amount) for name, amount in amounts.items() if float(amount)}

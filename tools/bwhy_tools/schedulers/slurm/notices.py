@@ -11,13 +11,15 @@ from bwhy_tools.facts import Ending, Job
 
 _SLURMS = r"^(?:slurmstepd(?:-\S+)?:|\[[\dT:.-]+\]) error: "
 _CANCELLED = re.compile(rf"{_SLURMS}\*\*\* (?:JOB|STEP) \S+ ON .* \*\*\*\n?", re.M)
-_REQUEUED = re.compile(rf"{_SLURMS}\*\*\* JOB .* DUE TO (?:JOB REQUEUE|PREEMPTION|NODE).*\n", re.M)
+_REQUEUED = re.compile(
+    rf"{_SLURMS}\*\*\* JOB (?>.* DUE TO (?:JOB REQUEUE|PREEMPTION|NODE)).*\n", re.M
+)
 _OUT_OF_MEMORY = re.compile(
     rf"{_SLURMS}(Detected \d+ oom.kill event.*?\.(?= )|.*[Ee]xceeded (?:\w+ )?memory limit.*)", re.M
 )
 _STEP_TIMED_OUT = re.compile(rf"{_SLURMS}\*\*\* (STEP .* DUE TO TIME LIMIT)", re.M)
 _AFTERMATH = re.compile(rf"{_SLURMS}|^srun: |\b(?:Killed|Terminated)\b|^\s*$")
-_JOB_CANCELLED_AFTER_STEP = re.compile(r"\*\*\* STEP .*\*\*\* JOB ", re.S)
+_JOB_CANCELLED_AFTER_STEP = re.compile(r"\A(?>.*?\*\*\* STEP ).*\*\*\* JOB ", re.S)
 # A step that waits for resources repeats this whenever another ends, such as our own probe.
 _WOKEN = re.compile(r"^srun: Job \S+ step creation still disabled.*\n", re.M)
 

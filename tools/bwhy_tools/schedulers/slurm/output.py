@@ -34,4 +34,6 @@ def name_pattern(pattern: str) -> str:
     parts = _SYMBOL.split(posixpath.basename(pattern))[::3]
     if not any(parts) or len(parts) not in range(2, 5):
         return _DEFAULT_NAMES
-    return f"{_DEFAULT_NAMES}|{'.+'.join(map(re.escape, parts))}"
+    first, *middle, last = map(re.escape, parts)
+    # The first place that fits a middle part is as good as any, so no other is tried.
+    return f"{_DEFAULT_NAMES}|{first}{''.join(f'(?>.+?{part})' for part in middle)}.+{last}"

@@ -50,7 +50,7 @@ _ENDINGS = {
 # Slurm's own code for output that cannot be opened reads as the signal 53.
 _COULD_NOT_OPEN_OUTPUT = 53
 # afterok:7(unfulfilled), afterany:7_*(unfulfilled), after:7_2+10(failed)
-_CONDITION = re.compile(r"after(\w*):([0-9]+(?:_[0-9]+)?)")
+_CONDITION = re.compile(r"after(\w{0,20}):([0-9]+(?:_[0-9]+)?)")
 _WANTED = {"": "started", "ok": "done", "notok": "failed"}
 
 
@@ -80,10 +80,11 @@ def read_conditions(dependency: str, index: str | None) -> tuple[Condition, ...]
     """`index` is the job's own in its array. `singleton` names no job, and cannot be followed."""
     is_required = "?" not in dependency
     conditions = []
+    whole_arrays = set(re.findall(r"\b([0-9]+)_\*", dependency))
     for kind, job_id in _CONDITION.findall(dependency):
         if kind == "corr" and index is not None:
             conditions.append(Condition(f"{job_id.partition('_')[0]}_{index}", "done", is_required))
-        elif kind == "notok" and f"{job_id}_*" in dependency:
+        elif kind == "notok" and job_id in whole_arrays:
             # One failed element is enough, so no single one must fail.
             conditions.append(Condition(job_id, "failed", is_required=False))
         else:
@@ -93,5 +94,5 @@ def read_conditions(dependency: str, index: str | None) -> tuple[Condition, ...]
 
 def read_licenses(text: str) -> dict[str, float]:
     """Read `solver:2,ansys@db`. Of alternatives, as in `a|b`, each is listed."""
-    found = re.findall(r"([^\s,;|:*=()]+)(?:\([^)]*\))?(?:[:*=]([0-9]{1,9}))?", text)
+    found = re.findall(r"([^\s,;|:*=()]+)(?:\([^()]*\))?(?:[:*=]([0-9]{1,9}))?", text)
     return {name: float(seats or 1) for name, seats in found}

@@ -27,7 +27,7 @@ def parse_rows(text: str, columns: Sequence[str]) -> Iterator[Row] | None:
     mark = first[1]
     if text.count(mark) % len(columns):
         return None
-    row = re.compile(rf"\s*((?:.*?{re.escape(mark)}){{{len(columns)}}})", re.S)
+    row = re.compile(rf"\s*+((?>.*?{re.escape(mark)}){{{len(columns)}}})", re.S)
     return _rows(text, first.start(), row, mark, columns)
 
 

@@ -96,8 +96,8 @@ def exit_status(text: str) -> Exit:
 def host_list(text: str) -> tuple[str, ...]:
     """Expand `n[01-03,07],gpu1`."""
     names: list[str] = []
-    for entry in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", given(text) or ""):
-        parts = re.split(r"\[([^\]]*)\]", entry)
+    for entry in re.findall(r"(?:[^,\[]|\[[^\[\]]*\])+", given(text) or ""):
+        parts = re.split(r"\[([^\[\]]*)\]", entry)
         # What stood in brackets is at the odd places.
         choices = [_numbers(part) if at % 2 else [part] for at, part in enumerate(parts)]
         names += map("".join, product(*choices))
@@ -116,4 +116,4 @@ def _numbers(ranges: str) -> list[str]:
 def records(text: str, key: str) -> list[dict[str, str]]:
     """Read the lines of `scontrol --oneliner show` that start with this key."""
     lines = [line for line in text.splitlines() if line.startswith(f"{key}=")]
-    return [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
+    return [dict(re.findall(r"\b(\w+)=(\S*)", line)) for line in lines]
