@@ -1,4 +1,5 @@
 import os
+import subprocess
 from datetime import datetime
 
 import pytest
@@ -52,3 +53,13 @@ def model(monkeypatch, cluster):
     cluster.variables |= {"OPENAI_BASE_URL": scripted.url, "BWHY_MODEL": "scripted"}
     yield scripted
     scripted.close()
+
+
+@pytest.fixture
+def gbk_locale(tmp_path):
+    """The variables of a Chinese locale that is built for the test."""
+    build = ["localedef", "--inputfile=POSIX", "--charmap=GBK", tmp_path / "zh_CN.GBK"]
+    subprocess.run(build, capture_output=True)
+    if not (tmp_path / "zh_CN.GBK" / "LC_CTYPE").exists():
+        pytest.skip("no GBK locale can be built: install Debian's locales")
+    return {"LOCPATH": str(tmp_path), "LANG": "zh_CN.GBK"}

@@ -1,16 +1,18 @@
 """Nothing changes a job but a person's number. Real stdio, real processes, stand-in commands."""
 
 import json
+import signal
 from contextlib import asynccontextmanager
 
 import anyio
 import pytest
 from mcp import Client, MCPError
 
+from bwhy_tools.remediation.actions import ACTIONS, ActionKind
 from bwhy_tools.remediation.menu import Menu
 from bwhy_tools.server.app import build_server
 from support.cases import load_case
-from support.cluster import Person
+from support.cluster import Person, wait_until
 from support.incident import LSID, feature, replaying
 
 pytestmark = pytest.mark.anyio
@@ -350,3 +352,33 @@ def test_a_number_off_the_menu_is_asked_for_again(waiting):
     assert terminal.wait_for("Pick 1 to").type(KILL).finish() == 0
     assert "no option 9" in terminal.screen
     assert waiting.calls(*CHANGES) == [["bkill", "7"]]
+
+
+def test_kind_of_action_cannot_be_defined_or_run_without_saying_what_it_loses(waiting):
+    with pytest.raises(TypeError, match="loses_work"):
+        ActionKind(name="new", cost=ACTIONS["wait"].cost)
+    waiting.json("7")
+    path = menu_file(waiting)
+    menu = Menu.model_validate_json(path.read_text())
+    menu.actions[KILL - 1].kind = "new"
+    menu = menu.sealed()
+    path.with_stem(menu.menu).write_text(menu.model_dump_json())
+    status, screen = pick_at_terminal(waiting, KILL, "approve", menu.menu)
+    assert (status, waiting.calls(*CHANGES)) == (1, [])
+    assert 'does not know the kind of option "new"' in screen
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [(0, 'Interrupted after "bkill 7" had run'), (None, 'Interrupted while "bkill 7" ran')],
+)
+def test_interruption_during_an_action_says_what_ran(waiting, status, said):
+    waiting.variables["BWHY_VERIFY_TIMEOUT"] = "60"
+    waiting.incident.job().answer("bkill 7", "", exit=status)
+    terminal = waiting.start_at_terminal("7").wait_for("Pick 1 to").type(KILL)
+    last_call = "bjobs" if status == 0 else "bkill"
+    wait_until(lambda: waiting.calls("bkill") and waiting.calls()[-1][0] == last_call)
+    terminal.process.send_signal(signal.SIGINT)
+    assert terminal.finish() == 130
+    assert said in terminal.screen
+    assert said in waiting.json("audit")[-1]["detail"]

@@ -28,7 +28,7 @@ from bwhy_tools.watch.watcher import Watcher
 from bwhy_tools.wording import Wording
 from farm import MORNING, Farm
 from support.cluster import BWHY
-from support.incident import Incident
+from support.incident import SERVER, Incident, lmstat
 
 HOSTILE = "<!channel> <at user_id=all></at> [a](http://b) &"
 
@@ -330,3 +330,19 @@ def test_a_suspicion_that_fades_while_its_jobs_still_idle_is_no_recovery(tmp_pat
         timeline.sample(Farm().running(1, "al", "cmp1", idle=idle).host("cmp1", load))
         anyio.run(Watcher(timeline, timeline.history_path).deliver)
     assert [each["event"] for each in webhook.taken] == ["stuck", "recovered"]
+
+
+@pytest.mark.parametrize("program", ["bjobs", "lmstat"])
+def test_half_an_answer_is_no_recovery(tmp_path, webhook, program):
+    watch_once(tmp_path, webhook, True)
+    timeline = Timeline(tmp_path / "history.db", webhook_url=webhook.url)
+    farm = Farm().running(2, "bo", "cmp2", idle=1)
+    timeline.incident = incident = Incident(now=farm.now).on(farm)
+    if program == "bjobs":
+        incident.answer("bjobs -UF -u all", farm.records["2"], exit=255, stderr="Connection reset")
+    else:
+        incident.answer(f"lmstat -a -c {SERVER}", lmstat() + "Error getting status: (-16,287)\n")
+    watcher = Watcher(timeline, timeline.history_path)
+    assert anyio.run(watcher.sample).gaps
+    anyio.run(watcher.deliver)
+    assert [each["event"] for each in webhook.taken] == ["stuck"]

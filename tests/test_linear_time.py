@@ -12,15 +12,22 @@ from hypothesis import strategies as st
 from bwhy_agent.checks import check_answer, without_menu
 from bwhy_agent.checks.known import Known
 from bwhy_tools.facts import Job, Phase
+from bwhy_tools.licenses.flexnet import parse_lmstat
+from bwhy_tools.licenses.messages import Messages
+from bwhy_tools.licenses.rlm import parse_rlmstat
+from bwhy_tools.logs.find import named_logs
+from bwhy_tools.logs.license_trail import find_trail
 from bwhy_tools.logs.lines import last_lines
-from bwhy_tools.logs.signs import find_signs
+from bwhy_tools.logs.signs import dominant_line, find_signs
 from bwhy_tools.masking import mask_secrets
+from bwhy_tools.report import markdown
 from bwhy_tools.schedulers.kubernetes import messages, topology
 from bwhy_tools.schedulers.lsf import long_format, output, reasons, resources
 from bwhy_tools.schedulers.lsf.brief_format import BriefReader
 from bwhy_tools.schedulers.lsf.values import Calendar
 from bwhy_tools.schedulers.slurm import notices, values
 from bwhy_tools.schedulers.slurm import reasons as slurm_reasons
+from bwhy_tools.wording import one_line
 
 NOW = datetime(2026, 12, 26, tzinfo=UTC)
 READING = long_format.Reading("bjobs", Calendar(NOW, UTC))
@@ -28,6 +35,7 @@ JOB = Job("7", "al", "CANCELLED", Phase.FAILED, "q", "squeue", NOW)
 HEADER = "Job <7>, User <al>, Status <RUN>, Queue <q>, "
 SUBMITTED = f"{HEADER}Command <a>\nSat Dec 26 00:42:19: Submitted from host <a>, "
 NOTICE = "slurmstepd: error: *** JOB 7 "
+MESSAGES = Messages(())
 CHARS = 3000
 
 
@@ -68,6 +76,26 @@ def log_signs(text):
     find_signs(last_lines(text), False)
 
 
+def license_log(text):
+    find_trail(last_lines(text), MESSAGES, {"pro"})
+    dominant_line(last_lines(text))
+
+
+def license_listing(text):
+    for head in ("", "Users of a:  (Total of 1 licenses issued;  Total of 1 licenses in use)\n"):
+        parse_lmstat(head + text, "1@a")
+    parse_rlmstat(f"a license pool status on a\na v1: {text}", "1@a")
+
+
+def job_command(text):
+    named_logs(JOB._replace(command=text, cwd="/proj"))
+
+
+def shown_text(text):
+    one_line(text)
+    markdown.escape(text)
+
+
 def answer(text):
     check_answer(without_menu(f"a{text}a"), Known([], []))
 
@@ -82,6 +110,10 @@ FRAGMENTS = {
     slurm_fields: ["after", "a(", "afternotok:1,"],
     kubernetes_messages: ["task ", 'Gang "a" gets rejected due to member Pod'],
     log_signs: ["nfs ", "connect", "a."],
+    license_log: ["license ", "waiting ", "feature ", "a@"],
+    license_listing: ["a (v1) (", ") ", "a@", '"a" v', "start "],
+    job_command: [">", "tee ", '"', "a.log", ".1"],
+    shown_text: ["\x1b[", "\x1b]", "&a", "_"],
     answer: ["a, ", "a (", "“", "1a-", "job 1 ", "ssh ", "a."],
 }
 COMMON = ["a", "1", " ", "\n"]

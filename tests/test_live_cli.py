@@ -197,7 +197,8 @@ def test_licenses_needs_no_scheduler_and_one_answering_server_is_enough(cluster)
 
 def test_license_prefix_that_stays_pending_is_removed(cluster):
     cluster.variables |= {"BWHY_LICENSE_PREFIX": "bsub -q lic -I", "BWHY_COMMAND_TIMEOUT": "3"}
-    cluster.incident.answer(f"bsub -q lic -I lmstat -a -c {SERVER}", SUBMITTED, exit=None)
+    query = f"bsub -J bwhy-probe -q lic -I lmstat -a -c {SERVER}"
+    cluster.incident.answer(query, SUBMITTED, exit=None)
     assert cluster.run("licenses").returncode == 1
     assert cluster.calls("bkill") == [["bkill", "99"]]
 

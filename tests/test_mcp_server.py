@@ -80,4 +80,5 @@ async def test_array_is_summed_up_by_cause():
     async with Client(build_server(incident.service())) as client:
         result = await client.call_tool("diagnose_job", {"job": "7"})
     assert result.structured_content["total"] == 300
-    assert "suspended-user: 300 (7[1], and 299 that look the same)" in result.content[0].text
+    assert "suspended-user: 1 (7[1])" in result.content[0].text
+    assert "Not examined, so with no known cause: 299" in result.content[0].text

@@ -210,5 +210,6 @@ def test_a_thousand_elements_are_summed_up_by_cause(tmp_path):
     path.write_text(json.dumps(incident.answer("bjobs -UF 7", "".join(elements)).document()))
     printed = run_bwhy("--replay", path).stdout
     assert len(printed.splitlines()) < 12
-    assert "pend-user-limit: 990" in printed
-    assert "suspended-user: 10" in printed
+    assert "pend-user-limit: 1 (7[1])" in printed
+    assert "suspended-user: 1 (7[991])" in printed
+    assert "Not examined, so with no known cause: 998" in printed

@@ -25,7 +25,7 @@ from support.incident import TABLE_HEADING, replaying
 
 pytestmark = pytest.mark.anyio
 
-TEXT_TOOLS = "ls cat head tail grep sed wc sort cut uniq tr du df stat find whoami sh"
+TEXT_TOOLS = "ls cat head tail grep sed wc sort cut uniq tr du df stat find diff whoami sh"
 SHELL = shutil.which("sh")
 SUBMITTED = "Job <99> is submitted to queue <normal>.\n"
 
@@ -298,3 +298,56 @@ async def test_paths_mean_what_they_would_in_a_shell(bench):
     assert (await bench.run("df .")).command == f"df {bench.job}"
     with pytest.raises(Refused, match="braces"):
         await bench.run("tail JOB/{run,other}.log")
+
+
+@pytest.mark.parametrize(
+    ("line", "as_run"),
+    [
+        ("bjobs -aw -uall", None),
+        ("bjobs -user x", None),
+        ("bjobs -plan", None),
+        ("bread -i 1 7", None),
+        ("bresources -g", None),
+        ("bslots -l", None),
+        ("lsload -gpuload", None),
+        ("nvidia-smi --query-gpu=name --format=csv", None),
+        ("scontrol -d show job 1", None),
+        ("scontrol show res", "scontrol show reservation"),
+        ("sacctmgr -n show qos", None),
+        ("ps -C simv", None),
+    ],
+)
+async def test_everyday_read_runs_as_typed(bench, line, as_run):
+    bench.stand_in_for(line.split()[0])
+    assert (await bench.run(line)).command == (as_run or line)
+
+
+async def test_word_that_may_be_one_long_option_is_not_taken_apart(bench):
+    with pytest.raises(Refused, match="not allowed with -rusage"):
+        await bench.run("bjobs -rusage x")
+
+
+async def test_last_line_and_difference_can_be_read_but_not_of_whole_folders(bench):
+    (bench.job / "other.log").write_text("first line\n")
+    assert (await bench.run("sed -n '$p' JOB/run.log")).stdout == "second line\n"
+    assert (await bench.run("diff JOB/run.log JOB/other.log")).stdout == "2d1\n< second line\n"
+    with pytest.raises(Refused, match="is a folder"):
+        await bench.run("diff JOB JOB")
+
+
+async def test_one_unreadable_file_is_left_out_of_a_grep(bench):
+    (bench.job / "loop.log").symlink_to("loop.log")
+    result = await bench.run("grep -c second JOB/[lr]*.log")
+    assert result.stdout == "1\n"
+    assert result.notes == ["Matching files left out, because they may not or cannot be read: 1"]
+
+
+@pytest.mark.parametrize("prefix", ["srun -p p", "bsub -I", "ssh lichost"])
+async def test_no_word_of_a_launchers_own_passes_a_license_prefix(bench, prefix):
+    bench.stand_in_for(prefix.split()[0])
+    with pytest.raises(Refused):
+        await bench.run("lmstat -f : -s /usr/bin/touch -f MADE", license_prefix=prefix)
+
+
+async def test_new_limit_on_a_running_job_is_not_priced_as_harmless(bench):
+    assert "ended at once" in (await bench.run("bmod -W 1 7")).actions[1].cost

@@ -240,3 +240,22 @@ def test_capture_replays_to_the_same_diagnosis_with_no_slurm(lab, tmp_path):
     replayed = run_bwhy("--replay", file, "--json", env={"PATH": "", "HOME": lab.env["HOME"]})
     diagnosis = json.loads(replayed.stdout)
     assert (diagnosis["job"], diagnosis["cause"], diagnosis["gaps"]) == (job, "deadlock", [])
+
+
+async def test_no_word_of_a_probe_starts_a_second_program(lab, tmp_path):
+    job = lab.submit("--partition=both", "--nodes=2", line="sleep 600")
+    victim = lab.wait_for(lab.submit(line="sleep 600"), "State", "RUNNING")
+    lab.wait_for(job, "State", "RUNNING")
+    made = tmp_path / "MADE"
+    lab.env["BWHY_LICENSE_PREFIX"] = "srun -p both"
+    async with session(lab) as call:
+        for line in (
+            f"srun --jobid={job} df -t : /usr/bin/touch {made}",
+            f"srun --jobid={job} lmstat -f : -s scancel -v -f {victim}",
+            f"lmstat -f : -s /usr/bin/touch -f {made}",
+        ):
+            await call("run_command", command=line)
+        plain = await call("run_command", command=f"srun --jobid={job} -w node2 date '+a : b'")
+    assert not made.exists()
+    assert lab.field(victim, "State") == "RUNNING"
+    assert plain["stdout"] == "a : b\n"

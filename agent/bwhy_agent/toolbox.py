@@ -8,7 +8,6 @@ from mcp.types import TextContent
 
 from bwhy_agent.transcript import ToolCall, parse_arguments
 from bwhy_tools.diagnosis.collect import Progress
-from bwhy_tools.masking import mask_secrets
 from bwhy_tools.wording import say
 
 # The user's number goes straight to the approval path, so the model has no use for this one.
@@ -73,7 +72,7 @@ class Toolbox:
             return ToolResult(tool, f"Error: {error}", {})
         text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
         data = {} if result.is_error else result.structured_content or {}
-        return ToolResult(tool, mask_secrets(text), data)
+        return ToolResult(tool, text, data)
 
 
 def _without_titles(schema: Any) -> Any:

@@ -13,6 +13,9 @@ from pathlib import Path
 from mcp import StdioServerParameters
 from mcp.types import ElicitResult
 
+from bwhy_tools.service import Service
+from bwhy_tools.settings import Settings
+from bwhy_tools.wording import Wording
 from support.incident import Incident
 
 BWHY = [sys.executable, "-m", "bwhy_agent"]
@@ -57,6 +60,13 @@ class StandInCluster:
 
     def run(self, *arguments):
         return run_bwhy(*arguments, env=self.install())
+
+    def service(self, monkeypatch, **settings):
+        """Serve the incident to bwhy in this process."""
+        for name, value in self.install().items():
+            monkeypatch.setenv(name, value)
+        quick = {"sample_interval": 0.2, "verify_timeout": 1}
+        return Service(Settings(**quick | settings), Wording())
 
     def server(self, *options):
         arguments = [*BWHY[1:], "serve", *options]

@@ -37,5 +37,7 @@ async def capture(site: Site, settings: Settings, job_id: str, progress: Progres
         commands=recorder.commands,
         files=recorder.files(),
         file_errors=recorder.file_errors,
+        links=recorder.links,
+        cut_folders=sorted(recorder.cut_folders),
         **(recorder.used_api.recorded() if recorder.used_api else {}),
     )

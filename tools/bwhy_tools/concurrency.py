@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable, Iterable
 from typing import Any, TypeVar, cast
 
 import anyio
+import anyio.to_thread
 
 from bwhy_tools.errors import BwhyError, CouldNotLook, Gap
 
@@ -36,6 +37,11 @@ async def both(first: Awaitable[T], second: Awaitable[U]) -> tuple[T, U]:
     work: list[Awaitable[Any]] = [first, second]
     first_result, second_result = await gather(work)
     return first_result, second_result
+
+
+async def off_the_loop(work: Callable[..., T], *arguments: Any) -> T:
+    """Parse in a thread, so that one user's large text does not hold up a shared server."""
+    return await anyio.to_thread.run_sync(work, *arguments)
 
 
 async def or_gap(work: Awaitable[T]) -> T | Gap:

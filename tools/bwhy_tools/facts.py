@@ -10,6 +10,8 @@ from bwhy_tools.errors import Gap
 
 BUSY_CORES = 0.3
 IDLE_CORES = 0.06
+# The name of every job that bwhy itself submits.
+PROBE_NAME = "bwhy-probe"
 
 
 class Phase(StrEnum):

@@ -7,8 +7,7 @@ from bwhy_tools.concurrency import both, gather, or_gap
 from bwhy_tools.diagnosis.sources import Sources
 from bwhy_tools.errors import BwhyError, Gap, Refused, UsageError
 from bwhy_tools.facts import FINISHED, WAITING, Job, same_host
-from bwhy_tools.logs.find import LogFinder, is_unplaced
-from bwhy_tools.masking import mask_secrets
+from bwhy_tools.logs.find import is_unplaced
 from bwhy_tools.results import (
     HostInfo,
     JobInfo,
@@ -16,8 +15,8 @@ from bwhy_tools.results import (
     JobOutput,
     LogEnd,
 )
-from bwhy_tools.schedulers import PROBE_NAME, GangScheduler
-from bwhy_tools.wording import Wording, printable, say
+from bwhy_tools.schedulers import GangScheduler
+from bwhy_tools.wording import Wording, last_part, say
 
 OUTPUT_CHARS = 8000
 MAX_OWN_JOBS = 1000
@@ -62,8 +61,7 @@ async def own_jobs(sources: Sources) -> list[Job]:
     if isinstance(jobs, Gap):
         singly = await gather(or_gap(scheduler.read_jobs([each])) for each in job_ids[:10])
         jobs = [job for found in singly if not isinstance(found, Gap) for job in found]
-    # A probe runs in whatever folder bwhy was started from, which must not become readable.
-    return [job for job in jobs if job.user == user and job.name != PROBE_NAME]
+    return [job for job in jobs if job.user == user]
 
 
 async def list_jobs(
@@ -92,7 +90,7 @@ async def list_jobs(
 
 
 async def job_output(sources: Sources, job: Job, wording: Wording) -> JobOutput:
-    finder = LogFinder(sources.site, job, sources.settings.file_timeout)
+    finder = sources.log_finder(job)
     streams, found = await both(or_gap(sources.output(job)), finder.find())
     gaps = [streams, *found.gaps] if isinstance(streams, Gap) else found.gaps
     logs = found.logs if isinstance(streams, Gap) else streams + found.logs
@@ -107,7 +105,7 @@ async def job_output(sources: Sources, job: Job, wording: Wording) -> JobOutput:
             source=log.source,
             size=log.size,
             modified=log.modified,
-            tail=mask_secrets(printable(log.text))[-share:],
+            tail=last_part(log.text, share),
         )
         for log in by_text.values()
     ]

@@ -238,7 +238,7 @@ class Diagnosis(Result):
     outlook: Literal["in-time", "needs-action", "never"] | None = Field(
         description="Whether a pending job will start"
     )
-    alike: list[str] = Field(description="Jobs that look the same, and were not diagnosed")
+    alike: list[str] = Field(description="Jobs that were not examined, and may have any cause")
     fix: str
     actions: list[Action]
     menu: str | None = Field(description="The id that apply_action takes")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bwhy_tools.concurrency import gather
-from bwhy_tools.diagnosis.choose import choose_jobs
+from bwhy_tools.diagnosis.choose import choose_jobs, note_look_alikes
 from bwhy_tools.diagnosis.collect import Progress, no_progress
 from bwhy_tools.diagnosis.diagnose import Case, investigate, present
 from bwhy_tools.diagnosis.sources import Sources
@@ -41,7 +41,7 @@ class Service:
             return Sources(ReplaySite(self.recording), self.recording.settings_over(self.settings))
         from bwhy_tools.site.live import LiveSite
 
-        return Sources(LiveSite(), self.settings, self.history)
+        return Sources(LiveSite(self.settings.log_encoding), self.settings, self.history)
 
     def fresh_sources(self, user: str | None = None) -> Sources:
         """Start a request that shares no answers. On a shared server, it sees what `user` does."""
@@ -84,11 +84,11 @@ class Service:
     ) -> Diagnoses:
         job_ids = self.job_ids(typed)
         sources = self.sources()
-        jobs, alike, total, errors = await choose_jobs(sources, job_ids)
+        jobs, look_alikes, total, errors = await choose_jobs(sources, job_ids)
         cases = await gather(investigate(sources, job, progress) for job in jobs)
         diagnoses = [present(case, self.wording) for case in cases]
+        note_look_alikes(diagnoses, look_alikes)
         for diagnosis in diagnoses:
-            diagnosis.alike = alike.get(diagnosis.job, [])
             diagnosis.cache_age_seconds = sources.cache_age
         if with_menus and self.makes_menus:
             pairs = zip(cases, diagnoses, strict=True)

@@ -40,6 +40,14 @@ def _as_names(value: object) -> object:
     return re.findall(r"[^\s,，]+", value) if isinstance(value, str) else value
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        b"a".decode(name, errors="replace")
+    except LookupError as error:
+        raise ValueError(f"{name!r} is not an encoding, as utf-8 and gbk are") from error
+    return name
+
+
 def _web_address(text: str) -> str:
     if not re.fullmatch(r"https?://\S+", text.strip()):
         raise ValueError("must start with https:// or http://, and hold no blank")
@@ -64,6 +72,7 @@ class Settings(BaseModel):
     memory_request: Annotated[str, AfterValidator(_has_memory_field)] = "rusage[mem={amount}]"
     scheduler: Literal["lsf", "slurm", "kubernetes"] | None = None
     kube_context: str | None = None
+    log_encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     lsf_unit: MemoryUnit | None = None
 
     license_servers: Addresses = ()

@@ -81,7 +81,7 @@ async def _programs(sources: Sources) -> Outcome:
 
 async def _licenses(sources: Sources, servers: list[Server]) -> Outcome:
     licenses = await sources.licenses.ask(servers)
-    if not licenses.answered:
+    if not licenses.is_whole:
         gap = licenses.gaps[0].text
         return "warning", say("check.license_silent", gap=gap) if licenses.servers else gap
     [status] = licenses.servers

@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from bwhy_tools.masking import mask_secrets
+
 Language = Literal["en", "zh"]
 
 TEXTS = Path(__file__).parent / "data" / "texts"
@@ -39,18 +41,30 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, limit: int = MAX_VALUE_CHARS) -> str:
-    """Make outside text fit inside a sentence. A long text loses its middle."""
+    """Make outside text fit inside a sentence. A long text loses its middle.
+
+    A cut could part a secret from the word that gives it away, so whatever is cut is masked first.
+    """
     line = " ".join(printable(text).split())
+    if len(line) <= limit:
+        return line
+    line = mask_secrets(line)
     if len(line) <= limit:
         return line
     half = (limit - 1) // 2
     return f"{line[:half]}…{line[-half:]}"
 
 
+def last_part(text: str, limit: int) -> str:
+    text = printable(text)
+    return text if len(text) <= limit else mask_secrets(text)[-limit:]
+
+
 def both_ends(text: str, head: str = "", dropped_bytes: int = 0) -> str:
     """Shorten long output. `head` is the start of the bytes that were dropped before `text`."""
     if not dropped_bytes and len(text) <= HEAD_CHARS + TAIL_CHARS:
         return printable(text)
+    text, head = mask_secrets(text), mask_secrets(head)
     start = (head + text if len(head.encode()) >= dropped_bytes else head)[:HEAD_CHARS]
     end = text[-TAIL_CHARS:]
     cut = dropped_bytes + len(text.encode()) - len((start + end).encode())

@@ -51,15 +51,26 @@ def offer(service: Service, menu_id: str) -> None:
 
 def apply_pick(service: Service, menu_id: str, number: int) -> Outcome:
     """Run what a person has just typed at the terminal."""
-    with showing_progress(service.wording) as progress:
-        # The person may have taken a while, so nothing read before the prompt is reused.
-        approvals = service.approvals()
-        outcome = run(lambda: approvals.apply(menu_id, Pick(number, "terminal"), progress))
+    # The person may have taken a while, so nothing read before the prompt is reused.
+    approvals = service.approvals()
+    try:
+        with showing_progress(service.wording) as progress:
+            outcome = run(lambda: approvals.apply(menu_id, Pick(number, "terminal"), progress))
+    except typer.Exit:
+        if approvals.outcome:
+            _print_outcome(approvals.outcome)
+        else:
+            print(service.wording.label("outcome.interrupted_before"))
+        raise
+    _print_outcome(outcome)
+    return outcome
+
+
+def _print_outcome(outcome: Outcome) -> None:
     for step in outcome.steps:
         if step.output.strip():
             print(step.output.rstrip())
     print(outcome.summary)
-    return outcome
 
 
 def _show_menu(menu: Menu, wording: Wording) -> None:

@@ -4,7 +4,6 @@ from bwhy_tools.commands.proposals import Proposal
 from bwhy_tools.commands.runner import CommandRunner, Ran
 from bwhy_tools.diagnosis.diagnose import as_action
 from bwhy_tools.errors import Refused, UsageError
-from bwhy_tools.masking import mask_secrets
 from bwhy_tools.remediation.approvals import Approvals
 from bwhy_tools.remediation.options import Option
 from bwhy_tools.results import CommandResult
@@ -32,8 +31,8 @@ def _output(ran: Ran, wording: Wording) -> CommandResult:
         command=result.source,
         ran=True,
         exit=result.exit,
-        stdout=mask_secrets(both_ends(result.stdout, result.head, result.dropped_bytes)),
-        stderr=mask_secrets(both_ends(result.stderr)),
+        stdout=both_ends(result.stdout, result.head, result.dropped_bytes),
+        stderr=both_ends(result.stderr),
         notes=[wording(note) for note in ran.notes],
         menu=None,
         actions=[],

@@ -1,37 +1,22 @@
-"""Which files a caller may read: those of their own jobs, and under the site's listed roots."""
+"""Finding the files that an operand stands for, and holding each to the rule for reads."""
 
 import fnmatch
 import posixpath
 import re
 from contextlib import suppress
-from pathlib import PurePosixPath
 
 from bwhy_tools.commands.syntax import Word
-from bwhy_tools.concurrency import Once, gather, or_gap
+from bwhy_tools.concurrency import Once, or_gap
 from bwhy_tools.diagnosis.sources import Sources
 from bwhy_tools.errors import BwhyError, CouldNotLook, Gap, Refused
+from bwhy_tools.facts import Entry
 from bwhy_tools.lookups import own_jobs
+from bwhy_tools.read_rule import ReadRule, is_within
+from bwhy_tools.site import too_many_entries
 from bwhy_tools.wording import first_few, say
 
 MAX_FILES = 1000
 MAX_FOLDERS = 200
-
-# A job may run in one of these, which must not open it up.
-_SYSTEM_TREES = ("/proc", "/sys", "/dev", "/etc", "/run", "/boot")
-_TOO_WIDE = ("/", "/tmp", "/var", "/var/tmp", "/usr", "/home")
-_SECRET_NAME = re.compile(
-    r"\.(?:ssh|gnupg|aws|azure|kube|docker|config|password-store|netrc|pgpass|npmrc|pypirc|"
-    r"git-credentials|Xauthority|env(?:\..*)?|.*history|lsbatch)"
-    r"|id_(?:rsa|dsa|ecdsa|ed25519).*|krb5cc.*|kubeconfig|authorized_keys"
-    r"|.*\.(?:pem|key|p12|pfx|ppk|jks|keytab|kdbx)"
-    r"|(?:.*[._-])?(?:credentials?|secrets?|passwords?|passwd|tokens?|api_?keys?)"
-    r"(?:\.(?:txt|json|ya?ml|toml|ini|cfg|conf|csv|sh))?",
-    re.I,
-)
-
-
-def _is_within(path: str, root: str) -> bool:
-    return PurePosixPath(path).is_relative_to(root)
 
 
 class ReadablePaths:
@@ -41,6 +26,7 @@ class ReadablePaths:
         self._timeout = sources.settings.file_timeout
         self._once = Once()
         self.left_out = 0  # matches of a wildcard that the caller may not read
+        self.gaps: list[Gap] = []  # folders that could not be listed, or not in full
 
     async def expand(self, word: Word, contents: bool, recursive: bool) -> list[str]:
         """Return the real paths that an operand stands for. Raises `Refused`."""
@@ -69,23 +55,25 @@ class ReadablePaths:
             return word.text
         return (await self.expand(word._replace(pattern=None), contents=False, recursive=False))[0]
 
+    async def check_outputs(self, job_ids: list[str]) -> None:
+        """For a command that shows the output of these jobs, or of any if none is named."""
+        rule = await self._rule()
+        numbers = {re.split(r"\D", job_id)[0] for job_id in job_ids}
+        for job in rule.jobs:
+            if re.split(r"\D", job.id)[0] in numbers or not numbers:
+                await rule.check_outputs(job)
+
     async def _as_named(self, path: str, contents: bool) -> str:
         """A listing should show a link as a link, so only its folder is resolved."""
         real = await self._allowed(path, contents)
-        return real if contents else await self._with_real_folder(path) or real
-
-    async def _with_real_folder(self, path: str) -> str | None:
-        folder, name = posixpath.split(path)
-        if name in ("", ".", ".."):
-            return None
-        return posixpath.join(await self._site.real_path(folder, self._timeout), name)
+        return real if contents else await (await self._rule()).with_real_folder(path) or real
 
     async def _keep_allowed(self, paths: list[str], contents: bool) -> list[str]:
         kept, refusals = [], []
         for path in paths:
             try:
                 kept.append(await self._as_named(path, contents))
-            except Refused as refusal:
+            except (Refused, CouldNotLook) as refusal:
                 refusals.append(refusal)
         self.left_out += len(refusals)
         if not kept:
@@ -93,67 +81,29 @@ class ReadablePaths:
         return kept
 
     async def _allowed(self, path: str, contents: bool) -> str:
-        real = await self._site.real_path(path, self._timeout)
-        folders, files, homes = await self._once.get("roots", self._roots)
-        root = max((root for root in folders if _is_within(real, root)), key=len, default=None)
-        if root is None and real not in files:
-            raise Refused(say("refusal.outside", path=path, roots=first_few(folders) or "-"))
-        # Dotfile managers make ~/.netrc a link to a harmless name, so both names count.
-        is_secret = any(
-            self._is_secret(name, root, homes) for name in (real, posixpath.normpath(path))
-        )
-        if is_secret or (contents and await self._holds_a_key(real)):
-            raise Refused(say("refusal.secret", path=path))
+        rule = await self._rule()
+        real = await rule.allowed(path)
+        if contents:
+            # diff would read every file in it.
+            if await self._site.kind_of(real, self._timeout) == "folder":
+                raise Refused(say("refusal.is_folder", path=path))
+            await rule.read(path)
         return real
 
-    def _is_secret(self, path: str, root: str | None, homes: list[str]) -> bool:
-        # A project may be called "token", so below a root only the hidden folders above it count.
-        parts = PurePosixPath(path).parts
-        below = len(PurePosixPath(root).parts) if root else len(parts) - 1
-        suspects = [part for at, part in enumerate(parts) if at >= below or part.startswith(".")]
-        if any(_SECRET_NAME.fullmatch(part) for part in suspects):
-            return True
-        # Programs keep credentials in all sorts of hidden files in a home directory.
-        return any(path.startswith(f"{home}/.") for home in homes)
+    async def _rule(self) -> ReadRule:
+        return await self._once.get("rule", self._rule_of_own_jobs)
 
-    async def _holds_a_key(self, path: str) -> bool:
-        tail = await self._site.read_tail(path, self._timeout)
-        return tail is not None and "PRIVATE KEY-----" in tail.text
-
-    async def _roots(self) -> tuple[list[str], list[str], list[str]]:
-        """Return the readable folders, the readable files and the homes, with links resolved."""
+    async def _rule_of_own_jobs(self) -> ReadRule:
         jobs = []
         with suppress(BwhyError):
             jobs = await own_jobs(self._sources)
-        homes = await self._real({self._site.env.get("HOME"), *(job.home for job in jobs)})
-        of_jobs = await self._real({job.cwd for job in jobs})
-        files = []
-        # An output file that is a link does not open up its target.
-        for output in {path for job in jobs for path in (job.output_file, job.error_file) if path}:
-            with suppress(CouldNotLook):
-                files.append(await self._with_real_folder(output) or output)
-        listed = await self._real({str(root) for root in self._sources.settings.read_roots})
-
-        def is_too_wide(folder: str) -> bool:
-            above_a_home = any(_is_within(home, folder) and home != folder for home in homes)
-            return folder in _TOO_WIDE or above_a_home
-
-        def is_system(path: str) -> bool:
-            return any(_is_within(path, tree) for tree in _SYSTEM_TREES)
-
-        folders = [each for each in of_jobs if not is_too_wide(each) and not is_system(each)]
-        return folders + listed, [each for each in files if not is_system(each)], homes
-
-    async def _real(self, paths: set[str | None]) -> list[str]:
-        named = sorted(path for path in paths if path)
-        resolved = await gather(or_gap(self._site.real_path(path, self._timeout)) for path in named)
-        return [path for path in resolved if not isinstance(path, Gap)]
+        return self._sources.read_rule(jobs)
 
     async def _bases(self, word: Word) -> list[str]:
         """A relative path is looked for here, if here is readable, then in the jobs' folders."""
         here = await self._site.real_path(".", self._timeout)
-        folders, _, _ = await self._once.get("roots", self._roots)
-        if any(_is_within(here, folder) for folder in folders) and await self._matches(here, word):
+        folders, _ = await (await self._rule()).roots()
+        if any(is_within(here, folder) for folder in folders) and await self._matches(here, word):
             return [here]
         return folders[:MAX_FOLDERS] or [here]
 
@@ -174,13 +124,21 @@ class ReadablePaths:
             return [path] if await self._exists(path) else []
         # Expanding a wildcard lists a folder, which is reading it.
         real = await self._allowed(folder, contents=False)
-        try:
-            entries = await self._site.list_folder(real, self._timeout)
-        except CouldNotLook:
+        if await self._site.kind_of(real, self._timeout) != "folder":
             return []
+        entries = await self._list(real)
         names = sorted(posixpath.basename(entry.path) for entry in entries)
         visible = [name for name in names if pattern.startswith(".") or not name.startswith(".")]
         return [posixpath.join(real, name) for name in fnmatch.filter(visible, pattern)]
+
+    async def _list(self, folder: str) -> list[Entry]:
+        listing = await or_gap(self._site.list_folder(folder, self._timeout))
+        if isinstance(listing, Gap):
+            self.gaps.append(listing)
+            return []
+        if not listing.is_whole:
+            self.gaps.append(too_many_entries(folder).gap)
+        return listing.entries
 
     async def _exists(self, path: str) -> bool:
         return await self._site.kind_of(path, self._timeout) is not None
@@ -197,7 +155,7 @@ class ReadablePaths:
                 folders_seen += 1
                 if folders_seen > MAX_FOLDERS:
                     raise Refused(say("refusal.too_many_files", limit=MAX_FOLDERS))
-                entries = await self._site.list_folder(path, self._timeout)
+                entries = await self._list(path)
                 names = sorted(entry.path for entry in entries)
                 waiting += [name for name in names if not posixpath.basename(name).startswith(".")]
         return files

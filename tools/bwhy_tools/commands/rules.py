@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -27,6 +28,7 @@ class Rule(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     also: tuple[str, ...] = ()
+    getopt: bool = False
     flags: Names = ()
     options: Names = ()
     values: dict[str, re.Pattern[str]] = {}
@@ -42,9 +44,15 @@ class Rule(BaseModel):
     operands_first: bool = False
     filter: bool = False
     on_node: bool = False
+    shows_output: bool = False
     submits: bool = False
     shared: Literal["cluster", "jobs", "operators"] | None = None
     instead: str | None = None
+
+    @property
+    def is_spelled_out(self) -> bool:
+        """A site's entry that has options dropped or renamed implies getopt's rules."""
+        return bool(self.getopt or self.recursive or self.rewrite)
 
 
 class RuleFile(BaseModel):
@@ -58,6 +66,7 @@ class Invocation(NamedTuple):
     name: str
     rule: Rule
     options: list[tuple[str, str | None]]
+    typed_options: list[str]
     first_operand: str | None
     operands: list[Word]
 
@@ -65,15 +74,21 @@ class Invocation(NamedTuple):
         return any(option in names for option, _ in self.options)
 
     def argv(self, operands: Sequence[str]) -> list[str]:
-        """Spell it out so that the program can only read it as we did."""
-        options = []
+        """Put it together so that the program can only read it as we did."""
+        program, *subcommand = self.name.split()
+        first = [] if self.first_operand is None else ["--", self.first_operand]
+        if self.rule.is_spelled_out:
+            return [program, *self._spelled_out(), *subcommand, *first, *operands]
+        if self.rule.operands_first:
+            return [program, *subcommand, *operands, *self.typed_options]
+        return [program, *subcommand, *self.typed_options, *first, *operands]
+
+    def _spelled_out(self) -> list[str]:
+        words = []
         for option, value in self.options:
             option = self.rule.rewrite.get(option, option)
-            options += [option] if value is None else [option, value]
-        if self.rule.operands_first:
-            return [*self.name.split(), *operands, *options]
-        first = [] if self.first_operand is None else ["--", self.first_operand]
-        return [*self.name.split(), *options, *first, *operands]
+            words += [option] if value is None else [option, value]
+        return words
 
 
 class Rules:
@@ -87,11 +102,16 @@ class Rules:
 
     def check(self, words: list[Word]) -> Invocation:
         """Raises `Refused` for anything that the rules do not know to be harmless."""
-        for length in (3, 2, 1):
-            parts = [word.text for word in words[:length]]
+        program, *rest = words
+        # Flags may stand before a subcommand, as in "scontrol -d show job".
+        flags = list(takewhile(lambda word: word.text.startswith("-"), rest))
+        for length in (2, 1, 0):
+            subcommand = rest[len(flags) :][:length]
+            parts = [word.text for word in (program, *subcommand)]
             typed = " ".join(parts)
             if (name := self._spellings.get(typed)) and typed.split() == parts:
-                return _Reader(name, self.programs[name], words[len(parts) :]).read()
+                arguments = flags + rest[len(flags) + len(subcommand) :]
+                return _Reader(name, self.programs[name], arguments).read()
         raise self._unknown(words[0].text)
 
     def _unknown(self, program: str) -> Refused:
@@ -115,6 +135,7 @@ class _Reader:
         self._rule = rule
         self._words = list(words)
         self._options: list[tuple[str, str | None]] = []
+        self._typed: list[str] = []
 
     def read(self) -> Invocation:
         operands: list[Word] = []
@@ -129,10 +150,11 @@ class _Reader:
                 operands.append(word)
         first = self._take_first(operands)
         self._check_operands(operands)
-        return Invocation(self._name, self._rule, self._options, first, operands)
+        return Invocation(self._name, self._rule, self._options, self._typed, first, operands)
 
     def _read_option(self, text: str) -> None:
         rule = self._rule
+        self._typed.append(text)
         name, has_value, value = text.partition("=") if text.startswith("--") else (text, "", "")
         self._refuse_if_harmful(name)
         has_next = bool(self._words) and not self._words[0].text.startswith("-")
@@ -153,6 +175,9 @@ class _Reader:
             option = f"-{letter}"
             self._refuse_if_harmful(option)
             if option in self._rule.options:
+                # Without getopt's rules, "-rusage" is more likely one word than "-r -u sage".
+                if not self._rule.is_spelled_out and position > 2 and text[position:]:
+                    raise self._unknown_option(text)
                 self._add(option, text[position:] or None)
                 return
             if option not in self._rule.flags:
@@ -163,6 +188,8 @@ class _Reader:
         if attached is None and not self._words:
             raise Refused(say("refusal.needs_value", program=self._name, option=option))
         value = self._words.pop(0).text if attached is None else attached
+        if attached is None:
+            self._typed.append(value)
         # Should the program take this option to have no value, the value must not be an option.
         pattern = self._rule.values.get(option, re.compile(r"(?!-[^0-9]).*"))
         if not pattern.fullmatch(value):

@@ -1,6 +1,5 @@
 """Deciding what a command line is, and running it if it only reads."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from bwhy_tools.licenses.servers import Manager, license_variables, split_list
 from bwhy_tools.lookups import checked_name, one_job
 from bwhy_tools.schedulers import JobChange, Submission
 from bwhy_tools.schedulers.detect import QUERY_ENV, read_request
+from bwhy_tools.schedulers.launch import is_plain
 from bwhy_tools.sharing.queries import narrowed
 from bwhy_tools.site import TAIL_BYTES, Command, Filter, Result
 from bwhy_tools.wording import Text, say
@@ -106,7 +106,13 @@ class CommandRunner:
         if invocation.rule.submits and not self._settings.may_probe:
             raise Refused(say("refusal.submits", nearest=invocation.rule.instead))
         reads_files = invocation.rule.operands in ("files", "names")
-        command = replace(self._command(argv, first, filters), reads_only_files=reads_files)
+        if invocation.rule.shows_output:
+            await self._paths.check_outputs([word.text for word in invocation.operands])
+        command = replace(
+            self._command(argv, first, filters),
+            reads_only_files=reads_files,
+            prints_a_log=invocation.rule.operands == "files" or invocation.rule.shows_output,
+        )
         if manager := _LICENSE_PROGRAMS.get(invocation.name):
             arguments = replace(command, argv=argv[len(invocation.name.split()) :])
             command = self._sources.licenses.completed(manager, arguments)
@@ -183,9 +189,8 @@ class CommandRunner:
         for option, value in invocation.options:
             if value is None:
                 continue
-            is_plain = re.fullmatch(r"[\w.@,:/+-]+", value)
             files = [part for part in split_list(value) if "/" in part or "@" not in part]
-            if not is_plain or (option == "-c" and not set(files) <= set(known)):
+            if not is_plain(value) or (option == "-c" and not set(files) <= set(known)):
                 raise Refused(
                     say("refusal.bad_value", program=invocation.name, option=option, value=value)
                 )
@@ -204,4 +209,4 @@ class CommandRunner:
         notes = [result.failure().gap.text] if result.exit is None else []
         if self._paths.left_out:
             notes.append(say("note.left_out", count=self._paths.left_out))
-        return Ran(result, notes)
+        return Ran(result, notes + [gap.text for gap in self._paths.gaps[:3]])

@@ -1,4 +1,4 @@
-"""Choosing which jobs to diagnose. Of many, a few stand for those that look alike."""
+"""Choosing which jobs to diagnose. Of many, a few are taken from each set that looks alike."""
 
 import re
 from collections import defaultdict
@@ -11,6 +11,7 @@ from bwhy_tools.diagnosis.activity import assess
 from bwhy_tools.diagnosis.sources import Sources
 from bwhy_tools.errors import BwhyError, UsageError
 from bwhy_tools.facts import WAITING, Job, Phase
+from bwhy_tools.results import Diagnosis
 from bwhy_tools.wording import say
 
 MAX_JOBS = 20
@@ -21,7 +22,7 @@ RUNNING_SAMPLES = 5
 
 class Choice(NamedTuple):
     jobs: list[Job]
-    alike: dict[str, list[str]]  # for a chosen job, the others that it stands for
+    look_alikes: list[list[str]]  # ids that share their state, request and reasons
     total: int
     errors: list[BwhyError]
 
@@ -69,9 +70,9 @@ def _look(job: Job) -> Hashable:
     )
 
 
-def _representatives(jobs: list[Job], limit: int) -> tuple[list[Job], dict[str, list[str]]]:
+def _representatives(jobs: list[Job], limit: int) -> tuple[list[Job], list[list[str]]]:
     if len(jobs) <= limit:
-        return jobs, {}
+        return jobs, []
     by_look: dict[Hashable, list[Job]] = defaultdict(list)
     for job in jobs:
         by_look[_look(job)].append(job)
@@ -79,13 +80,16 @@ def _representatives(jobs: list[Job], limit: int) -> tuple[list[Job], dict[str, 
     # Jobs that wait for one stated reason are alike. Running and failed ones only look it.
     samples = [_spread(group) if _may_differ(group[0]) else group[:1] for group in groups]
     chosen = [job for turn in zip_longest(*samples) for job in turn if job][:limit]
-    chosen_ids = {job.id for job in chosen}
-    alike = {
-        group[0].id: [job.id for job in group if job.id not in chosen_ids]
-        for group in groups
-        if group[0].id in chosen_ids
-    }
-    return chosen, alike
+    return chosen, [[job.id for job in group] for group in groups]
+
+
+def note_look_alikes(diagnoses: list[Diagnosis], look_alikes: list[list[str]]) -> None:
+    """Samples that disagree show that looking alike means nothing for that set."""
+    by_job = {diagnosis.job: diagnosis for diagnosis in diagnoses}
+    for job_ids in look_alikes:
+        samples = [by_job[job_id] for job_id in job_ids if job_id in by_job]
+        if len({sample.cause for sample in samples}) == 1:
+            samples[0].alike = [job_id for job_id in job_ids if job_id not in by_job]
 
 
 def _may_differ(job: Job) -> bool:

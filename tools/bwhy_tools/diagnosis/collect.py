@@ -4,17 +4,17 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from bwhy_tools.concurrency import both, gather, or_gap
+from bwhy_tools.concurrency import both, gather, off_the_loop, or_gap
 from bwhy_tools.diagnosis.collect_context import shares_folder, with_holders, with_past
 from bwhy_tools.diagnosis.collect_gang import collect_gang
-from bwhy_tools.diagnosis.collect_logs import own_part, with_logs
+from bwhy_tools.diagnosis.collect_logs import read_logs, with_logs
 from bwhy_tools.diagnosis.decide import findings
 from bwhy_tools.diagnosis.evidence import Evidence
 from bwhy_tools.diagnosis.sources import Sources
 from bwhy_tools.diagnosis.surroundings import SurroundingsReader
 from bwhy_tools.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.facts import FINISHED, WAITING, Job, Log, Phase, same_host
-from bwhy_tools.logs.find import FoundLogs, LogFinder, is_unplaced
+from bwhy_tools.logs.find import FoundLogs, is_unplaced
 from bwhy_tools.schedulers import GangScheduler
 from bwhy_tools.wording import Text, say
 
@@ -86,7 +86,7 @@ class Collector:
         if self._shares_folder is None and any(is_unplaced(log, self._job) for log in found.logs):
             self._shares_folder = await shares_folder(self._sources, self._job)
         # Only now are the servers' feature names known, which the logs are searched for.
-        self._add_logs(streams, found)
+        await self._add_logs(streams, found)
 
     async def _read_surroundings(self) -> None:
         reader = SurroundingsReader(self._sources, self._job)
@@ -101,20 +101,22 @@ class Collector:
         history = self._attempt(self._sources.batch.with_history(self._job))
         job, (_, found) = await both(history, self._fetch_logs())
         self._evidence = replace(self._evidence, job=job or self._job)
-        self._add_logs([], found)
+        await self._add_logs([], found)
         if any(reading.trail and reading.trail.is_trouble for reading in self._evidence.logs):
             await self._read_licenses()
 
     async def _read_logs(self) -> None:
-        self._add_logs(*await self._fetch_logs())
+        await self._add_logs(*await self._fetch_logs())
 
     async def _fetch_logs(self) -> tuple[list[Log], FoundLogs]:
-        finder = LogFinder(self._sources.site, self._job, self._sources.settings.file_timeout)
+        finder = self._sources.log_finder(self._job)
         return await both(self._peek(), finder.find())
 
-    def _add_logs(self, streams: list[Log], found: FoundLogs) -> None:
-        logs = streams + [own_part(self._sources.batch, log, self._job) for log in found.logs]
-        self._evidence = with_logs(self._evidence, logs, found, bool(self._shares_folder))
+    async def _add_logs(self, streams: list[Log], found: FoundLogs) -> None:
+        readings = await off_the_loop(
+            read_logs, self._sources.batch, self._evidence, streams, found.logs
+        )
+        self._evidence = with_logs(self._evidence, readings, found, bool(self._shares_folder))
         self._note(*found.gaps)
         for reading in self._evidence.disputed_logs[:1]:
             self._note(Gap(reading.log.source, say("gap.shared_folder")))

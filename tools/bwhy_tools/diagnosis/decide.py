@@ -1,6 +1,6 @@
 """Running the checks, and picking the finding that the evidence supports best."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bwhy_tools.diagnosis import proof
@@ -21,7 +21,7 @@ from bwhy_tools.diagnosis.license_context import with_context
 from bwhy_tools.facts import Phase
 from bwhy_tools.wording import say
 
-Check = Callable[[Evidence], Finding | None]
+Check = Callable[[Evidence], Finding | list[Finding] | None]
 
 # Among equally confident findings the earlier wins. Licenses come first, then causes before
 # their symptoms: paging looks like an I/O hang, and a crash leaves its threads on a lock.
@@ -53,9 +53,7 @@ OTHER_CHECKS: tuple[Check, ...] = (
 def findings(evidence: Evidence) -> list[Finding]:
     """List what the checks found, the best supported first. The list is never empty."""
     if evidence.survey:
-        from bwhy_tools.diagnosis.checks.gang import gang_findings
-
-        return gang_findings(evidence, evidence.survey)
+        return _run([_check_gang], evidence) or [_undetermined(evidence)]
     found = _checked(evidence)
     if evidence.disputed_logs and all(each.confidence is Confidence.POSSIBLE for each in found):
         causes = {each.cause for each in found}
@@ -65,18 +63,40 @@ def findings(evidence: Evidence) -> list[Finding]:
 
 def _checked(evidence: Evidence) -> list[Finding]:
     checks = RUNNING_CHECKS if evidence.job.phase is Phase.RUNNING else OTHER_CHECKS
-    found = [finding for check in checks if (finding := check(evidence))]
     ranks = list(Confidence)
-    return sorted(found, key=lambda finding: ranks.index(finding.confidence))
+    return sorted(_run(checks, evidence), key=lambda finding: ranks.index(finding.confidence))
+
+
+def _check_gang(evidence: Evidence) -> list[Finding]:
+    from bwhy_tools.diagnosis.checks.gang import gang_findings
+
+    return gang_findings(evidence, evidence.survey) if evidence.survey else []
+
+
+def _run(checks: Sequence[Check], evidence: Evidence) -> list[Finding]:
+    """A check that raises is a gap. It would have outranked the later ones, now mere guesses."""
+    found: list[Finding] = []
+    has_failed = False
+    for check in checks:
+        try:
+            answer = check(evidence)
+        except Exception as error:  # noqa: BLE001 (the report must still arrive)
+            evidence.failed_checks[check.__name__] = error
+            has_failed = True
+            continue
+        new = [answer] if isinstance(answer, Finding) else answer or []
+        found += map(_as_guess, new) if has_failed else new
+    return found
+
+
+def _as_guess(finding: Finding) -> Finding:
+    return replace(finding, confidence=Confidence.POSSIBLE, sufficient=False)
 
 
 def _guesses(evidence: Evidence) -> list[Finding]:
     """List what would follow if the disputed logs were this job's."""
     with_them = replace(evidence, logs=evidence.logs + evidence.disputed_logs)
-    return [
-        replace(each, confidence=Confidence.POSSIBLE, sufficient=False)
-        for each in _checked(with_them)
-    ]
+    return [_as_guess(each) for each in _checked(with_them)]
 
 
 def _undetermined(evidence: Evidence) -> Finding:

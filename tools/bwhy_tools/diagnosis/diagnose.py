@@ -11,6 +11,7 @@ from bwhy_tools.diagnosis.finding import Finding
 from bwhy_tools.diagnosis.license_context import holders_of
 from bwhy_tools.diagnosis.sources import Sources
 from bwhy_tools.diagnosis.trend import trend_lines
+from bwhy_tools.errors import Gap
 from bwhy_tools.facts import Job
 from bwhy_tools.licenses.claims import Contest
 from bwhy_tools.remediation.changes import corrected_options, memory_needed
@@ -55,6 +56,8 @@ def present(case: Case, wording: Wording) -> Diagnosis:
     job = evidence.job
     cleared = ruled_out.ruled_out(evidence, case.findings)
     gaps = [gap.text for gap in evidence.gaps]
+    for name, error in evidence.failed_checks.items():
+        gaps.append(Gap(name, say("gap.check_failed", error=repr(error))).text)
     if note := ruled_out.license_note(evidence, finding):
         text, is_ruled_out = note
         (cleared if is_ruled_out else gaps).insert(0, text)
@@ -72,7 +75,9 @@ def present(case: Case, wording: Wording) -> Diagnosis:
         summary=wording(say(f"confidence.{finding.qualifier}", summary=finding.summary)),
         evidence=[Proof(text=wording(fact.text), source=one_line(fact.source)) for fact in facts],
         alternatives=[
-            wording(ruled_out.about(other.cause, other.facts[0].text))
+            wording(
+                ruled_out.about(other.cause, other.facts[0].text if other.facts else other.summary)
+            )
             for other in others
             if other.cause not in (finding.cause, "healthy") and not other.holds_anyway
         ],

@@ -65,6 +65,7 @@ class Evidence:
     holders_jobs: list[Job] | None = None
     past: Past = field(default_factory=Past)
     gaps: tuple[Gap, ...] = ()
+    failed_checks: dict[str, Exception] = field(default_factory=dict)
 
     @property
     def flat_since(self) -> datetime | None:

@@ -37,6 +37,8 @@ def log_line(reading: LogReading, line: str, repeats: int = 1) -> Fact:
 
 def last_output(evidence: Evidence) -> list[Fact]:
     written = [reading for reading in evidence.logs if reading.lines]
+    if not written and evidence.output_is_missing:
+        return []
     if not written:
         return [Fact(say("fact.no_output"), log.log.source) for log in evidence.logs[:1]]
     newest = min(written, key=lambda log: (log.age_seconds is None, log.age_seconds))

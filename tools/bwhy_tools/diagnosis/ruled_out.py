@@ -26,10 +26,12 @@ def license_note(evidence: Evidence, finding: Finding) -> tuple[Text, bool] | No
     licenses = evidence.licenses
     if licenses is None or not licenses.answered:
         return say("ruled_out.license_logs_only" if has_logs else "ruled_out.license_unseen"), False
+    if not licenses.is_whole:
+        return say("ruled_out.license_in_part"), False
     for reading in evidence.logs:
         if reading.trail and reading.trail.meaning is Meaning.ACQUIRED:
             return say("ruled_out.license_acquired", line=reading.trail.line), True
-    if not has_logs:
+    if not has_logs or evidence.output_is_missing:
         return say("ruled_out.license_server_only"), False
     return say("ruled_out.license"), True
 

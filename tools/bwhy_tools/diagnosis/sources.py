@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 from bwhy_tools.concurrency import Once, Recent
 from bwhy_tools.errors import CouldNotLook, Gap, Refused
@@ -11,6 +11,7 @@ from bwhy_tools.history.reader import History
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.licenses.query import LicenseQuery
 from bwhy_tools.licenses.status import ServerStatus
+from bwhy_tools.logs.find import LogFinder
 from bwhy_tools.node.ps import (
     PS_COLUMNS,
     Disk,
@@ -20,6 +21,7 @@ from bwhy_tools.node.ps import (
     parse_ps,
     sort_by_job,
 )
+from bwhy_tools.read_rule import ReadRule
 from bwhy_tools.schedulers import (
     BatchScheduler,
     Census,
@@ -28,7 +30,8 @@ from bwhy_tools.schedulers import (
     HostTable,
     Scheduler,
 )
-from bwhy_tools.schedulers.detect import Schedulers, prefix_clean_up
+from bwhy_tools.schedulers.detect import Schedulers
+from bwhy_tools.schedulers.license_prefix import prefixed
 from bwhy_tools.settings import Settings
 from bwhy_tools.sharing.caller import Caller
 from bwhy_tools.site import Site
@@ -54,8 +57,8 @@ class Sources:
         self._once = Once()
         # Only what is the same for every caller may be asked through this one.
         self._cluster_wide = Once(recent)
-        clean_up = prefix_clean_up(site, settings.license_prefix)
-        self.licenses = LicenseQuery(site, settings, clean_up, self._cluster_wide)
+        with_prefix = partial(prefixed, site, settings)
+        self.licenses = LicenseQuery(site, settings, with_prefix, self._cluster_wide)
         self._schedulers = Schedulers(site, settings)
 
     @property
@@ -152,8 +155,16 @@ class Sources:
             return None
         return await self._cluster_wide.get("counted", self.batch.counted_licenses)
 
+    def read_rule(self, jobs: Sequence[Job]) -> ReadRule:
+        return ReadRule(self.site, self.settings, jobs)
+
+    def log_finder(self, job: Job) -> LogFinder:
+        return LogFinder(self.site, job, self.settings.file_timeout, self.read_rule([job]).read)
+
     async def output(self, job: Job) -> list[Log]:
         scheduler = self.scheduler_of(job.id)
+        # A scheduler shows what is in the job's output files, or is on its way there.
+        await self.read_rule([job]).check_outputs(job)
         if self.caller is None:
             return await scheduler.output(job)
         from bwhy_tools.sharing.peek import guarded_output
@@ -181,7 +192,7 @@ class Sources:
         selection = ["-u", job.user, *self.batch.wrapper_selection]
         result = await self.batch.probe(job, ["ps", *selection, "-ww", "-o", PS_COLUMNS])
         processes = parse_ps(result.stdout)
-        if not processes:
+        if not processes or result.exit or result.dropped_bytes:
             raise CouldNotLook(Gap(source, result.failure().gap.why))
         return result.at, processes
 

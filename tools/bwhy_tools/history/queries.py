@@ -6,7 +6,7 @@ from sqlite3 import Connection, Row
 from statistics import median
 from typing import NamedTuple
 
-from bwhy_tools.facts import Job, Phase, same_host
+from bwhy_tools.facts import PROBE_NAME, Job, Phase, same_host
 from bwhy_tools.history.database import moment, stamp
 from bwhy_tools.history.facts import CpuTrail, Durations, LoadTrend, SeatTrend, shape_of
 from bwhy_tools.licenses.status import Feature
@@ -65,6 +65,8 @@ def runs(db: Connection, wanted: RunFilter, limit: int) -> tuple[list[Row], int,
     conditions = {
         "last_seen >= ?": stamp(wanted.since),
         "user = ?": wanted.user,
+        # Earlier versions stored our own probes too.
+        "name != ?": PROBE_NAME,
         # An array's id finds its elements, and a host's short name its full one.
         "instr(replace(replace(job, '[', '_'), ']', '') || '_', ? || '_') = 1": job,
         "instr(lower(host) || '.', lower(?) || '.') = 1": host,

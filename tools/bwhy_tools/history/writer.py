@@ -132,12 +132,15 @@ def _runs(jobs: Iterable[Job], snapshot: Snapshot) -> Iterable[tuple[object, ...
 def expiry(db: Connection, now: datetime, kept_seconds: float) -> float:
     """Find the time before which things are too old to keep.
 
-    A clock that jumps ahead looks like a long hole between samples, so a hole adds little age.
+    A clock that jumps ahead looks like a hole between samples. So the latest hole, and any that
+    is longer than all that is kept, add little age.
     """
-    longest_hole = min(DAY_SECONDS, kept_seconds / 10)
-    reached, left = stamp(now), kept_seconds
-    for [at] in db.execute("SELECT at FROM samples WHERE at < ? ORDER BY at DESC", [reached]):
-        step = min(reached - at, longest_hole)
+    start = reached = stamp(now)
+    left = kept_seconds
+    for [at] in db.execute("SELECT at FROM samples WHERE at < ? ORDER BY at DESC", [start]):
+        step: float = reached - at
+        if reached == start or step > kept_seconds:
+            step = min(step, DAY_SECONDS, kept_seconds / 10)
         if step > left:
             return float(at + step - left)
         reached, left = at, left - step

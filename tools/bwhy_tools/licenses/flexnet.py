@@ -21,6 +21,8 @@ _POOL = re.compile(r'"[^"]+" v[^,]*, vendor: ([^,]+)(?:, expiry: (.*))?')
 _RESERVATION = re.compile(r"(\d{1,15}) RESERVATIONs? for ")
 _STATUS = re.compile(r"([\w.-]+): (.*)")
 _ERROR_CODE = re.compile(r"\(-\d+, ?\d+")
+# These say that our own query failed, and nothing of the feature.
+_LOST_CONNECTION = re.compile(r"\(-(?:15|16|17|52), ?\d+")
 # What follows the server and handle of a holder or a waiter.
 _SEAT_END = re.compile(
     r"\)(?:, start (?P<start>\w+ [\d/]+ \d+:\d+)(?:, (?P<held>\d{1,15}) licenses?)?"
@@ -56,14 +58,23 @@ class _Parser:
         elif line.startswith("Vendor daemon status"):
             self._in_daemon_list = True
         elif line.startswith("Error getting status:"):
-            self.status.error = line.partition(":")[2].strip()
+            self._note_error(line.partition(":")[2].strip())
         elif self._feature and (pool := _POOL.match(line)):
             self._feature.vendor = self._feature.vendor or pool[1]
             self._feature.expiries.append(parse_expiry(pool[2] or ""))
         elif self._feature and (reservation := _RESERVATION.match(line)):
             self._feature.reserved += int(reservation[1])
-        elif (status := _STATUS.fullmatch(line)) and status[1] != "vendor_string":
-            self._note_status(status[1], status[2])
+        elif (status := _STATUS.fullmatch(line)) and status[1] not in ("lmstat", "lmutil"):
+            if status[1] != "vendor_string":
+                self._note_status(status[1], status[2])
+        elif _ERROR_CODE.search(line):
+            self._note_error(line)
+
+    def _note_error(self, said: str) -> None:
+        self._feature = None
+        self.status.error = said
+        if self.status.answered:
+            self.status.break_off(said)
 
     def _start_server(self, name: str) -> None:
         # A license file or folder can name several servers.
@@ -86,6 +97,8 @@ class _Parser:
             self._feature.problem = rest[1:-1] if rest.startswith("(") else rest
         self.status.features.append(self._feature)
         self.status.answered = True
+        if _LOST_CONNECTION.search(rest):
+            self._note_error(rest)
 
     def _note_status(self, name: str, said: str) -> None:
         if said.startswith("license server UP"):

@@ -1,9 +1,8 @@
 """Asking all the license servers at once."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 
-from bwhy_tools.concurrency import Once, gather, or_gap
+from bwhy_tools.concurrency import Once, gather, off_the_loop, or_gap
 from bwhy_tools.errors import CouldNotLook, Gap
 from bwhy_tools.licenses.flexnet import parse_lmstat
 from bwhy_tools.licenses.rlm import parse_rlmstat
@@ -14,6 +13,8 @@ from bwhy_tools.site import Command, Site
 from bwhy_tools.wording import say
 
 MAX_SERVERS = 32
+# Makes a whole command of a program and a command that holds only its arguments.
+Prefixer = Callable[[Sequence[str], Command], Command]
 
 _PARSERS = {"flexnet": parse_lmstat, "rlm": parse_rlmstat}
 _PROGRAMS = {
@@ -25,16 +26,10 @@ _PROGRAMS = {
 class LicenseQuery:
     """Asks each server at most once, however many jobs want to know."""
 
-    def __init__(
-        self,
-        site: Site,
-        settings: Settings,
-        after_cut: Callable[[str], Awaitable[None]] | None,
-        once: Once,
-    ):
+    def __init__(self, site: Site, settings: Settings, prefixed: Prefixer, once: Once):
         self._site = site
         self._settings = settings
-        self._after_cut = after_cut
+        self._prefixed = prefixed
         self._once = once
 
     def servers(self, job_env: Mapping[str, str] | None = None) -> list[Server]:
@@ -56,7 +51,7 @@ class LicenseQuery:
         gaps += [
             Gap(status.source, say("gap.failed", said=status.error))
             for status in statuses
-            if not status.answered
+            if not status.answered or status.broke_off
         ]
         if len(servers) > MAX_SERVERS:
             gaps.append(Gap("lmstat", say("gap.too_many_servers", limit=MAX_SERVERS)))
@@ -69,10 +64,7 @@ class LicenseQuery:
         source = f"{_PROGRAMS[manager][0][-1]} {arguments.source}"
         if program is None:
             raise CouldNotLook(Gap(source, say("gap.no_license_program", programs=names)))
-        if self._after_cut and self._settings.read_only:
-            raise CouldNotLook(Gap(source, say("gap.prefix_submits")))
-        argv = [*self._settings.license_prefix, *program, *arguments.argv]
-        return replace(arguments, argv=argv, on_cut=self._after_cut)
+        return self._prefixed(program, arguments)
 
     def _program(self, manager: Manager) -> tuple[str, ...] | None:
         """Return the command that asks this manager, or None if it is not installed."""
@@ -94,7 +86,11 @@ class LicenseQuery:
         # Half a listing would show seats without their holders.
         if result.exit is None or result.dropped_bytes:
             raise result.failure()
-        status = _PARSERS[server.manager](f"{result.stdout}\n{result.stderr}", server.address)
+        text = f"{result.stdout}\n{result.stderr}"
+        status = await off_the_loop(_PARSERS[server.manager], text, server.address)
+        # A manager also fails when it has listed all, and a host or a daemon in that list is down.
+        if result.exit and status.answered and not (status.error or status.daemons_down):
+            status.break_off(result.last_words)
         if not status.answered and not status.error:
             raise result.failure()
         status.source = result.source

@@ -18,7 +18,7 @@ _ISV_ROW = re.compile(r"(\S+) +\d+ +(Yes|No) +\d+")
 _ISV_HEADING = re.compile(r"(\S+) license pool status on ")
 _POOL = re.compile(r"(\S+) v[\w.]+(?:, pool: \d+)?")
 _COUNTS = re.compile(r"count: (\d{1,15}), # res\w*: (\d{1,15}), inuse: (\d{1,15}), exp: (\S+)")
-_SEAT = re.compile(r"(\S+) v[\w.]+: (.+)@(\S+) (\d{1,15})/(\d{1,15}) at (\d+/\d+ \d+:\d+)")
+_SEAT = re.compile(r"(\S+) v[\w.]+: (.+)@([^\s@]+) (\d{1,15})/(\d{1,15}) at (\d+/\d+ \d+:\d+)")
 _FAILURE = re.compile(r"Error connecting to|Communications error|Connection refused", re.I)
 
 
@@ -54,4 +54,6 @@ def parse_rlmstat(text: str, address: str) -> ServerStatus:
             status.error = status.error or line
     status.features = list(features.values())
     status.answered = status.answered or bool(features)
+    if status.answered and status.error and not status.daemons_down:
+        status.break_off(status.error)
     return status

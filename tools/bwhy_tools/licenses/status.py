@@ -89,6 +89,13 @@ class ServerStatus:
     daemons_down: dict[str, str] = field(default_factory=dict)
     hosts_down: dict[str, str] = field(default_factory=dict)  # of a redundant set
     features: list[Feature] = field(default_factory=list)
+    broke_off: bool = False  # it began to answer, so what it did not list may still exist
+
+    def break_off(self, said: str) -> None:
+        """The feature that was being listed may lack holders or waiters, and is dropped."""
+        if not self.broke_off:
+            del self.features[-1:]
+        self.broke_off, self.error = True, said
 
 
 class Licenses(NamedTuple):
@@ -98,6 +105,11 @@ class Licenses(NamedTuple):
     @property
     def answered(self) -> bool:
         return any(server.answered for server in self.servers)
+
+    @property
+    def is_whole(self) -> bool:
+        """Tell whether every server that was asked has listed everything."""
+        return self.answered and not self.gaps
 
     @property
     def features(self) -> list[Feature]:

@@ -3,13 +3,14 @@
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from bwhy_tools.concurrency import gather
-from bwhy_tools.errors import CouldNotLook, Gap
+from bwhy_tools.errors import CouldNotLook, Gap, Refused
 from bwhy_tools.facts import FINISHED, Entry, Job, Log
-from bwhy_tools.site import FileHung, FileTail, Site
+from bwhy_tools.site import FileHung, FileTail, Site, too_many_entries
 from bwhy_tools.wording import say
 
 MAX_NAMED_LOGS = 6
@@ -23,7 +24,11 @@ _LOG_NAME = re.compile(
     re.I,
 )
 _LOG_FOLDERS = ("log", "logs")
-_WORD = re.compile(r"""((?<!<)>>?|\btee(?: -a)? )?\s*(?:"([^"]+)"|'([^']+)'|([^\s;|&<>()=+"']+))""")
+_WORD = re.compile(
+    r"""(?:((?<!<)>>?|\btee(?: -a)? )\s*+)?(?:"([^"]+)"|'([^']+)'|([^\s;|&<>()=+"']+))"""
+)
+
+Reader = Callable[[str], Awaitable[FileTail | None]]
 
 
 @dataclass
@@ -35,8 +40,10 @@ class FoundLogs:
 
 
 class LogFinder:
-    def __init__(self, site: Site, job: Job, timeout: float):
+    def __init__(self, site: Site, job: Job, timeout: float, read: Reader):
+        """`read` applies the rule for what may be read."""
         self._site = site
+        self._read_allowed = read
         self._job = job._replace(cwd=working_folder(job))
         self._timeout = timeout
         self._found = FoundLogs()
@@ -76,14 +83,20 @@ class LogFinder:
 
     async def _list(self, folder: str) -> list[Entry]:
         try:
-            return await self._site.list_folder(folder, self._timeout)
+            entries, is_whole = await self._site.list_folder(folder, self._timeout)
         except CouldNotLook as error:
             self._note(error)
             return []
+        if not is_whole:
+            self._note(too_many_entries(folder))
+        return entries
 
     async def _read(self, path: str, certain: bool) -> None:
         try:
-            tail = await self._site.read_tail(path, self._timeout)
+            tail = await self._read_allowed(path)
+        except Refused as refusal:
+            self._found.gaps.append(Gap(path, say("gap.withheld", why=refusal.text)))
+            return
         except CouldNotLook as error:
             self._note(error)
             return
@@ -124,6 +137,12 @@ def working_folder(job: Job) -> str | None:
     """Follow a command that begins with `cd DIR &&`."""
     change = re.match(r"cd +([\w./+-]+) *(?:&&|;)", job.command)
     return posixpath.normpath(posixpath.join(job.cwd, change[1])) if change and job.cwd else job.cwd
+
+
+def named_logs(job: Job) -> list[str]:
+    """List the output files, and the logs that the command names."""
+    in_command = _named_in_command(job._replace(cwd=working_folder(job)))[:MAX_NAMED_LOGS]
+    return [*filter(None, (job.output_file, job.error_file)), *in_command]
 
 
 def _is_own_output(path: str, job: Job) -> bool:

@@ -6,13 +6,15 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
+import anyio
+
 from bwhy_tools.concurrency import or_gap
 from bwhy_tools.diagnosis.collect import Progress
 from bwhy_tools.diagnosis.sources import Sources
 from bwhy_tools.errors import BwhyError, Gap
 from bwhy_tools.facts import Job
 from bwhy_tools.remediation.audit import AuditEntry, AuditLog, Event
-from bwhy_tools.remediation.execute import Executor
+from bwhy_tools.remediation.execute import Execution, Executor
 from bwhy_tools.remediation.menu import JobMark, Menu
 from bwhy_tools.remediation.recheck import recheck
 from bwhy_tools.remediation.store import MenuStore
@@ -43,6 +45,7 @@ class Approvals:
         self._store = store
         self._log = log
         self._fresh_sources = fresh_sources
+        self.outcome: Outcome | None = None
 
     async def propose(
         self, job: Job | None, cause: str | None, summary: str, actions: list[Action]
@@ -99,6 +102,7 @@ class Approvals:
         return Outcome.of_nothing(menu.menu, None, why, text)
 
     async def apply(self, menu_id: str, pick: Pick, progress: Progress) -> Outcome:
+        """Once a command may have run, `outcome` tells of it, also if this call is cancelled."""
         menu = await self.open(menu_id, pick.number)
         action = menu.action(pick.number)
         assert action is not None
@@ -140,15 +144,23 @@ class Approvals:
                 # If this fails, the command is not run.
                 await self._record("intent", menu, **about)
                 return
-            with suppress(BwhyError):
+            with suppress(BwhyError), anyio.CancelScope(shield=True):
                 await self._record(
                     "result", menu, exit=step.exit, detail=step.output[-500:], **about
                 )
 
         executor = Executor(self._sources, job, action.kind, note, progress)
-        execution = await executor.run(action.commands)
+        try:
+            execution = await executor.run(action.commands)
+        except anyio.get_cancelled_exc_class():
+            self.outcome = await self._concluded(menu, action, executor.so_far())
+            raise
+        self.outcome = await self._concluded(menu, action, execution)
+        return self.outcome
+
+    async def _concluded(self, menu: Menu, action: Action, execution: Execution) -> Outcome:
         text = self._wording(execution.text)
-        with suppress(BwhyError):
+        with suppress(BwhyError), anyio.CancelScope(shield=True):
             await self._record("result", menu, number=action.number, detail=text)
         return Outcome(
             menu=menu.menu,

@@ -43,6 +43,7 @@ class Executor:
         self._note = note
         self._progress = progress
         self._steps: list[Step] = []
+        self._started: list[str] | None = None
         self._why_unseen: BwhyError | None = None
 
     @property
@@ -54,6 +55,17 @@ class Executor:
         with anyio.CancelScope(shield=len(commands) > 1):
             return await self._run_in_order(commands)
         raise AssertionError("nothing cancels this scope itself")
+
+    def so_far(self) -> Execution:
+        """Say what had run when `run` was interrupted."""
+        if self._started is None:
+            return Execution("failed", say("outcome.interrupted_before"), [], None)
+        command = command_line(self._started)
+        if not self._steps:
+            text = say("outcome.interrupted_during", command=command)
+        else:
+            text = say("outcome.interrupted_after", command=command, status=self._steps[-1].exit)
+        return Execution("unverified", text, self._steps, None)
 
     async def _run_in_order(self, commands: list[list[str]]) -> Execution:
         for position, argv in enumerate(commands):
@@ -96,6 +108,7 @@ class Executor:
         scheduler, before = self._scheduler, self._job
         await self._progress(say("progress.running", command=command_line(argv)))
         await self._note(argv, None)
+        self._started = argv
         result = await or_gap(scheduler.act(argv))
         if isinstance(result, Gap):
             step = Step(command=argv, started=False, exit=None, output="")

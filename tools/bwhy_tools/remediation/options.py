@@ -6,25 +6,14 @@ from bwhy_tools.causes import OPTIONS
 from bwhy_tools.diagnosis.evidence import Evidence
 from bwhy_tools.diagnosis.finding import Finding
 from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.facts import FINISHED, WAITING, Job
+from bwhy_tools.facts import Job
+from bwhy_tools.remediation.actions import action_kind
 from bwhy_tools.remediation.changes import plan_change
 from bwhy_tools.schedulers import Change
-from bwhy_tools.wording import Text, duration, first_few, printable, say, size
+from bwhy_tools.wording import Text, first_few, printable, say, size
 
 ADVICE = frozenset({"wait", "free-space", "mend-script", "answer"})
-_DELETES_PODS = frozenset({"abort", "restart"})
 REQUEUES = frozenset({"requeue", "requeue-hold"})
-_RESTARTS = REQUEUES | {"move", "reserve-memory", "more-time", "more-cpu", "more-memory"}
-LOSES_WORK = _DELETES_PODS | _RESTARTS | {"kill"}
-_OTHER_COSTS = {
-    "switch": "cost.other_queue",
-    "stop": "cost.stop",
-    "hold": "cost.hold",
-    "modify": "cost.modify",
-    "limit": "cost.limit",
-    "less-memory": "cost.less_memory",
-    "drop-dependency": "cost.drop_dependency",
-}
 
 
 @dataclass(frozen=True)
@@ -50,7 +39,7 @@ async def options_for(sources: Sources, evidence: Evidence, found: list[Finding]
         kinds.insert(1, "manifest")
     options = []
     for kind in kinds:
-        if kind in LOSES_WORK and not finding.justifies_lost_work:
+        if action_kind(kind).loses_work and not finding.justifies_lost_work:
             continue
         if option := await _option(kind, sources, evidence, finding):
             options.append(option)
@@ -118,19 +107,7 @@ async def trace_option(sources: Sources, job: Job, pid: int) -> Option:
 
 
 def cost_of(kind: str, job: Job, cause: str | None) -> Text:
-    if kind in _DELETES_PODS or kind == "start-again":
-        never_ran = kind == "abort" and not job.hosts
-        left = None if job.restarts_left is None else job.restarts_left - 1
-        ran = duration(job.run_seconds) if job.run_seconds is not None else say("cost.any_work")
-        return say("cost.abort_waiting" if never_ran else f"cost.pods-{kind}", run=ran, left=left)
-    if kind not in LOSES_WORK:
-        return say(_OTHER_COSTS.get(kind, "cost.nothing_lost"))
-    if job.phase in WAITING | FINISHED:
-        return say("cost.kill_pending" if job.phase in WAITING else "cost.rerun")
-    lost = {"cpu": duration(job.cpu_seconds), "run": duration(job.run_seconds)}
-    if kind != "kill":
-        return say("cost.restart", **lost)
-    return say("cost.kill_waiter" if cause == "license-wait" else "cost.kill", **lost)
+    return action_kind(kind).cost(job, cause)
 
 
 def _corrected_manifest(evidence: Evidence) -> Option | None:

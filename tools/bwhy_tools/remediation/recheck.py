@@ -6,8 +6,8 @@ from bwhy_tools.diagnosis.sources import Sources
 from bwhy_tools.errors import BwhyError
 from bwhy_tools.facts import Job
 from bwhy_tools.lookups import one_job
+from bwhy_tools.remediation.actions import action_kind
 from bwhy_tools.remediation.menu import JobMark, Menu
-from bwhy_tools.remediation.options import LOSES_WORK
 from bwhy_tools.results import Action
 from bwhy_tools.sweep.obstructions import OBSTRUCTIONS
 from bwhy_tools.sweep.snapshot import take_snapshot
@@ -17,6 +17,7 @@ from bwhy_tools.wording import say
 
 async def recheck(sources: Sources, menu: Menu, action: Action, progress: Progress) -> Job | None:
     """Return the job as it is now. Raises `BwhyError` if it has changed, or cannot be seen."""
+    kind = action_kind(action.kind)
     cluster = (await sources.scheduler_of(menu.job.id if menu.job else None).cluster()).name
     if cluster != menu.cluster:
         raise BwhyError(say("refusal.other_cluster", theirs=menu.cluster, ours=cluster))
@@ -26,7 +27,7 @@ async def recheck(sources: Sources, menu: Menu, action: Action, progress: Progre
     _require_same_run(menu.job, job)
     if not sources.may_change(job, action.kind):
         raise BwhyError(say("refusal.not_allowed", job=job.id))
-    if menu.cause is None or action.kind not in LOSES_WORK:
+    if menu.cause is None or not kind.loses_work:
         return job
 
     evidence = await collect(sources, job, progress)

@@ -132,23 +132,17 @@ def by_cause(result: Diagnoses, wording: Wording, width: int = 200) -> list[str]
     groups: dict[str, list[Diagnosis]] = defaultdict(list)
     for diagnosis in result.diagnoses:
         groups[diagnosis.cause].append(diagnosis)
-
-    def job_count(group: list[Diagnosis]) -> int:
-        return sum(1 + len(each.alike) for each in group)
-
     lines = []
-    for group in sorted(groups.values(), key=job_count, reverse=True):
-        alike = job_count(group) - len(group)
+    for group in sorted(groups.values(), key=len, reverse=True):
         text = say(
-            "report.group_alike" if alike else "report.group",
+            "report.group",
             cause=group[0].cause,
-            count=job_count(group),
+            count=len(group),
             jobs=first_few([each.job for each in group], 4),
-            alike=alike,
             example=group[0].job,
         )
         lines.append(f"{wording(text)} {one_line(group[0].summary, width)}")
-    if rest := result.total - job_count(result.diagnoses):
+    if rest := result.total - len(result.diagnoses):
         lines.append(wording(say("report.not_diagnosed", count=rest)))
     return lines
 

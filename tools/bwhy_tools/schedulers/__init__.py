@@ -12,10 +12,13 @@ from bwhy_tools.site import Result
 if TYPE_CHECKING:
     from bwhy_tools.gangs import Survey
 
-PROBE_NAME = "bwhy-probe"
 MAX_PROBE_BYTES = 8 * 2**20
 TRACE_SECONDS = 10
 CLEAN_UP_SECONDS = 10
+
+
+def trace_command(pid: int) -> list[str]:
+    return ["timeout", str(TRACE_SECONDS), "strace", "-f", "-tt", "-p", str(pid)]
 
 
 class Cluster(NamedTuple):
@@ -33,7 +36,7 @@ class HostTable(NamedTuple):
 class Census(NamedTuple):
     jobs: list[Job]
     gap: Gap | None = None  # why some or all lack details
-    has_details: bool = True  # False: they have no more than a plain list gives
+    has_details: bool = True  # False: some are missing, or have no more than a plain list gives
 
 
 class Change(NamedTuple):

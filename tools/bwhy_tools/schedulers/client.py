@@ -19,6 +19,13 @@ def _gave_up_while_busy(result: Result) -> bool:
     return result.exit not in (0, None) and bool(_BUSY.search(result.last_words))
 
 
+def is_whole(result: Result, harmless: re.Pattern[str] | None = None) -> bool:
+    """A command that failed may have printed a part, unless its last words are `harmless`."""
+    if result.exit is None or result.dropped_bytes:
+        return False
+    return result.exit == 0 or bool(harmless and harmless.search(result.last_words))
+
+
 class QueryClient:
     def __init__(self, site: Site, settings: Settings, env: Mapping[str, str | None]):
         self.site = site
@@ -32,10 +39,13 @@ class QueryClient:
         redact: Callable[[str], str] | None = None,
         timeout: float | None = None,
         label: str | None = None,
+        prints_a_log: bool = False,
     ) -> Result:
         """Run a read-only command, and again if the scheduler was too busy for it."""
         timeout = timeout or self.settings.command_timeout
-        command = Command(argv, timeout, max_bytes, self.env, redact, label=label)
+        command = Command(
+            argv, timeout, max_bytes, self.env, redact, label=label, prints_a_log=prints_a_log
+        )
         result = await self.site.run(command)
         if not _gave_up_while_busy(result):
             return result
@@ -43,11 +53,15 @@ class QueryClient:
         return await again_while_busy(read, _gave_up_while_busy, self.site.sleep)
 
     async def ask_whole(
-        self, *argv: str, timeout: float | None = None, label: str | None = None
+        self,
+        *argv: str,
+        timeout: float | None = None,
+        label: str | None = None,
+        harmless: re.Pattern[str] | None = None,
     ) -> Result:
         """Like `ask`, for output that misleads when it is incomplete."""
         result = await self.ask(*argv, timeout=timeout, label=label)
-        if result.exit is None or result.dropped_bytes:
+        if not is_whole(result, harmless):
             raise result.failure()
         return result
 

@@ -1,8 +1,7 @@
 """Choosing the scheduler that this site has. Shared code reaches a back end only from here."""
 
-import posixpath
-from collections.abc import Awaitable, Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 
 from bwhy_tools.errors import BwhyError
 from bwhy_tools.schedulers import BatchScheduler, JobChange, Scheduler, Submission
@@ -14,7 +13,7 @@ from bwhy_tools.settings import Settings
 from bwhy_tools.site import Site
 from bwhy_tools.wording import say
 
-__all__ = ["QUERY_ENV", "Schedulers", "parse_job_id", "prefix_clean_up", "read_request"]
+__all__ = ["QUERY_ENV", "Schedulers", "parse_job_id", "read_request"]
 
 # Back ends are imported only where they are used, to keep the start quick.
 _SHOWN_BY = {"lsf": "bjobs", "slurm": "squeue"}
@@ -84,17 +83,3 @@ class Schedulers:
         from bwhy_tools.schedulers.kubernetes.scheduler import KubernetesScheduler
 
         return KubernetesScheduler(self._site, self._settings)
-
-
-def prefix_clean_up(site: Site, prefix: Sequence[str]) -> Callable[[str], Awaitable[None]] | None:
-    """A prefix command that submits a job leaves it pending when it is cut off."""
-    program = posixpath.basename(prefix[0]) if prefix else None
-    if program == "bsub":
-        from bwhy_tools.schedulers.lsf import probe as lsf
-
-        return partial(lsf.withdraw, site)
-    if program == "srun":
-        from bwhy_tools.schedulers.slurm import probe as slurm
-
-        return partial(slurm.withdraw, site)
-    return None

@@ -10,6 +10,7 @@ from mcp.server.mcpserver import MCPServer
 from bwhy_tools.server.action_tool import add_action_tool
 from bwhy_tools.server.command_tool import add_command_tool
 from bwhy_tools.server.diagnosis_tool import add_diagnosis_tool
+from bwhy_tools.server.exit import MaskingServer
 from bwhy_tools.server.lookup_tools import add_lookup_tools
 from bwhy_tools.server.operator_tools import add_menu_list_tool, add_operator_tools
 from bwhy_tools.server.skill_tools import add_skills
@@ -29,7 +30,7 @@ def build_server(
         rules=render("rules.md"),
         conventions=pack.conventions,
     )
-    server = MCPServer(
+    server = MaskingServer(
         "bwhy",
         version=version("bwhy"),
         instructions=instructions,

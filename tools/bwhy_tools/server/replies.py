@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from bwhy_tools.diagnosis.collect import Progress
 from bwhy_tools.errors import BwhyError, CouldNotLook, JobNotFound
+from bwhy_tools.server.exit import masked
 from bwhy_tools.wording import Text, Wording
 
 READS = ToolAnnotations(
@@ -36,7 +37,7 @@ def reporting_to(ctx: Context, wording: Wording) -> Progress:
     steps = count(1)
 
     async def progress(text: Text) -> None:
-        await ctx.report_progress(next(steps), message=wording(text))
+        await ctx.report_progress(next(steps), message=masked(wording(text)))
 
     return progress
 

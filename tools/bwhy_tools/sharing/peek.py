@@ -7,7 +7,7 @@ from bwhy_tools.errors import CouldNotLook, Gap
 from bwhy_tools.facts import Job, Log
 from bwhy_tools.schedulers import Scheduler
 from bwhy_tools.settings import Settings
-from bwhy_tools.site import Site
+from bwhy_tools.site import Site, too_many_entries
 from bwhy_tools.site.live import LiveSite
 from bwhy_tools.wording import say
 
@@ -30,7 +30,9 @@ async def _require_own_files(site: Site, job: Job, timeout: float) -> None:
     spool = job.spool_folder
     if spool and await site.kind_of(spool, timeout):
         number = re.split(r"\D", job.id)[0]
-        entries = await LiveSite().list_folder(spool, timeout)
+        entries, is_whole = await LiveSite().list_folder(spool, timeout)
+        if not is_whole:
+            raise too_many_entries(spool)
         paths += [
             each.path for each in entries if number in each.path.rpartition("/")[2].split(".")
         ]

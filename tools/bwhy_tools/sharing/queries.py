@@ -1,5 +1,7 @@
 """What `run_command` may ask on a shared server: the scheduler, about what the caller may see."""
 
+from itertools import pairwise
+
 from bwhy_tools.commands.rules import Invocation
 from bwhy_tools.diagnosis.sources import Sources
 from bwhy_tools.errors import Refused
@@ -26,4 +28,8 @@ async def narrowed(invocation: Invocation, sources: Sources) -> Invocation:
         for job in await sources.scheduler_of(job_id).find_jobs(job_id):
             sources.require_visible(job)
     options = [pair for pair in invocation.options if pair[0] not in _USER]
-    return invocation._replace(options=[*options, ("-u", user)])
+    typed = invocation.typed_options
+    return invocation._replace(
+        options=[*options, ("-u", user)],
+        typed_options=typed if ("-u", user) in pairwise(typed) else [*typed, "-u", user],
+    )

@@ -29,7 +29,7 @@ class SharedService(Service):
 
     def _sources_as(self, caller: Caller, recent: Recent | None) -> Sources:
         if self.recording is None:
-            site: Site = CallerSite(caller.name)
+            site: Site = CallerSite(caller.name, self.settings.log_encoding)
             return Sources(site, self.settings, self.history, caller, recent)
         site = ReplaySite(self.recording.model_copy(update={"user": caller.name}))
         return Sources(site, self.recording.settings_over(self.settings), caller=caller)

@@ -13,7 +13,8 @@ from bwhy_tools.wording import say
 class CallerSite(LiveSite):
     """Users choose their jobs' paths, so what counts is the owner of the file that was opened."""
 
-    def __init__(self, name: str):
+    def __init__(self, name: str, log_encoding: str | None = None):
+        super().__init__(log_encoding)
         self._name = name
 
     @property

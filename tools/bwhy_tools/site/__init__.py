@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 MAX_OUTPUT_BYTES = 128 * 2**20
 TAIL_BYTES = 64 * 2**10
 HEAD_BYTES = 8 * 2**10
+MAX_FOLDER_ENTRIES = 20_000
 
 Stderr = Literal["keep", "merge", "drop"]
 PathKind = Literal["file", "folder", "other"]
@@ -43,6 +44,7 @@ class Command:
     filters: Sequence[Filter] = ()  # the later stages of a pipeline
     # True for a text tool, whose answer a replay can work out from the recorded files.
     reads_only_files: bool = False
+    prints_a_log: bool = False  # so its output is in the logs' encoding, and not the locale's
     label: str | None = None  # stands in reports for arguments that are too long to read
 
     @property
@@ -94,6 +96,15 @@ class FileTail(NamedTuple):
     text: str  # empty for a binary file
 
 
+class Listing(NamedTuple):
+    entries: list[Entry]
+    is_whole: bool = True  # False: the folder has more than MAX_FOLDER_ENTRIES
+
+
+def too_many_entries(folder: str) -> CouldNotLook:
+    return CouldNotLook(Gap(folder, say("gap.too_many_entries", limit=MAX_FOLDER_ENTRIES)))
+
+
 class FileHung(CouldNotLook):
     """A read did not return in time, as on a dead mount."""
 
@@ -130,7 +141,7 @@ class Site(Protocol):
     async def read_tail(self, path: str, timeout: float) -> FileTail | None:
         """Read the end of a file. None: there is no such file."""
 
-    async def list_folder(self, path: str, timeout: float) -> list[Entry]: ...
+    async def list_folder(self, path: str, timeout: float) -> Listing: ...
 
     async def real_path(self, path: str, timeout: float) -> str:
         """Make a path absolute, and resolve its links."""

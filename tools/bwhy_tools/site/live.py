@@ -1,5 +1,6 @@
 """The machine that bwhy runs on."""
 
+import locale
 import os
 import pwd
 import shutil
@@ -16,18 +17,28 @@ import anyio.to_thread
 from bwhy_tools.errors import BwhyError, CouldNotLook, Gap
 from bwhy_tools.facts import Entry
 from bwhy_tools.settings import Settings
-from bwhy_tools.site import TAIL_BYTES, Command, FileHung, FileTail, PathKind, Result
+from bwhy_tools.site import (
+    MAX_FOLDER_ENTRIES,
+    TAIL_BYTES,
+    Command,
+    FileHung,
+    FileTail,
+    Listing,
+    PathKind,
+    Result,
+)
 from bwhy_tools.site.api import Api
 from bwhy_tools.site.process import run_process
 from bwhy_tools.wording import say
 
 T = TypeVar("T")
 
-MAX_FOLDER_ENTRIES = 20_000
-
 
 class LiveSite:
     zone = None
+
+    def __init__(self, log_encoding: str | None = None):
+        self._log_encoding = log_encoding or locale.getpreferredencoding(False)
 
     @property
     def user(self) -> str:
@@ -62,12 +73,12 @@ class LiveSite:
         await anyio.sleep(seconds)
 
     async def run(self, command: Command) -> Result:
-        return await run_process(command)
+        return await run_process(command, self._log_encoding if command.prints_a_log else None)
 
     async def read_tail(self, path: str, timeout: float) -> FileTail | None:
         return await in_time(self._read_tail, path, timeout)
 
-    async def list_folder(self, path: str, timeout: float) -> list[Entry]:
+    async def list_folder(self, path: str, timeout: float) -> Listing:
         return await in_time(self._list_folder, path, timeout)
 
     async def real_path(self, path: str, timeout: float) -> str:
@@ -83,7 +94,7 @@ class LiveSite:
     def check_opened(self, path: str, status: os.stat_result) -> None:
         """Raises `CouldNotLook` for a file that was opened, and may still not be read."""
 
-    def _list_folder(self, path: str) -> list[Entry]:
+    def _list_folder(self, path: str) -> Listing:
         entries = []
         with os.scandir(path) as found:
             for item in islice(found, MAX_FOLDER_ENTRIES):
@@ -94,7 +105,7 @@ class LiveSite:
                     continue
                 if self.may_see(status):
                     entries.append(_entry(item.path, status))
-        return entries
+            return Listing(entries, is_whole=next(found, None) is None)
 
     def _read_tail(self, path: str) -> FileTail | None:
         try:
@@ -110,7 +121,7 @@ class LiveSite:
             content = os.pread(descriptor, TAIL_BYTES, max(0, status.st_size - TAIL_BYTES))
         finally:
             os.close(descriptor)
-        return FileTail(_entry(path, status), self.now(), _as_text(content))
+        return FileTail(_entry(path, status), self.now(), _as_text(content, self._log_encoding))
 
 
 async def in_time(read: Callable[[str], T], path: str, timeout: float) -> T:
@@ -126,11 +137,11 @@ async def in_time(read: Callable[[str], T], path: str, timeout: float) -> T:
         raise CouldNotLook(Gap(path, say("gap.failed", said=error))) from error
 
 
-def _as_text(content: bytes) -> str:
+def _as_text(content: bytes, encoding: str) -> str:
     # A log on NFS can hold a run of NULs, so only the last bytes decide what is binary.
     if b"\0" in content.rstrip(b"\0")[-256:]:
         return ""
-    return content.replace(b"\0", b"").decode("utf-8", errors="replace")
+    return content.replace(b"\0", b"").decode(encoding, errors="replace")
 
 
 def _kind_of(path: str) -> PathKind | None:

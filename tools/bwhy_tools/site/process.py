@@ -1,5 +1,6 @@
 """Running programs: no shell, a time limit that ends their children too, bounded output."""
 
+import locale
 import os
 import signal
 import subprocess
@@ -25,7 +26,8 @@ _STDERR = {"keep": subprocess.PIPE, "merge": subprocess.STDOUT, "drop": subproce
 class _Ends:
     """The first few bytes of a stream, and its last `limit`."""
 
-    def __init__(self, limit: int):
+    def __init__(self, limit: int, encoding: str):
+        self._encoding = encoding
         self._limit = limit
         self._head = b""
         self._chunks: deque[bytes] = deque()
@@ -48,17 +50,18 @@ class _Ends:
         return max(0, self._total - self._limit)
 
     def head(self) -> str:
-        return self._head[: self.dropped].decode("utf-8", errors="replace")
+        return self._head[: self.dropped].decode(self._encoding, errors="replace")
 
     def tail(self) -> str:
-        return b"".join(self._chunks)[-self._limit :].decode("utf-8", errors="replace")
+        return b"".join(self._chunks)[-self._limit :].decode(self._encoding, errors="replace")
 
 
-async def run_process(command: Command) -> Result:
+async def run_process(command: Command, encoding: str | None = None) -> Result:
+    encoding = encoding or locale.getpreferredencoding(False)
     processes: list[Process] = []
-    stdout, stderr = _Ends(command.max_bytes), _Ends(TAIL_BYTES)
+    stdout, stderr = _Ends(command.max_bytes, encoding), _Ends(TAIL_BYTES, encoding)
     try:
-        await _start_pipeline(command, processes)
+        await _start_pipeline(command, processes, encoding)
         with anyio.move_on_after(command.timeout):
             async with anyio.create_task_group() as readers:
                 readers.start_soon(stdout.fill, processes[-1].stdout)
@@ -84,7 +87,7 @@ async def run_process(command: Command) -> Result:
     )
 
 
-async def _start_pipeline(command: Command, processes: list[Process]) -> None:
+async def _start_pipeline(command: Command, processes: list[Process], encoding: str) -> None:
     """Append each process as it starts, so that the caller can end it if a later one fails."""
     *earlier, last = [Filter(command.argv, command.stderr), *command.filters]
     # Our own ends of the pipes are closed on the way out, or no reader would see an end.
@@ -92,7 +95,7 @@ async def _start_pipeline(command: Command, processes: list[Process]) -> None:
         source: int | IO[bytes] = subprocess.DEVNULL
         if command.stdin is not None:
             source = our_ends.enter_context(tempfile.TemporaryFile())
-            source.write(command.stdin.encode(errors="replace"))
+            source.write(command.stdin.encode(encoding, errors="replace"))
             source.seek(0)
         for stage in earlier:
             read_end, write_end = os.pipe()

@@ -6,8 +6,9 @@ from datetime import datetime
 
 from bwhy_tools.errors import CouldNotLook
 from bwhy_tools.facts import Entry
+from bwhy_tools.masking import mask_secrets
 from bwhy_tools.settings import Settings
-from bwhy_tools.site import Command, FileHung, FileTail, PathKind, Result, Site
+from bwhy_tools.site import Command, FileHung, FileTail, Listing, PathKind, Result, Site
 from bwhy_tools.site.recorder_api import RecorderApi
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, RecordedFileError
 
@@ -23,6 +24,8 @@ class RecorderSite:
         self.started = site.now()
         self.commands: list[RecordedCommand] = []
         self.file_errors: list[RecordedFileError] = []
+        self.links: dict[str, str] = {}
+        self.cut_folders: set[str] = set()
         self.used_api: RecorderApi | None = None
         self._read: list[RecordedFile] = []
         self._listed: dict[str, RecordedFile] = {}
@@ -61,19 +64,25 @@ class RecorderSite:
         with self._noting_errors(path):
             tail = await self._site.read_tail(path, timeout)
         if tail:
-            self._read.append(self._recorded(tail.entry, tail.at, tail.text))
+            self._read.append(self._recorded(tail.entry, tail.at, mask_secrets(tail.text)))
         return tail
 
-    async def list_folder(self, path: str, timeout: float) -> list[Entry]:
+    async def list_folder(self, path: str, timeout: float) -> Listing:
         with self._noting_errors(path):
-            entries = await self._site.list_folder(path, timeout)
-        for entry in entries:
+            listing = await self._site.list_folder(path, timeout)
+        if not listing.is_whole:
+            self.cut_folders.add(path)
+        for entry in listing.entries:
             if not entry.is_folder:
                 self._listed.setdefault(entry.path, self._recorded(entry, self.now(), ""))
-        return entries
+        return listing
 
     async def real_path(self, path: str, timeout: float) -> str:
-        return await self._site.real_path(path, timeout)
+        with self._noting_errors(path):
+            real = await self._site.real_path(path, timeout)
+        if real != path:
+            self.links[path] = real
+        return real
 
     async def kind_of(self, path: str, timeout: float) -> PathKind | None:
         return await self._site.kind_of(path, timeout)

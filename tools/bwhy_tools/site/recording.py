@@ -59,6 +59,8 @@ class Recording(BaseModel):
     commands: list[RecordedCommand] = []
     files: list[RecordedFile] = []
     file_errors: list[RecordedFileError] = []
+    links: dict[str, str] = {}
+    cut_folders: list[str] = []
     objects: list[dict[str, Any]] = []
     pod_logs: dict[str, str] = {}
     api_errors: list[RecordedApiError] = []

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from bwhy_tools.errors import CouldNotLook, Gap
 from bwhy_tools.facts import Entry
 from bwhy_tools.settings import Settings
-from bwhy_tools.site import HEAD_BYTES, Command, FileHung, FileTail, PathKind, Result
+from bwhy_tools.site import HEAD_BYTES, Command, FileHung, FileTail, Listing, PathKind, Result
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, Recording
 from bwhy_tools.wording import say
 
@@ -24,11 +24,12 @@ T = TypeVar("T")
 def matching_key(argv: Sequence[str]) -> tuple[str, ...]:
     """Commands match on their arguments, but for a probe's name and limit, and a random mark."""
     words = [re.sub(r"\|[0-9a-f]{6}\|", "|", word) for word in argv]
-    if words[0] == "bsub":
-        for option in ("-J", "-W"):
+    if posixpath.basename(words[0]) in ("bsub", "srun"):
+        for option in ("-J", "-W", "--job-name"):
             if option in words:
                 position = words.index(option)
                 del words[position : position + 2]
+        words = [word for word in words if not re.match("-J.|--job-name=", word)]
     return tuple(words)
 
 
@@ -110,7 +111,7 @@ class ReplaySite:
         sample = _next_sample(samples)
         return FileTail(Entry(path, sample.size, sample.mtime), self._reach(sample.t), sample.tail)
 
-    async def list_folder(self, path: str, timeout: float) -> list[Entry]:
+    async def list_folder(self, path: str, timeout: float) -> Listing:
         self._fail_as_recorded(path, timeout)
         prefix = path.rstrip("/") + "/"
         entries: dict[str, Entry] = {}
@@ -119,10 +120,11 @@ class ReplaySite:
                 name, deeper, _ = file_path.removeprefix(prefix).partition("/")
                 child = posixpath.join(path, name)
                 entries[child] = Entry(child, samples[0].size, samples[0].mtime, bool(deeper))
-        return list(entries.values())
+        return Listing(list(entries.values()), is_whole=path not in self._recording.cut_folders)
 
     async def real_path(self, path: str, timeout: float) -> str:
-        return posixpath.normpath(posixpath.join("/", path))
+        real = self._recording.links.get(path, path)
+        return posixpath.normpath(posixpath.join("/", real))
 
     async def kind_of(self, path: str, timeout: float) -> PathKind | None:
         path = posixpath.normpath(path)

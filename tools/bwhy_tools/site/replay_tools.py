@@ -29,7 +29,7 @@ async def run_on_recorded(command: Command, files: Iterable[RecordedFile]) -> Re
             for at, word in enumerate(command.argv)
         ]
         result = await run_process(
-            replace(command, argv=argv, env={**command.env, "PATH": os.defpath})
+            replace(command, argv=argv, env={**command.env, "PATH": os.defpath}), "utf-8"
         )
     return replace(
         result,

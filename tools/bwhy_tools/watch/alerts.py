@@ -59,7 +59,7 @@ def _sources_seen(snapshot: Snapshot) -> Iterator[str]:
     if snapshot.has_all_hosts:
         yield "hosts"
     for server in snapshot.licenses.servers:
-        if server.answered and not server.daemons_down:
+        if server.answered and not server.broke_off and not server.daemons_down:
             yield from (server.address, *(each.server or "" for each in server.features))
 
 

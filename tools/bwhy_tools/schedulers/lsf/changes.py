@@ -4,7 +4,7 @@ import math
 import re
 
 from bwhy_tools.facts import WAITING, Job, Phase
-from bwhy_tools.schedulers import TRACE_SECONDS, Change
+from bwhy_tools.schedulers import Change, trace_command
 from bwhy_tools.schedulers.lsf.probe import probe_argv
 from bwhy_tools.schedulers.lsf.values import MB_PER_UNIT
 from bwhy_tools.settings import Settings
@@ -24,8 +24,7 @@ def commands_for(job: Job, change: Change, settings: Settings, unit: str) -> lis
         case Change(kind="switch", queue=str(queue)):
             return [["bswitch", queue, job.id]]
         case Change(kind="trace", pid=int(pid)):
-            line = f"timeout {TRACE_SECONDS} strace -f -tt -p {pid}"
-            return [probe_argv(settings.probe_queue or job.queue, job.hosts[0], line)]
+            return [probe_argv(settings.probe_queue or job.queue, job.hosts[0], trace_command(pid))]
         case _ if job.forgotten or (job.interactive and job.phase not in WAITING):
             # A restarted interactive job would have no terminal.
             return []

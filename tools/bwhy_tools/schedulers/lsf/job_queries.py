@@ -4,15 +4,16 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from bwhy_tools.concurrency import both, or_gap
+from bwhy_tools.concurrency import both, off_the_loop, or_gap
 from bwhy_tools.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.facts import FINISHED, SUSPENDED, WAITING, Job
 from bwhy_tools.schedulers import Census
-from bwhy_tools.schedulers.client import QueryClient
+from bwhy_tools.schedulers.client import QueryClient, is_whole
 from bwhy_tools.schedulers.lsf.brief_format import BriefReader
 from bwhy_tools.schedulers.lsf.job_tables import JSON_FIELDS, parse_job_json, parse_job_table
 from bwhy_tools.schedulers.lsf.long_format import Reading, imitated_headers, parse_jobs
 from bwhy_tools.schedulers.lsf.values import Calendar
+from bwhy_tools.schedulers.own_jobs import without_ours
 from bwhy_tools.site import Result
 from bwhy_tools.wording import say
 
@@ -66,28 +67,37 @@ class JobQueries:
                 raise first_failure from None
 
     async def census(self) -> Census:
+        timeout = self._client.settings.sweep_timeout
         try:
-            return Census(await self._all_in_full())
+            result = await self._client.ask("bjobs", "-UF", "-u", "all", timeout=timeout)
+            if result.exit is None or result.dropped_bytes:
+                raise _Unanswered(result.failure().gap)
+            jobs = await self._all_in_full(result)
         except _Unanswered:
             raise
         except CouldNotLook as error:
             jobs = await self.listing(None, None, finished_too=False)
             return Census(jobs, error.gap, has_details=False)
+        jobs = self._users([job for job in jobs if job.phase not in FINISHED])
+        if "Job <" in result.stdout and not is_whole(result, _NO_SUCH_JOB):
+            why = say("gap.broke_off", why=result.failure().gap.why)
+            return Census(jobs, Gap(result.source, why), has_details=False)
+        return Census(jobs)
 
-    async def _all_in_full(self) -> list[Job]:
-        timeout = self._client.settings.sweep_timeout
-        result = await self._client.ask("bjobs", "-UF", "-u", "all", timeout=timeout)
-        if result.exit is None or result.dropped_bytes:
-            raise _Unanswered(result.failure().gap)
-        reader = BriefReader(await self._reading(result, []))
-        jobs = reader.read(result.stdout)
+    async def _all_in_full(self, result: Result) -> list[Job]:
+        reading = await self._reading(result, [])
+        reader = BriefReader(reading)
+        jobs = await off_the_loop(reader.read, result.stdout)
         if len(reader.unclear) > MAX_IDS_IN_A_QUERY:
-            jobs = parse_jobs(result.stdout, await self._reading(result, []))
-        elif reader.unclear:
-            jobs += await self.read(reader.unclear)
-        elif not jobs and not _found_nothing(result):
-            jobs = await self._long("bjobs", "-l", "-u", "all", timeout=timeout)
-        return [job for job in jobs if job.phase not in FINISHED]
+            return await off_the_loop(parse_jobs, result.stdout, reading)
+        if reader.unclear:
+            return jobs + await self.read(reader.unclear)
+        if jobs or _found_nothing(result):
+            return jobs
+        return await self._long("bjobs", "-l", "-u", "all", timeout=result.command.timeout)
+
+    def _users(self, jobs: list[Job]) -> list[Job]:
+        return without_ours(jobs, self._client.settings)
 
     async def listing(self, user: str | None, host: str | None, finished_too: bool) -> list[Job]:
         scope = ["-a"] if finished_too else []
@@ -98,11 +108,12 @@ class JobQueries:
         return await self._table("bjobs", *scope, "-w", *filters)
 
     async def _table(self, *argv: str) -> list[Job]:
-        result = await self._client.ask_whole(*argv)
-        jobs = parse_job_table(result.stdout, result.source, self._calendar(result))
+        result = await self._client.ask_whole(*argv, harmless=_NO_SUCH_JOB)
+        calendar = self._calendar(result)
+        jobs = await off_the_loop(parse_job_table, result.stdout, result.source, calendar)
         if not jobs and not _found_nothing(result):
             raise result.failure()
-        return jobs
+        return self._users(jobs)
 
     async def _json(self, *arguments: str) -> list[Job]:
         result = await or_gap(self._client.ask("bjobs", "-o", JSON_FIELDS, "-json", *arguments))
@@ -110,11 +121,15 @@ class JobQueries:
             raise _Unsupported(result)
         if result.exit is None or result.dropped_bytes:
             raise result.failure()
-        jobs = parse_job_json(result.stdout, result.source, self._calendar(result))
+        calendar = self._calendar(result)
+        jobs = await off_the_loop(parse_job_json, result.stdout, result.source, calendar)
+        # With no job to list, the status may be a failure's, and nothing is said.
+        if jobs is not None and result.stderr.strip() and not is_whole(result, _NO_SUCH_JOB):
+            raise result.failure()
         if jobs is None and not _found_nothing(result):
             self._refuses_json = True
             raise _Unsupported(result.failure().gap)
-        return jobs or []
+        return self._users(jobs or [])
 
     async def _exact_run_times(self, job_id: str) -> dict[str, float]:
         """IBM's own figure leaves out the time spent suspended."""
@@ -133,10 +148,10 @@ class JobQueries:
         if argv[0] == "bjobs" and (imitated := imitated_headers(result.stdout)):
             with suppress(CouldNotLook):
                 listed = await self._table("bjobs", "-w", *imitated)
-        jobs = parse_jobs(result.stdout, await self._reading(result, listed))
-        if not jobs and not _found_nothing(result):
+        jobs = await off_the_loop(parse_jobs, result.stdout, await self._reading(result, listed))
+        if not (is_whole(result, _NO_SUCH_JOB) if jobs else _found_nothing(result)):
             raise result.failure()
-        return jobs
+        return self._users(jobs)
 
     async def _reading(self, result: Result, listed: list[Job]) -> Reading:
         site = self._client.site

@@ -65,6 +65,9 @@ def _job_change(argv: Sequence[str]) -> JobChange:
     if len(words) != operands or (argv[0] == "bmod" and not options):
         raise Refused(say("refusal.one_job", program=argv[0]))
     job_id = parse_job_id(words[-1])
+    # A limit that a running job has already passed ends it, so this must not look harmless.
+    if any(option in ("-W", "-M") for option, _ in options):
+        kind = "limit"
     return JobChange(kind, job_id, [*argv[:-1], job_id])
 
 

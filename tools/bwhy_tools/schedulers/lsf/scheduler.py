@@ -9,6 +9,7 @@ from bwhy_tools.concurrency import Once, gather, or_gap
 from bwhy_tools.errors import CouldNotLook, Gap
 from bwhy_tools.facts import (
     FINISHED,
+    PROBE_NAME,
     STATE_GROUPS,
     WAITING,
     Job,
@@ -20,7 +21,7 @@ from bwhy_tools.facts import (
 )
 from bwhy_tools.licenses.servers import license_variables
 from bwhy_tools.node.ps import Process
-from bwhy_tools.schedulers import PROBE_NAME, TRACE_SECONDS, Census, Change, Cluster, HostTable
+from bwhy_tools.schedulers import TRACE_SECONDS, Census, Change, Cluster, HostTable
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.lsf import changes, cluster_tables, effects
 from bwhy_tools.schedulers.lsf.cluster_tables import IBM, Row
@@ -115,7 +116,8 @@ class LsfScheduler:
     async def output(self, job: Job) -> list[Log]:
         if job.phase in FINISHED:
             return []
-        return split_streams(await self._client.ask("bpeek", job.id, max_bytes=MAX_PEEK_BYTES))
+        peek = self._client.ask("bpeek", job.id, max_bytes=MAX_PEEK_BYTES, prints_a_log=True)
+        return split_streams(await peek)
 
     async def license_variables(self, job: Job) -> dict[str, str]:
         if not await self._is_ibm():

@@ -1,7 +1,7 @@
 """The Slurm commands that make a change to a job, and who may run them."""
 
 from bwhy_tools.facts import WAITING, Job, Phase
-from bwhy_tools.schedulers import TRACE_SECONDS, Change
+from bwhy_tools.schedulers import Change, trace_command
 from bwhy_tools.schedulers.slurm.probe import step_argv
 from bwhy_tools.schedulers.slurm.reasons import is_admins_hold
 
@@ -32,8 +32,7 @@ def commands_for(job: Job, change: Change) -> list[list[str]]:
             # Without --full, the batch script and its children get no signal.
             return [["scancel", "--signal=CONT", "--full", job.id]]
         case Change(kind="trace", pid=int(pid)):
-            trace = ["timeout", str(TRACE_SECONDS), "strace", "-f", "-tt", "-p", str(pid)]
-            return [step_argv(job, trace)]
+            return [step_argv(job, trace_command(pid))]
         case Change(kind="requeue"):
             return [["scontrol", "requeue", job.id]] if _can_restart(job) else []
         case _:

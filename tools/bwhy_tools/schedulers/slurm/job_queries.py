@@ -7,6 +7,7 @@ from bwhy_tools.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.facts import FINISHED, Job, Phase
 from bwhy_tools.schedulers import Census
 from bwhy_tools.schedulers.client import QueryClient
+from bwhy_tools.schedulers.own_jobs import without_ours
 from bwhy_tools.schedulers.slurm import accounting
 from bwhy_tools.schedulers.slurm.meter import Meter
 from bwhy_tools.schedulers.slurm.queries import Queries
@@ -79,6 +80,7 @@ class JobQueries:
             for row in rows
             if "." not in row["JobID"]
         ]
+        jobs = without_ours(jobs, self._client.settings)
         # Elements that never started share one record, such as 7_[2-9].
         if "_" in job_id:
             jobs = [job._replace(id=job_id) for job in jobs if job.phase in FINISHED][:1]

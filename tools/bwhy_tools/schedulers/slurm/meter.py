@@ -2,8 +2,7 @@
 
 from bwhy_tools.concurrency import both, or_gap
 from bwhy_tools.errors import Gap
-from bwhy_tools.facts import FINISHED, SUSPENDED, Job, Phase
-from bwhy_tools.schedulers import PROBE_NAME
+from bwhy_tools.facts import FINISHED, PROBE_NAME, SUSPENDED, Job, Phase
 from bwhy_tools.schedulers.slurm import accounting, usage
 from bwhy_tools.schedulers.slurm.queries import Queries
 from bwhy_tools.schedulers.slurm.rows import Row

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from bwhy_tools.concurrency import or_gap
 from bwhy_tools.errors import CouldNotLook, Gap
-from bwhy_tools.facts import Job
+from bwhy_tools.facts import PROBE_NAME, Job
 from bwhy_tools.node.ps import NO_JOB, Process
-from bwhy_tools.schedulers import CLEAN_UP_SECONDS, MAX_PROBE_BYTES, PROBE_NAME
+from bwhy_tools.schedulers import CLEAN_UP_SECONDS, MAX_PROBE_BYTES, launch
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.slurm.environment import plain_env
 from bwhy_tools.site import Command, Result, Site
@@ -21,11 +21,11 @@ _QUEUED = re.compile(r"^srun: job ([1-9][0-9]*) queued and waiting", re.M)
 
 def step_argv(job: Job, argv: Sequence[str], host: str | None = None) -> list[str]:
     """Ask for nothing that the job's own steps could want, or that could make this one wait."""
-    return [
+    srun = [
         "srun",
         "--overlap",
         f"--jobid={job.raw_id}",
-        f"--nodelist={host or job.hosts[0]}",
+        f"--nodelist={launch.checked_place(host or job.hosts[0])}",
         "--nodes=1",
         "--ntasks=1",
         "--cpus-per-task=1",
@@ -37,8 +37,8 @@ def step_argv(job: Job, argv: Sequence[str], host: str | None = None) -> list[st
         "--quiet",
         "--time=1",
         f"--job-name={PROBE_NAME}",
-        *argv,
     ]
+    return launch.as_words(srun, argv)
 
 
 async def run_probe(client: QueryClient, job: Job, host: str, argv: Sequence[str]) -> Result:
@@ -64,8 +64,8 @@ def wrapped_job(process: Process, ids_by_raw_id: Mapping[str, str]) -> str | Non
     return NO_JOB if is_probe or process.program == "srun" else None
 
 
-async def withdraw(site: Site, srun_output: str) -> None:
+async def withdraw(site: Site, printed: str) -> None:
     """Remove the job that a license prefix has queued. Ending `srun` alone leaves it pending."""
-    if queued := _QUEUED.search(srun_output):
+    if queued := _QUEUED.search(printed):
         command = Command(["scancel", queued[1]], CLEAN_UP_SECONDS, env=plain_env(site.env))
         await or_gap(site.run(command))

@@ -1,18 +1,25 @@
 """Running `squeue`, `sacct` and `sstat`."""
 
+import re
 from collections.abc import Iterator, Sequence
 
+from bwhy_tools.concurrency import off_the_loop
 from bwhy_tools.errors import CouldNotLook, Gap
 from bwhy_tools.facts import Job
 from bwhy_tools.schedulers.client import QueryClient
+from bwhy_tools.schedulers.own_jobs import without_ours
 from bwhy_tools.schedulers.slurm import accounting, job_rows, usage
 from bwhy_tools.schedulers.slurm.rows import Row, new_mark, parse_rows
 from bwhy_tools.site import Result
 
+_NO_SUCH_JOB = re.compile("Invalid job id")
+# sstat answers job by job, and each that it leaves out gets a gap of its own.
+_ANY_WORDS = re.compile("")
+
 
 def _table(result: Result, columns: Sequence[str]) -> Iterator[Row]:
     rows = parse_rows(result.stdout, columns)
-    if rows is None or result.exit != 0:
+    if rows is None:
         raise result.failure()
     return rows
 
@@ -43,15 +50,19 @@ class Queries:
     ) -> list[Job]:
         label = label or " ".join(["squeue", *filters])
         options = ["--noheader", "--all", "--array", "--noconvert", "--sort=i", *filters]
+        query = ["squeue", *options, _marked(job_rows.COLUMNS)]
         result = await self._client.ask_whole(
-            "squeue", *options, _marked(job_rows.COLUMNS), timeout=timeout, label=label
+            *query, timeout=timeout, label=label, harmless=_NO_SUCH_JOB
         )
-        if "Invalid job id" in result.stderr:
+        if _NO_SUCH_JOB.search(result.stderr):
             return []
-        rows, zone = _table(result, job_rows.COLUMNS), self._client.site.zone
-        jobs = [job_rows.read_job(row, label, result.at, zone) for row in rows]
+        jobs = await off_the_loop(self._read_jobs, result)
         self.ids_by_raw_id |= {job.raw_id: job.id for job in jobs if job.hosts}
-        return jobs
+        return without_ours(jobs, self._client.settings)
+
+    def _read_jobs(self, result: Result) -> list[Job]:
+        rows, zone = _table(result, job_rows.COLUMNS), self._client.site.zone
+        return [job_rows.read_job(row, result.source, result.at, zone) for row in rows]
 
     async def step_names(self, raw_ids: Sequence[str]) -> dict[str, str]:
         columns = ("StepId", "StepName")
@@ -80,7 +91,9 @@ class Queries:
         options = ["--allsteps", "--noheader", "--parsable2", "--noconvert"]
         options += [f"--jobs={','.join(raw_ids)}", f"--format={usage.SSTAT_COLUMNS}"]
         label = _label("sstat", raw_ids)
-        return await self._client.ask_whole("sstat", *options, timeout=timeout, label=label)
+        return await self._client.ask_whole(
+            "sstat", *options, timeout=timeout, label=label, harmless=_ANY_WORDS
+        )
 
 
 def _is_named(part: Job, job_ids: Sequence[str]) -> bool:

@@ -94,7 +94,8 @@ def _split(
 def _submission(words: list[str]) -> Submission:
     options, script = _split("sbatch", words, _SBATCH)
     command = script + [value for option, value in options if option == "--wrap"]
-    if not command or ":" in script:
+    # sbatch drops a lone ":" even as a value, and would then read the words in other places.
+    if not command or ":" in [*script, *(value for _, value in options)]:
         raise Refused(say("refusal.no_command", program="sbatch"))
     # Spelled out in full, so that sbatch cannot take an abbreviation for another option.
     spelled = []

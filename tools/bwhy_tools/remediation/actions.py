@@ -1,0 +1,94 @@
+"""Every kind of option that a menu can hold, each as one record."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bwhy_tools.errors import BwhyError
+from bwhy_tools.facts import FINISHED, WAITING, Job
+from bwhy_tools.wording import Text, duration, say
+
+# Words the cost for this job, given its cause where it has been diagnosed.
+Cost = Callable[[Job, str | None], Text]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionKind:
+    """The cost and the loss of work have no default, so that no kind can leave them unsaid."""
+
+    name: str
+    # If so, it is offered only on firm proof, and the job is diagnosed again before it runs.
+    loses_work: bool
+    cost: Cost
+
+
+def _fixed(key: str) -> Cost:
+    return lambda job, cause: say(f"cost.{key}")
+
+
+def _lost_run(key: str, job: Job) -> Text:
+    if job.phase in WAITING | FINISHED:
+        return say("cost.kill_pending" if job.phase in WAITING else "cost.rerun")
+    return say(f"cost.{key}", cpu=duration(job.cpu_seconds), run=duration(job.run_seconds))
+
+
+def _restart(job: Job, cause: str | None) -> Text:
+    return _lost_run("restart", job)
+
+
+def _kill(job: Job, cause: str | None) -> Text:
+    return _lost_run("kill_waiter" if cause == "license-wait" else "kill", job)
+
+
+def _lost_pods(key: str) -> Cost:
+    def cost(job: Job, cause: str | None) -> Text:
+        if key == "abort" and not job.hosts:
+            return say("cost.abort_waiting")
+        left = None if job.restarts_left is None else job.restarts_left - 1
+        ran = say("cost.any_work") if job.run_seconds is None else duration(job.run_seconds)
+        return say(f"cost.pods-{key}", run=ran, left=left)
+
+    return cost
+
+
+_NOTHING = _fixed("nothing_lost")
+_KINDS = (
+    ActionKind(name="wait", loses_work=False, cost=_NOTHING),
+    ActionKind(name="free-space", loses_work=False, cost=_NOTHING),
+    ActionKind(name="mend-script", loses_work=False, cost=_NOTHING),
+    ActionKind(name="answer", loses_work=False, cost=_NOTHING),
+    ActionKind(name="ask-holders", loses_work=False, cost=_fixed("message")),
+    ActionKind(name="ask-admin", loses_work=False, cost=_fixed("message")),
+    ActionKind(name="manifest", loses_work=False, cost=_fixed("manifest")),
+    ActionKind(name="trace", loses_work=False, cost=_fixed("trace")),
+    ActionKind(name="submit", loses_work=False, cost=_fixed("submit")),
+    ActionKind(name="resume", loses_work=False, cost=_NOTHING),
+    ActionKind(name="continue", loses_work=False, cost=_NOTHING),
+    ActionKind(name="any-host", loses_work=False, cost=_NOTHING),
+    ActionKind(name="start-now", loses_work=False, cost=_NOTHING),
+    ActionKind(name="switch", loses_work=False, cost=_fixed("other_queue")),
+    ActionKind(name="stop", loses_work=False, cost=_fixed("stop")),
+    ActionKind(name="hold", loses_work=False, cost=_fixed("hold")),
+    ActionKind(name="modify", loses_work=False, cost=_fixed("modify")),
+    ActionKind(name="less-memory", loses_work=False, cost=_fixed("less_memory")),
+    ActionKind(name="drop-dependency", loses_work=False, cost=_fixed("drop_dependency")),
+    ActionKind(name="start-again", loses_work=False, cost=_lost_pods("start-again")),
+    ActionKind(name="limit", loses_work=True, cost=_fixed("limit")),
+    ActionKind(name="requeue", loses_work=True, cost=_restart),
+    ActionKind(name="requeue-hold", loses_work=True, cost=_restart),
+    ActionKind(name="move", loses_work=True, cost=_restart),
+    ActionKind(name="reserve-memory", loses_work=True, cost=_restart),
+    ActionKind(name="more-time", loses_work=True, cost=_restart),
+    ActionKind(name="more-cpu", loses_work=True, cost=_restart),
+    ActionKind(name="more-memory", loses_work=True, cost=_restart),
+    ActionKind(name="kill", loses_work=True, cost=_kill),
+    ActionKind(name="abort", loses_work=True, cost=_lost_pods("abort")),
+    ActionKind(name="restart", loses_work=True, cost=_lost_pods("restart")),
+)
+ACTIONS = {kind.name: kind for kind in _KINDS}
+
+
+def action_kind(name: str) -> ActionKind:
+    """Raises `BwhyError`: a kind that is not known can be neither priced nor run."""
+    if name not in ACTIONS:
+        raise BwhyError(say("refusal.unknown_action", kind=name))
+    return ACTIONS[name]

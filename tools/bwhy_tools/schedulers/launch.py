@@ -1,0 +1,62 @@
+"""Putting a command behind a launcher. Every such command line is built here.
+
+A launcher reads more than its own options. srun starts a second program at any lone ":", sbatch
+drops that word wherever it stands, and bsub hands its command to a shell and takes further lines
+for a script. So a word that comes from a model or a job either is plain, which no launcher reads,
+or travels quoted inside one word.
+"""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from bwhy_tools.errors import CouldNotLook, Gap
+from bwhy_tools.wording import Text, say
+
+# Unlike shlex, this leaves Chinese words bare, as people type them.
+_PLAIN = re.compile(r"(?=.*\w)[\w@%+=:,./-]+")
+_NAME = re.compile(r"\w[\w.@-]*")
+
+
+def is_plain(word: str) -> bool:
+    return bool(_PLAIN.fullmatch(word))
+
+
+def checked_place(name: str) -> str:
+    """Check a host or a queue. A launcher would take "a,b" for a list, and "/a" for a file."""
+    if not _NAME.fullmatch(name):
+        raise _not_launched([name], say("gap.unsafe_word", word=name))
+    return name
+
+
+def as_shell_line(launcher: Sequence[str], command: Sequence[str]) -> list[str]:
+    """For a launcher that gives its command to a shell, as bsub does."""
+    return [*launcher, _shell_line(command)]
+
+
+def as_words(launcher: Sequence[str], command: Sequence[str]) -> list[str]:
+    """For a launcher that starts its command itself, as srun does."""
+    line = _shell_line(command)
+    if all(map(is_plain, command)):
+        return [*launcher, *command]
+    return [*launcher, "/bin/sh", "-c", f"exec {line}"]
+
+
+def behind_prefix(prefix: Sequence[str], arguments: Sequence[str]) -> list[str]:
+    """For a site's own launcher, whose quoting is unknown, so that only plain words may pass."""
+    for word in arguments:
+        if not is_plain(word):
+            raise _not_launched(arguments, say("gap.unsafe_word", word=word))
+    return [*prefix, *arguments]
+
+
+def _shell_line(command: Sequence[str]) -> str:
+    if re.search(r"[\x00-\x1f]", "".join(command)):
+        raise _not_launched(command, say("gap.probe_unsafe"))
+    if command[0].startswith("-"):
+        raise _not_launched(command, say("gap.unsafe_word", word=command[0]))
+    return " ".join(word if is_plain(word) else shlex.quote(word) for word in command)
+
+
+def _not_launched(command: Sequence[str], why: Text) -> CouldNotLook:
+    return CouldNotLook(Gap(command[0], why))

@@ -1,0 +1,55 @@
+"""The one exit of the server. Whatever a tool returns or raises is masked here."""
+
+import re
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent
+
+from bwhy_tools.concurrency import off_the_loop
+from bwhy_tools.masking import MASK, mask_secrets
+
+# A file name that is not UTF-8 holds these, and they cannot be written as JSON.
+_SURROGATES = re.compile(r"[\ud800-\udfff]")
+
+
+class MaskingServer(MCPServer):
+    async def call_tool(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            result = await super().call_tool(*arguments, **options)
+        except ToolError as error:
+            error.args = (masked(str(error)),)
+            raise
+        if isinstance(result, CallToolResult):
+            await off_the_loop(_mask_result, result)
+        return result
+
+
+def _mask_result(result: CallToolResult) -> None:
+    for part in result.content:
+        if isinstance(part, TextContent):
+            part.text = masked(part.text)
+    result.structured_content = masked(result.structured_content)
+
+
+def masked(value: Any) -> Any:
+    match value:
+        case str():
+            return mask_secrets(_SURROGATES.sub("\N{REPLACEMENT CHARACTER}", value))
+        case dict():
+            return {key: masked(each) for key, each in value.items()}
+        case list():
+            return [
+                MASK if _is_secret_value(before, each) else masked(each)
+                for before, each in zip([None, *value], value, strict=False)
+            ]
+        case _:
+            return value
+
+
+def _is_secret_value(option: object, word: object) -> bool:
+    """In a list of arguments, a secret is known only by the option before it."""
+    if not (isinstance(option, str) and option.startswith("--") and isinstance(word, str)):
+        return False
+    return mask_secrets(f"{option} {word}").startswith(f"{option} {MASK}")
