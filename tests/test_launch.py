@@ -23,14 +23,20 @@ def test_srun_gets_no_lone_colon_and_the_program_gets_every_word(command):
 
 
 @given(commands)
-def test_bsub_gets_one_word_that_a_shell_reads_back_whole(command):
-    _, line = launch.as_shell_line(["bsub"], command)
+def test_bsub_gets_words_that_a_shell_reads_back_whole_even_inside_double_quotes(command):
+    if set("".join(command)) & set(";'\"$#"):
+        with pytest.raises(CouldNotLook):
+            launch.for_a_shell(["bsub"], command)
+        return
+    _, *launched = launch.for_a_shell(["bsub"], command)
+    [line] = shlex.split(f'"{" ".join(launched)}"')
+    assert len(launched) == len(command)
     assert shlex.split(line, comments=True) == command
 
 
 @pytest.mark.parametrize("command", [["df", "/a\n#BSUB -n 99"], ["-K", "x"]])
 def test_further_lines_and_options_are_not_launched(command):
-    for build in (launch.as_words, launch.as_shell_line):
+    for build in (launch.as_words, launch.for_a_shell):
         with pytest.raises(CouldNotLook):
             build(["launcher"], command)
 

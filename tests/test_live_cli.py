@@ -71,13 +71,15 @@ def test_a_signal_removes_the_probe_too(cluster, number):
     wait_until(lambda: not any(is_running(call["pid"]) for call in cluster.log()))
 
 
-def test_shell_syntax_in_the_jobs_folder_stays_one_word(cluster):
-    cluster.incident.cwd = "/proj/a b;touch $(id)'x"
+@pytest.mark.parametrize(
+    ("folder", "probed"), [("/proj/a b*", ["'/proj/a b*'"]), ("/proj/a;touch $(id)'x", [])]
+)
+def test_the_jobs_folder_reaches_bsub_quoted_or_not_at_all(cluster, folder, probed):
+    cluster.incident.cwd = folder
     cluster.incident.job().process("S", "-")
-    cluster.json("7")
-    [line] = [argv[-1] for argv in cluster.calls("bsub") if argv[-1].startswith("df")]
-    words = subprocess.run(["sh", "-c", f"printf '%s\\n' {line}"], capture_output=True, text=True)
-    assert words.stdout.splitlines() == ["df", "-Pk", cluster.incident.cwd]
+    [diagnosis] = cluster.json("7")
+    assert [argv[-1] for argv in cluster.calls("bsub") if "df" in argv] == probed
+    assert any(gap.startswith("df") for gap in diagnosis["gaps"])
 
 
 def test_hanging_license_server_and_bpeek_are_gaps_and_the_rest_arrives(cluster):

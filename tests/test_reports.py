@@ -18,7 +18,7 @@ from bwhy_tools.causes import CAUSES, OPTIONS
 from bwhy_tools.report import markdown, terminal
 from bwhy_tools.report.wrapping import Prose
 from bwhy_tools.results import Diagnoses
-from bwhy_tools.settings_files import placeholders
+from bwhy_tools.settings_files import RETIRED_TEXTS, placeholders
 from bwhy_tools.wording import Wording, bundled_texts
 from support.cases import ROOT, load_case
 from support.cluster import BWHY, run_bwhy
@@ -108,7 +108,7 @@ def test_every_text_that_the_code_names_exists():
     named = set(re.findall(rf'"((?:{groups})\.[\w-]+)"', code)) - {"report.md", "sweep.json"}
     named |= {f"advice.{topic}.{part}" for topic in OPTIONS for part in ("fix", "prevention")}
     assert len(named) > 150
-    assert named - texts.keys() - OPTIONS.keys() == set()
+    assert named - texts.keys() - OPTIONS.keys() == set(RETIRED_TEXTS)
 
 
 def hostile_incident():

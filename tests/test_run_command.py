@@ -150,7 +150,7 @@ async def test_someone_elses_job_is_not_offered(bench):
 
 async def test_trace_is_offered_time_limited_and_only_for_the_jobs_own_process(bench):
     result = await bench.run('bsub -q normal -m cmp1 -Is "strace -o /x -e inject=kill -p 41"')
-    assert result.actions[1].commands[0][-1] == "timeout 10 strace -f -tt -p 41"
+    assert " ".join(result.actions[1].commands[0]).endswith("-I timeout 10 strace -f -tt -p 41")
     with pytest.raises(Refused, match="does not list 1 "):
         await bench.run("strace -p 1")
 

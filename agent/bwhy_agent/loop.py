@@ -7,8 +7,8 @@ from typing import Literal
 from mcp import Client
 
 from bwhy_agent.aliases import Aliases
-from bwhy_agent.checks import Problem, check_answer, without_menu
-from bwhy_agent.checks.known import Known
+from bwhy_agent.checks import check_answer, without_menu
+from bwhy_agent.checks.known import Known, Problem
 from bwhy_agent.endpoint import Endpoint, ModelUnavailable, Reply
 from bwhy_agent.head_start import Focus, diagnoses_in, fetch_facts, next_focus, skill_for
 from bwhy_agent.question import Question, read_question

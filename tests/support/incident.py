@@ -155,7 +155,8 @@ class Incident:
         )
 
     def probe_argv(self, line):
-        return ["bsub", "-q", "normal", "-m", "cmp1", "-J", "bwhy-probe", "-W", "1", "-I", line]
+        words = line.split()
+        return ["bsub", "-q", "normal", "-m", "cmp1", "-J", "bwhy-probe", "-W", "1", "-I", *words]
 
     @property
     def ps_argv(self):

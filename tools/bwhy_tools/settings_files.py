@@ -23,7 +23,7 @@ _PATH_SETTINGS = (
     "history_file",
 )
 # A site may have reworded these, and its file must still open.
-_RETIRED_TEXTS = ("report.group_alike",)
+RETIRED_TEXTS = ("report.group_alike",)
 
 
 def settings_files() -> list[Path]:
@@ -114,7 +114,7 @@ def load_wording(settings: Settings) -> Wording:
     overrides = flatten(read_toml(path)) if path.exists() else {}
     bundled = bundled_texts(language)
     for key, text in overrides.items():
-        if key not in _RETIRED_TEXTS and (key not in bundled or not _fits(text, bundled[key])):
+        if key not in RETIRED_TEXTS and (key not in bundled or not _fits(text, bundled[key])):
             raise BwhyError(say("error.bad_text", path=path, name=key))
     return Wording(language, overrides)
 

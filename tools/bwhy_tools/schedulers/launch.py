@@ -3,7 +3,7 @@
 A launcher reads more than its own options. srun starts a second program at any lone ":", sbatch
 drops that word wherever it stands, and bsub hands its command to a shell and takes further lines
 for a script. So a word that comes from a model or a job either is plain, which no launcher reads,
-or travels quoted inside one word.
+or travels quoted, or is refused.
 """
 
 import re
@@ -15,6 +15,8 @@ from bwhy_tools.wording import Text, say
 
 # Unlike shlex, this leaves Chinese words bare, as people type them.
 _PLAIN = re.compile(r"(?=.*\w)[\w@%+=:,./-]+")
+# An esub or a queue's job starter may put bsub's command between double quotes, where these act.
+_OUTLIVES_QUOTES = re.compile(r"""[$`"'\\;&|<>()!#]""")
 _NAME = re.compile(r"\w[\w.@-]*")
 
 
@@ -29,14 +31,20 @@ def checked_place(name: str) -> str:
     return name
 
 
-def as_shell_line(launcher: Sequence[str], command: Sequence[str]) -> list[str]:
-    """For a launcher that gives its command to a shell, as bsub does."""
-    return [*launcher, _shell_line(command)]
+def for_a_shell(launcher: Sequence[str], command: Sequence[str]) -> list[str]:
+    """For a launcher that joins its words and gives them to a shell, as bsub does.
+
+    Each stays an argument of its own, since some sites have bsub quote every argument.
+    """
+    for word in command:
+        if _OUTLIVES_QUOTES.search(word):
+            raise _not_launched(command, say("gap.unsafe_word", word=word))
+    return [*launcher, *_quoted(command)]
 
 
 def as_words(launcher: Sequence[str], command: Sequence[str]) -> list[str]:
     """For a launcher that starts its command itself, as srun does."""
-    line = _shell_line(command)
+    line = " ".join(_quoted(command))
     if all(map(is_plain, command)):
         return [*launcher, *command]
     return [*launcher, "/bin/sh", "-c", f"exec {line}"]
@@ -50,12 +58,12 @@ def behind_prefix(prefix: Sequence[str], arguments: Sequence[str]) -> list[str]:
     return [*prefix, *arguments]
 
 
-def _shell_line(command: Sequence[str]) -> str:
+def _quoted(command: Sequence[str]) -> list[str]:
     if re.search(r"[\x00-\x1f]", "".join(command)):
         raise _not_launched(command, say("gap.probe_unsafe"))
     if command[0].startswith("-"):
         raise _not_launched(command, say("gap.unsafe_word", word=command[0]))
-    return " ".join(word if is_plain(word) else shlex.quote(word) for word in command)
+    return [word if is_plain(word) else shlex.quote(word) for word in command]
 
 
 def _not_launched(command: Sequence[str], why: Text) -> CouldNotLook:

@@ -30,6 +30,8 @@ def matching_key(argv: Sequence[str]) -> tuple[str, ...]:
                 position = words.index(option)
                 del words[position : position + 2]
         words = [word for word in words if not re.match("-J.|--job-name=", word)]
+        # A probe's command may have been recorded as one word.
+        words = " ".join(words).split()
     return tuple(words)
 
 

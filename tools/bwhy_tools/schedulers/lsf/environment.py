@@ -9,4 +9,8 @@ LSF_ENV = {
     "LSB_BQUEUES_FORMAT": None,
     "LSF_LSLOAD_FORMAT": None,
     "LSB_HMS_TIME_FORMAT": None,
+    # These would hide or move the line with a probe's job id, without which it cannot be removed.
+    "BSUB_QUIET": None,
+    "BSUB_STDERR": None,
+    "LSF_INTERACTIVE_STDERR": None,
 }

@@ -28,7 +28,7 @@ def probe_argv(queue: str | None, host: str | None, argv: Sequence[str]) -> list
     for option, name in (("-q", queue), ("-m", host)):
         if name:
             bsub += [option, launch.checked_place(name)]
-    return launch.as_shell_line([*bsub, "-J", PROBE_NAME, "-W", "1", "-I"], argv)
+    return launch.for_a_shell([*bsub, "-J", PROBE_NAME, "-W", "1", "-I"], argv)
 
 
 async def run_probe(
