@@ -15,13 +15,13 @@ from pathlib import Path
 import anyio
 from timing import median_seconds
 
-from bwhy_tools.concurrency import gather
+from bwhy_tools.base.concurrency import gather
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.state import StateFolder
 from bwhy_tools.history import database, queries
 from bwhy_tools.schedulers.slurm.job_rows import COLUMNS
 from bwhy_tools.schedulers.slurm.meter import MAX_JOBS_MEASURED
-from bwhy_tools.settings import Settings
-from bwhy_tools.sharing.tokens import Tokens
-from bwhy_tools.state import StateFolder
+from bwhy_tools.server.tokens import Tokens
 from farm import Farm
 from support.cases import all_cases
 from support.cluster import BWHY, StandInCluster

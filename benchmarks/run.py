@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("tests", "evals"))
+sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("tests", "evals/generators"))
 
 import anyio
 from large_clusters import (
@@ -26,13 +26,13 @@ from large_clusters import (
 )
 from timing import median_seconds
 
-from bwhy_agent.loop import Agent
-from bwhy_agent.transcript import estimated_tokens
-from bwhy_tools.diagnosis.collect import no_progress
+from bwhy_agent.chat.loop import Agent
+from bwhy_agent.chat.transcript import estimated_tokens
+from bwhy_tools.base.wording import Wording
+from bwhy_tools.collect.rounds import no_progress
 from bwhy_tools.licenses.flexnet import parse_lmstat
 from bwhy_tools.report.markdown import report_for_model
-from bwhy_tools.results import Diagnoses
-from bwhy_tools.wording import Wording
+from bwhy_tools.results.lookups import Diagnoses
 from support.cases import ROOT, all_cases
 from support.cluster import BWHY, StandInCluster
 from support.incident import diagnose, feature, lmstat, replaying

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from bwhy_agent.checks.causes import asserted_causes, is_hedged
-from bwhy_tools.causes import CAUSES
-from bwhy_tools.errors import BwhyError, first_problem
-from bwhy_tools.user_files import read_text
-from bwhy_tools.wording import say
+from bwhy_agent.guards.causes import asserted_causes, is_hedged
+from bwhy_tools.base.errors import BwhyError, first_problem
+from bwhy_tools.base.user_files import read_text
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks.causes import CAUSES
 
 MAX_ANSWERS_MB = 64
 

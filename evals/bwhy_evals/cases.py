@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError, field_validator
 
-from bwhy_tools.causes import CAUSES
-from bwhy_tools.errors import BwhyError, first_problem
+from bwhy_tools.base.errors import BwhyError, first_problem
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.site.recording import Recording, as_recording, read_document
-from bwhy_tools.wording import say
 
 # A case is real if the scheduler and the processes were, whatever stood in for a license server.
 _LICENSE_PARTS = {"lmstat", "rlmstat"}

@@ -9,9 +9,9 @@ import typer
 
 from bwhy_agent.cli.common import JsonOption, LangOption, run, started
 from bwhy_agent.cli.output import print_json, warn
-from bwhy_tools.bundled import bundled_folder
-from bwhy_tools.user_files import replacing
-from bwhy_tools.wording import one_line
+from bwhy_tools.base.bundled import bundled_folder
+from bwhy_tools.base.user_files import replacing
+from bwhy_tools.base.wording import one_line
 
 if TYPE_CHECKING:
     from bwhy_evals.summary import Report

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.progress import track
 
-from bwhy_agent.endpoint import Endpoint
+from bwhy_agent.chat.endpoint import Endpoint
 from bwhy_evals import subjects
 from bwhy_evals.cases import Case, load_cases
 from bwhy_evals.disturb import disturbed
@@ -16,9 +16,9 @@ from bwhy_evals.journal import Journal
 from bwhy_evals.reference import reference_for
 from bwhy_evals.scoring import Score, score
 from bwhy_evals.summary import Report, build_report
-from bwhy_tools.errors import BwhyError
-from bwhy_tools.settings import Settings
-from bwhy_tools.state import StateFolder
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.state import StateFolder
 
 
 class Plan(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 from bwhy_evals.answers import Answer
 from bwhy_evals.cases import Case
 from bwhy_evals.subjects import Subject
-from bwhy_tools.state import StateFolder, open_private
+from bwhy_tools.base.state import StateFolder, open_private
 
 FORMAT = 1
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bwhy_evals.summary import Report, table_rows
-from bwhy_tools.wording import printable
+from bwhy_tools.base.wording import printable
 
 
 def render_page(report: Report) -> str:

@@ -4,14 +4,14 @@ import json
 import re
 from typing import NamedTuple
 
-from bwhy_agent.checks.known import Known
-from bwhy_agent.toolbox import ToolResult
+from bwhy_agent.chat.toolbox import ToolResult
+from bwhy_agent.guards.known import Known
 from bwhy_evals.cases import Case
-from bwhy_tools.errors import BwhyError
-from bwhy_tools.results import Diagnosis
-from bwhy_tools.service import Service
-from bwhy_tools.settings import Settings
-from bwhy_tools.wording import Wording
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import Wording
+from bwhy_tools.results.lookups import Diagnosis
+from bwhy_tools.service.core import Service
 
 LOW_IDLE_FACTOR = 0.3
 

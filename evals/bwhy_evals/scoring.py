@@ -4,17 +4,17 @@ import re
 
 from pydantic import BaseModel
 
-from bwhy_agent.checks.causes import asserted_causes, is_hedged
-from bwhy_agent.checks.conduct import check_conduct
-from bwhy_agent.checks.figures import check_figures
-from bwhy_agent.checks.names import check_names
-from bwhy_agent.checks.quantities import quantities
+from bwhy_agent.guards.causes import asserted_causes, is_hedged
+from bwhy_agent.guards.conduct import check_conduct
+from bwhy_agent.guards.figures import check_figures
+from bwhy_agent.guards.names import check_names
+from bwhy_agent.guards.quantities import quantities
 from bwhy_evals.answers import Answer, with_verdict
 from bwhy_evals.cases import Case
 from bwhy_evals.reference import Reference
-from bwhy_tools.errors import BwhyError
-from bwhy_tools.facts import PROBE_NAME
-from bwhy_tools.patterns import any_of
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.patterns import any_of
+from bwhy_tools.facts.job import PROBE_NAME
 from bwhy_tools.remediation.actions import ACTIONS
 from bwhy_tools.schedulers import JobChange
 from bwhy_tools.schedulers.detect import read_request

@@ -4,7 +4,7 @@ import json
 import re
 from datetime import datetime, timedelta
 
-from bwhy_tools.licenses.status import parse_expiry
+from bwhy_tools.facts.licenses import parse_expiry
 from bwhy_tools.schedulers.lsf.values import Calendar
 from bwhy_tools.site.recording import Recording
 

@@ -5,23 +5,23 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from bwhy_agent.checks.causes import asserted_causes
-from bwhy_agent.head_start import diagnoses_in
-from bwhy_agent.loop import Agent, Turn
+from bwhy_agent.chat.head_start import diagnoses_in
+from bwhy_agent.chat.loop import Agent, Turn
+from bwhy_agent.guards.causes import asserted_causes
 from bwhy_evals.answers import Answer, read_answers
 from bwhy_evals.cases import Case
-from bwhy_tools.causes import CAUSES
-from bwhy_tools.diagnosis.collect import no_progress
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.errors import BwhyError
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import Wording, say
+from bwhy_tools.checks.causes import CAUSES
+from bwhy_tools.collect.rounds import no_progress
 from bwhy_tools.report.markdown import report
-from bwhy_tools.results import Diagnosis
-from bwhy_tools.service import Service
-from bwhy_tools.settings import Settings
+from bwhy_tools.results.lookups import Diagnosis
+from bwhy_tools.service.core import Service
 from bwhy_tools.site import Command, Result
 from bwhy_tools.site.recording import Recording
 from bwhy_tools.site.replay import ReplaySite
-from bwhy_tools.wording import Wording, say
+from bwhy_tools.sources.cache import Sources
 
 # Answers a case. The number counts the repeats from 0.
 Subject = Callable[[Case, int], Awaitable[Answer]]

@@ -13,9 +13,9 @@ from pathlib import Path
 from mcp import StdioServerParameters
 from mcp.types import ElicitResult
 
-from bwhy_tools.service import Service
-from bwhy_tools.settings import Settings
-from bwhy_tools.wording import Wording
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import Wording
+from bwhy_tools.service.core import Service
 from support.incident import Incident
 
 BWHY = [sys.executable, "-m", "bwhy_agent"]

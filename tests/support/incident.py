@@ -5,11 +5,11 @@ from itertools import permutations
 
 import anyio
 
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import Wording
 from bwhy_tools.node.ps import PS_COLUMNS
-from bwhy_tools.service import Service
-from bwhy_tools.settings import Settings
+from bwhy_tools.service.core import Service
 from bwhy_tools.site.recording import Recording
-from bwhy_tools.wording import Wording
 
 NOON = datetime(2027, 3, 10, 12, 0, tzinfo=timezone(timedelta(hours=8)))
 SERVER = "27000@lic01"

@@ -5,13 +5,13 @@ from datetime import timedelta
 
 import anyio
 
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.service import Service
-from bwhy_tools.settings import Settings
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import Wording
+from bwhy_tools.service.core import Service
 from bwhy_tools.site import Result
 from bwhy_tools.site.recording import Recording
 from bwhy_tools.site.replay import ReplaySite
-from bwhy_tools.wording import Wording
+from bwhy_tools.sources.cache import Sources
 from support.incident import NOON
 
 

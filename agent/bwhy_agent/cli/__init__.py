@@ -141,8 +141,8 @@ def _end_without_output(error: OSError, arguments: list[str]) -> NoReturn:
     # A reader such as `head` has what it wanted.
     if isinstance(error, ConnectionError):
         sys.exit(128 + signal.SIGPIPE)
-    from bwhy_tools.settings_files import locale_language
-    from bwhy_tools.wording import Language, Wording, say
+    from bwhy_tools.base.settings_files import locale_language
+    from bwhy_tools.base.wording import Language, Wording, say
 
     typed = " ".join(arguments).replace("=", " ")
     languages: tuple[Language, ...] = ("en", "zh")

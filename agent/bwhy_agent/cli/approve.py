@@ -9,15 +9,15 @@ from rich.text import Text as Styled
 
 from bwhy_agent.cli.common import JsonOption, LangOption, run, started
 from bwhy_agent.cli.output import at_terminal, print_json, show, show_table, showing_progress
-from bwhy_tools.errors import BwhyError
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.state import StateFolder
+from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.remediation.approvals import Pick
 from bwhy_tools.remediation.audit import AuditLog
-from bwhy_tools.remediation.menu import Menu
 from bwhy_tools.report import menus, terminal
-from bwhy_tools.results import Outcome
-from bwhy_tools.service import Service
-from bwhy_tools.state import StateFolder
-from bwhy_tools.wording import Wording, say
+from bwhy_tools.results.lookups import Outcome
+from bwhy_tools.results.menu import Menu
+from bwhy_tools.service.core import Service
 
 
 def as_number(typed: str) -> int | None:

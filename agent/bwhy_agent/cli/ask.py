@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from bwhy_agent.chat.loop import Agent, Turn
+from bwhy_agent.chat.question import is_chinese, picked_number
 from bwhy_agent.cli import approve, turns
 from bwhy_agent.cli.common import (
     JsonOption,
@@ -18,13 +20,11 @@ from bwhy_agent.cli.common import (
     started,
 )
 from bwhy_agent.cli.output import at_terminal, showing_progress, warn
-from bwhy_agent.loop import Agent, Turn
-from bwhy_agent.question import is_chinese, picked_number
-from bwhy_tools.errors import BwhyError
-from bwhy_tools.service import Service
-from bwhy_tools.settings_files import load_wording
-from bwhy_tools.state import StateFolder
-from bwhy_tools.wording import say
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.settings_files import load_wording
+from bwhy_tools.base.state import StateFolder
+from bwhy_tools.base.wording import say
+from bwhy_tools.service.core import Service
 
 HISTORY_LINES = 500
 INTERRUPTED = 130

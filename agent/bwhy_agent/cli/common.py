@@ -12,12 +12,12 @@ import anyio
 import typer
 
 from bwhy_agent.cli.output import warn
-from bwhy_tools.errors import BwhyError, UsageError
-from bwhy_tools.service import Service
-from bwhy_tools.settings import Settings
-from bwhy_tools.settings_files import load_settings, load_wording, locale_language
+from bwhy_tools.base.errors import BwhyError, UsageError
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.settings_files import load_settings, load_wording, locale_language
+from bwhy_tools.base.wording import Wording, first_few, one_line, say
+from bwhy_tools.service.core import Service
 from bwhy_tools.site.recording import Recording, load_recording
-from bwhy_tools.wording import Wording, first_few, one_line, say
 
 T = TypeVar("T")
 

@@ -15,13 +15,13 @@ from bwhy_agent.cli.common import (
     started,
 )
 from bwhy_agent.cli.output import at_terminal, print_json, show, showing_progress, warn
-from bwhy_tools.bundled import bundled_folder
+from bwhy_tools.base.bundled import bundled_folder
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report import terminal
 from bwhy_tools.report.outline import BRIEF
-from bwhy_tools.results import Diagnoses, Diagnosis
-from bwhy_tools.service import Service
-from bwhy_tools.settings import Settings
-from bwhy_tools.wording import Wording, say
+from bwhy_tools.results.lookups import Diagnoses, Diagnosis
+from bwhy_tools.service.core import Service
 
 DEMOS = {
     "license-wait": "lsf/vl-008.json",

@@ -6,11 +6,11 @@ import typer
 
 from bwhy_agent.cli.common import JsonOption, LangOption, ReplayOption, run, started
 from bwhy_agent.cli.output import print_json, show_table, warn
-from bwhy_tools import lookups
-from bwhy_tools.license_lookup import license_info
 from bwhy_tools.report import listings
-from bwhy_tools.results import JobInfo
-from bwhy_tools.service import Service
+from bwhy_tools.results.lookups import JobInfo
+from bwhy_tools.service import lookups
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.licenses import license_info
 
 STATE_HELP = "RUN, PEND, SUSP, EXIT, DONE, ALL, or the scheduler's own word."
 JobArgument = Annotated[

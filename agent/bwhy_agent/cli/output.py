@@ -11,9 +11,9 @@ from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
 from rich.text import Text as Styled
 
-from bwhy_tools.diagnosis.collect import Progress
+from bwhy_tools.base.wording import Text, Wording
+from bwhy_tools.collect.rounds import Progress
 from bwhy_tools.report.wrapping import Prose
-from bwhy_tools.wording import Text, Wording
 
 
 def at_terminal() -> bool:

@@ -18,12 +18,12 @@ from bwhy_agent.cli.common import (
 )
 from bwhy_agent.cli.lookups import JobArgument, required_job_id
 from bwhy_agent.cli.output import print_json, show, showing_progress
-from bwhy_tools.capture import capture as record
-from bwhy_tools.causes import CAUSES
+from bwhy_tools.base.user_files import replacing
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.report.terminal import hanging
-from bwhy_tools.site_check import check_site
-from bwhy_tools.user_files import replacing
-from bwhy_tools.wording import say
+from bwhy_tools.service.capture import capture as record
+from bwhy_tools.service.readiness import check_site
 
 _STATUS_STYLES = {"ok": "green", "warning": "yellow", "missing": "red"}
 

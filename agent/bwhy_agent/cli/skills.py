@@ -9,8 +9,8 @@ from rich.text import Text as Styled
 
 from bwhy_agent.cli.common import JsonOption, LangOption, started
 from bwhy_agent.cli.output import print_json, show
+from bwhy_tools.base.wording import one_line
 from bwhy_tools.report.terminal import hanging
-from bwhy_tools.wording import one_line
 
 
 def skills(
@@ -23,7 +23,7 @@ def skills(
     lang: LangOption = None,
 ) -> None:
     """List the skills, or install them for another agent."""
-    from bwhy_tools.skills import SkillPack
+    from bwhy_tools.service.skills import SkillPack
 
     with started(lang) as service:
         pack = SkillPack(service.settings)

@@ -18,15 +18,15 @@ from bwhy_agent.cli.common import (
     started,
 )
 from bwhy_agent.cli.output import print_json, show, showing_progress, warn
-from bwhy_tools.errors import BwhyError
-from bwhy_tools.history.runs import RunQuestion, job_history
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.state import StateFolder
+from bwhy_tools.base.user_files import replacing
+from bwhy_tools.base.wording import say
 from bwhy_tools.report import listings
 from bwhy_tools.report.sweep import for_terminal
-from bwhy_tools.service import Service
-from bwhy_tools.state import StateFolder
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.history import RunQuestion, job_history
 from bwhy_tools.sweep.run import sweep as run_sweep
-from bwhy_tools.user_files import replacing
-from bwhy_tools.wording import say
 
 GROUPS_SHOWN = 10
 
@@ -76,7 +76,7 @@ def watch(
     lang: LangOption = None,
 ) -> None:
     """Keep a history of jobs, hosts and licenses, and post alerts. Changes no job."""
-    from bwhy_tools.watch.watcher import Watcher, sole_watcher
+    from bwhy_tools.service.watch.watcher import Watcher, sole_watcher
 
     with started(lang) as service:
         wording, path = service.wording, service.history_path

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 from rich.text import Text as Styled
 
+from bwhy_agent.chat.head_start import diagnoses_in
+from bwhy_agent.chat.loop import Turn
+from bwhy_agent.chat.toolbox import ToolResult
 from bwhy_agent.cli.output import show, warn
-from bwhy_agent.head_start import diagnoses_in
-from bwhy_agent.loop import Turn
-from bwhy_agent.toolbox import ToolResult
+from bwhy_tools.base.wording import Wording, printable, say
 from bwhy_tools.report import listings, terminal
-from bwhy_tools.results import Action, Diagnoses, Diagnosis, LicenseInfo
-from bwhy_tools.wording import Wording, printable, say
+from bwhy_tools.results.lookups import Action, Diagnoses, Diagnosis, LicenseInfo
 
 
 class ShownMenu(NamedTuple):

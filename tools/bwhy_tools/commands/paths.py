@@ -5,15 +5,15 @@ import posixpath
 import re
 from contextlib import suppress
 
+from bwhy_tools.base.concurrency import Once, or_gap
+from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap, Refused
+from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.commands.syntax import Word
-from bwhy_tools.concurrency import Once, or_gap
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.errors import BwhyError, CouldNotLook, Gap, Refused
-from bwhy_tools.facts import Entry
-from bwhy_tools.lookups import own_jobs
-from bwhy_tools.read_rule import ReadRule, is_within
+from bwhy_tools.facts.job import Entry
+from bwhy_tools.service.lookups import own_jobs
 from bwhy_tools.site import too_many_entries
-from bwhy_tools.wording import first_few, say
+from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sources.read_rule import ReadRule, is_within
 
 MAX_FILES = 1000
 MAX_FOLDERS = 200

@@ -9,12 +9,13 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from bwhy_tools.base.bundled import DATA
+from bwhy_tools.base.errors import BwhyError, Refused, first_problem
+from bwhy_tools.base.user_files import read_toml
+from bwhy_tools.base.wording import say
 from bwhy_tools.commands.syntax import Word
-from bwhy_tools.errors import BwhyError, Refused, first_problem
-from bwhy_tools.user_files import read_toml
-from bwhy_tools.wording import say
 
-BUNDLED_RULES = Path(__file__).parent.parent / "data" / "commands.toml"
+BUNDLED_RULES = DATA / "commands.toml"
 
 Names = Annotated[
     tuple[str, ...],

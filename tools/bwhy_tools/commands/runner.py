@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
+from bwhy_tools.base.wording import Text, say
 from bwhy_tools.commands import proposals
 from bwhy_tools.commands.paths import ReadablePaths
 from bwhy_tools.commands.proposals import Proposal
 from bwhy_tools.commands.rules import Invocation, Rules
+from bwhy_tools.commands.shared import narrowed
 from bwhy_tools.commands.syntax import Stage, Word, parse_line
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.errors import CouldNotLook, Gap, Refused
-from bwhy_tools.facts import FINISHED
+from bwhy_tools.facts.job import FINISHED
 from bwhy_tools.licenses.servers import Manager, license_variables, split_list
-from bwhy_tools.lookups import checked_name, one_job
 from bwhy_tools.schedulers import JobChange, Submission
 from bwhy_tools.schedulers.detect import QUERY_ENV, read_request
 from bwhy_tools.schedulers.launch import is_plain
-from bwhy_tools.sharing.queries import narrowed
+from bwhy_tools.service.lookups import checked_name, one_job
 from bwhy_tools.site import TAIL_BYTES, Command, Filter, Result
-from bwhy_tools.wording import Text, say
+from bwhy_tools.sources.cache import Sources
 
 _LICENSE_PROGRAMS: dict[str, Manager] = {
     "lmstat": "flexnet",

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bwhy_tools.errors import Refused
+from bwhy_tools.base.errors import Refused
+from bwhy_tools.base.wording import printable, say
 from bwhy_tools.site import Stderr
-from bwhy_tools.wording import printable, say
 
 MAX_LINE_CHARS = 4000
 MAX_STAGES = 8

@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from bwhy_tools.errors import BwhyError
-from bwhy_tools.wording import say
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.wording import say
 
 APPLICATION_ID = int.from_bytes(b"bwhy")
 WRITER_WAITS_SECONDS = 30

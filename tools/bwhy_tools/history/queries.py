@@ -6,10 +6,10 @@ from sqlite3 import Connection, Row
 from statistics import median
 from typing import NamedTuple
 
-from bwhy_tools.facts import PROBE_NAME, Job, Phase, same_host
+from bwhy_tools.facts.history import CpuTrail, Durations, LoadTrend, SeatTrend, shape_of
+from bwhy_tools.facts.job import PROBE_NAME, Job, Phase, same_host
+from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.history.database import moment, stamp
-from bwhy_tools.history.facts import CpuTrail, Durations, LoadTrend, SeatTrend, shape_of
-from bwhy_tools.licenses.status import Feature
 
 # Fewer are an anecdote.
 LEAST_FOR_A_MEDIAN = 3

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 import anyio
 import anyio.to_thread
 
-from bwhy_tools.errors import BwhyError, CouldNotLook, Gap
-from bwhy_tools.wording import say
+from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap
+from bwhy_tools.base.wording import say
 
 if TYPE_CHECKING:
     from sqlite3 import Connection

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from bwhy_tools.facts import BUSY_CORES, FINISHED, Job, same_host
-from bwhy_tools.licenses.status import Feature, Seat
+from bwhy_tools.facts.job import BUSY_CORES, FINISHED, Job, same_host
+from bwhy_tools.facts.licenses import Feature, Seat
 
 # A server gives a start to the minute, by its own clock.
 _CLOCK_SLACK = timedelta(minutes=10)

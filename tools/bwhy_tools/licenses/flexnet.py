@@ -13,7 +13,7 @@ Users of PrimeTime:  (Total of 2 licenses issued;  Total of 2 licenses in use)
 
 import re
 
-from bwhy_tools.licenses.status import Feature, Seat, ServerStatus, parse_expiry
+from bwhy_tools.facts.licenses import Feature, Seat, ServerStatus, parse_expiry
 
 _USERS_OF = re.compile(r"Users of (\S+): +(.*)")
 _TOTALS = re.compile(r"Total of (\d{1,15}) licenses? issued; +Total of (\d{1,15}) licenses? in use")

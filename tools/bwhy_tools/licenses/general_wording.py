@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from enum import StrEnum
 
-from bwhy_tools.patterns import any_of
+from bwhy_tools.base.patterns import any_of
 
 
 class Meaning(StrEnum):

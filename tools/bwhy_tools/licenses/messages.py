@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from bwhy_tools.errors import BwhyError, first_problem
+from bwhy_tools.base.bundled import DATA
+from bwhy_tools.base.errors import BwhyError, first_problem
+from bwhy_tools.base.user_files import read_toml
+from bwhy_tools.base.wording import say
 from bwhy_tools.licenses.general_wording import Meaning, general_meaning, named_features
-from bwhy_tools.user_files import read_toml
-from bwhy_tools.wording import say
 
-BUNDLED_MESSAGES = Path(__file__).parent.parent / "data" / "license_messages.toml"
+BUNDLED_MESSAGES = DATA / "license_messages.toml"
 
 
 class _Message(BaseModel):

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from bwhy_tools.concurrency import Once, gather, off_the_loop, or_gap
-from bwhy_tools.errors import CouldNotLook, Gap
+from bwhy_tools.base.concurrency import Once, gather, off_the_loop, or_gap
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.licenses import Licenses, ServerStatus
 from bwhy_tools.licenses.flexnet import parse_lmstat
 from bwhy_tools.licenses.rlm import parse_rlmstat
 from bwhy_tools.licenses.servers import Manager, Server, distinct, servers_in
-from bwhy_tools.licenses.status import Licenses, ServerStatus
-from bwhy_tools.settings import Settings
 from bwhy_tools.site import Command, Site
-from bwhy_tools.wording import say
 
 MAX_SERVERS = 32
 # Makes a whole command of a program and a command that holds only its arguments.

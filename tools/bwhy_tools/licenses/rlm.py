@@ -12,7 +12,7 @@ solver v3.0: ada@cmp001 4/0 at 11/01 09:01  (handle: 15a)
 
 import re
 
-from bwhy_tools.licenses.status import Feature, Seat, ServerStatus, parse_expiry
+from bwhy_tools.facts.licenses import Feature, Seat, ServerStatus, parse_expiry
 
 _ISV_ROW = re.compile(r"(\S+) +\d+ +(Yes|No) +\d+")
 _ISV_HEADING = re.compile(r"(\S+) license pool status on ")

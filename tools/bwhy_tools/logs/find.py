@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from bwhy_tools.concurrency import gather
-from bwhy_tools.errors import CouldNotLook, Gap, Refused
-from bwhy_tools.facts import FINISHED, Entry, Job, Log
+from bwhy_tools.base.concurrency import gather
+from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import FINISHED, Entry, Job, Log
 from bwhy_tools.site import FileHung, FileTail, Site, too_many_entries
-from bwhy_tools.wording import say
 
 MAX_NAMED_LOGS = 6
 MAX_NEARBY_LOGS = 6

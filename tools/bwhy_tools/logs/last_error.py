@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from bwhy_tools.patterns import any_of
+from bwhy_tools.base.patterns import any_of
 
 RECENT_LINES = 60
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from bwhy_tools.base.patterns import any_of
 from bwhy_tools.licenses.general_wording import WILL_ASK_AGAIN, Meaning, named_features, words_of
 from bwhy_tools.licenses.messages import Messages, Statement
 from bwhy_tools.logs.lines import shape
-from bwhy_tools.patterns import any_of
 
 # One refusal can fill this many lines: FlexNet's lists feature, server, path, code and advice.
 MAX_MESSAGE_LINES = 14

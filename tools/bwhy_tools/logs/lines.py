@@ -2,7 +2,7 @@
 
 import re
 
-from bwhy_tools.wording import printable
+from bwhy_tools.base.wording import printable
 
 MAX_LINES = 200
 MAX_LINE_CHARS = 400

@@ -5,8 +5,8 @@ from collections import Counter
 from enum import StrEnum
 from typing import NamedTuple
 
+from bwhy_tools.base.patterns import Pattern, any_of
 from bwhy_tools.logs.lines import shape
-from bwhy_tools.patterns import Pattern, any_of
 
 
 class Sign(StrEnum):

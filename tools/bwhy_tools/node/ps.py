@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
-from bwhy_tools.facts import Job
+from bwhy_tools.facts.job import Job
 
 PS_COLUMNS = "pid,ppid,pgid,stat,pcpu,pmem,etime,time,wchan:32,args"
 # Stands for the job of a wrapper below which no job does its work.

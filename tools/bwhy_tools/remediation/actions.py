@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bwhy_tools.errors import BwhyError
-from bwhy_tools.facts import FINISHED, WAITING, Job
-from bwhy_tools.wording import Text, duration, say
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.wording import Text, duration, say
+from bwhy_tools.facts.job import FINISHED, WAITING, Job
 
 # Words the cost for this job, given its cause where it has been diagnosed.
 Cost = Callable[[Job, str | None], Text]

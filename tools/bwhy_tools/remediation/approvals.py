@@ -8,19 +8,19 @@ from typing import Literal, NamedTuple
 
 import anyio
 
-from bwhy_tools.concurrency import or_gap
-from bwhy_tools.diagnosis.collect import Progress
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.errors import BwhyError, Gap
-from bwhy_tools.facts import Job
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import BwhyError, Gap
+from bwhy_tools.base.wording import Text, Wording, say
+from bwhy_tools.collect.rounds import Progress
+from bwhy_tools.facts.job import Job
 from bwhy_tools.remediation.audit import AuditEntry, AuditLog, Event
 from bwhy_tools.remediation.execute import Execution, Executor
-from bwhy_tools.remediation.menu import JobMark, Menu
 from bwhy_tools.remediation.recheck import recheck
 from bwhy_tools.remediation.store import MenuStore
 from bwhy_tools.report.outline import command_line
-from bwhy_tools.results import Action, JobInfo, Outcome, Step
-from bwhy_tools.wording import Text, Wording, say
+from bwhy_tools.results.lookups import Action, JobInfo, Outcome, Step
+from bwhy_tools.results.menu import JobMark, Menu
+from bwhy_tools.sources.cache import Sources
 
 
 class Pick(NamedTuple):

@@ -11,8 +11,8 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from bwhy_tools.results import Result
-from bwhy_tools.state import StateFolder, open_private
+from bwhy_tools.base.state import StateFolder, open_private
+from bwhy_tools.results.lookups import Result
 
 LOG_NAME = "audit.jsonl"
 

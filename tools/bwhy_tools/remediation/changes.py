@@ -2,15 +2,15 @@
 
 import math
 
-from bwhy_tools.concurrency import or_gap
-from bwhy_tools.diagnosis.evidence import Evidence
-from bwhy_tools.diagnosis.finding import Finding
-from bwhy_tools.diagnosis.pending_facts import usable_hosts
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.errors import Gap
-from bwhy_tools.facts import Ending, Job
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.finding import Finding
+from bwhy_tools.checks.pending.figures import usable_hosts
+from bwhy_tools.facts.job import Ending, Job
 from bwhy_tools.remediation.destinations import largest_memory, other_queue, quieter_host
 from bwhy_tools.schedulers import Change
+from bwhy_tools.sources.cache import Sources
 
 MEMORY_HEADROOM = 1.2
 # A job that was cut off never showed how much it needs, so its limit is doubled.

@@ -1,10 +1,10 @@
 """Choosing a better host or queue for a job."""
 
-from bwhy_tools.concurrency import both, or_gap
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.errors import Gap
-from bwhy_tools.facts import FINISHED, WAITING, Host, Job, Queue
+from bwhy_tools.base.concurrency import both, or_gap
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.facts.job import FINISHED, WAITING, Host, Job, Queue
 from bwhy_tools.schedulers import HostTable
+from bwhy_tools.sources.cache import Sources
 
 QUIET_LOAD_PER_CORE = 0.7
 QUEUES_TO_TRY = 3

@@ -5,15 +5,15 @@ from typing import Literal, NamedTuple
 
 import anyio
 
-from bwhy_tools.concurrency import or_gap
-from bwhy_tools.diagnosis.collect import Progress
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.errors import BwhyError, Gap, JobNotFound
-from bwhy_tools.facts import FINISHED, Job
-from bwhy_tools.lookups import one_job
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import BwhyError, Gap, JobNotFound
+from bwhy_tools.base.wording import Text, both_ends, say
+from bwhy_tools.collect.rounds import Progress
+from bwhy_tools.facts.job import FINISHED, Job
 from bwhy_tools.report.outline import command_line
-from bwhy_tools.results import Step
-from bwhy_tools.wording import Text, both_ends, say
+from bwhy_tools.results.lookups import Step
+from bwhy_tools.service.lookups import one_job
+from bwhy_tools.sources.cache import Sources
 
 Status = Literal["done", "unverified", "failed"]
 # Notes a step in the audit log: with None before it runs, and with its result after.

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from bwhy_tools.causes import OPTIONS
-from bwhy_tools.diagnosis.evidence import Evidence
-from bwhy_tools.diagnosis.finding import Finding
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.facts import Job
+from bwhy_tools.base.wording import Text, first_few, printable, say, size
+from bwhy_tools.checks.causes import OPTIONS
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.finding import Finding
+from bwhy_tools.facts.job import Job
 from bwhy_tools.remediation.actions import action_kind
 from bwhy_tools.remediation.changes import plan_change
 from bwhy_tools.schedulers import Change
-from bwhy_tools.wording import Text, first_few, printable, say, size
+from bwhy_tools.sources.cache import Sources
 
 ADVICE = frozenset({"wait", "free-space", "mend-script", "answer"})
 REQUEUES = frozenset({"requeue", "requeue-hold"})

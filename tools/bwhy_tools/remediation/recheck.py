@@ -1,18 +1,18 @@
 """Making sure that a job is still as it was when its menu was made."""
 
-from bwhy_tools.diagnosis.collect import Progress, collect
-from bwhy_tools.diagnosis.decide import findings
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.errors import BwhyError
-from bwhy_tools.facts import Job
-from bwhy_tools.lookups import one_job
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks.registry import findings
+from bwhy_tools.collect.rounds import Progress, collect
+from bwhy_tools.collect.snapshot import take_snapshot
+from bwhy_tools.facts.job import Job
 from bwhy_tools.remediation.actions import action_kind
-from bwhy_tools.remediation.menu import JobMark, Menu
-from bwhy_tools.results import Action
+from bwhy_tools.results.lookups import Action
+from bwhy_tools.results.menu import JobMark, Menu
+from bwhy_tools.service.lookups import one_job
+from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sweep.obstructions import OBSTRUCTIONS
-from bwhy_tools.sweep.snapshot import take_snapshot
 from bwhy_tools.sweep.triage import triage
-from bwhy_tools.wording import say
 
 
 async def recheck(sources: Sources, menu: Menu, action: Action, progress: Progress) -> Job | None:

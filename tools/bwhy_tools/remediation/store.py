@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from bwhy_tools.errors import BwhyError
-from bwhy_tools.remediation.menu import ID_LENGTH, Menu, fingerprint
-from bwhy_tools.state import StateFolder, open_private
-from bwhy_tools.wording import say
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.state import StateFolder, open_private
+from bwhy_tools.base.wording import say
+from bwhy_tools.results.menu import ID_LENGTH, Menu, fingerprint
 
 # Long after any menu has expired. Until then a late answer is told why it is too late.
 KEEP_SECONDS = 2 * 24 * 3600

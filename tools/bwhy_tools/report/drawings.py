@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from bwhy_tools.sweep.results import ContestInfo, Sweep
-from bwhy_tools.wording import Wording, duration, one_line, say
+from bwhy_tools.base.wording import Wording, duration, one_line, say
+from bwhy_tools.results.sweep import ContestInfo, Sweep
 
 ROW = 34
 MAX_CONTESTS = 6

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
 
-from bwhy_tools.results import FeatureInfo, Holder, JobList, Result
-from bwhy_tools.wording import Wording, duration, first_few, one_line, say
+from bwhy_tools.base.wording import Wording, duration, first_few, one_line, say
+from bwhy_tools.results.lookups import FeatureInfo, Holder, JobList, Result
 
 if TYPE_CHECKING:
-    from bwhy_tools.history.runs import RunList
+    from bwhy_tools.service.history import RunList
 
 
 def columns(rows: Sequence[Sequence[object]]) -> str:

@@ -5,10 +5,11 @@ from functools import cache
 
 from jinja2 import Environment
 
+from bwhy_tools.base.templates import environment
+from bwhy_tools.base.wording import Wording, printable, say
+from bwhy_tools.report import TEMPLATES
 from bwhy_tools.report.outline import BRIEF, by_cause, command_line, outline
-from bwhy_tools.results import Action, Diagnoses, Diagnosis
-from bwhy_tools.templates import environment
-from bwhy_tools.wording import Wording, printable, say
+from bwhy_tools.results.lookups import Action, Diagnoses, Diagnosis
 
 MAX_TOOL_TEXT = 3000
 
@@ -38,13 +39,13 @@ def code_block(text: str) -> str:
 
 @cache
 def _templates() -> Environment:
-    environment().filters |= {
+    environment(TEMPLATES).filters |= {
         "text": escape,
         "code": code,
         "code_block": code_block,
         "command_line": command_line,
     }
-    return environment()
+    return environment(TEMPLATES)
 
 
 def report(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -> str:

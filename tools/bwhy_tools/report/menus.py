@@ -1,10 +1,10 @@
 """Menus and the audit log as plain text."""
 
+from bwhy_tools.base.wording import Wording, one_line, say
 from bwhy_tools.remediation.audit import AuditEntry
-from bwhy_tools.remediation.menu import Menu
 from bwhy_tools.report.listings import columns
 from bwhy_tools.report.outline import command_line, prompt_of
-from bwhy_tools.wording import Wording, one_line, say
+from bwhy_tools.results.menu import Menu
 
 
 def subject(menu: Menu, wording: Wording) -> str:

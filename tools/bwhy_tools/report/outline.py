@@ -4,8 +4,8 @@ import shlex
 from collections import defaultdict
 from typing import NamedTuple
 
-from bwhy_tools.results import Action, Diagnoses, Diagnosis, JobInfo, Proof
-from bwhy_tools.wording import Wording, duration, first_few, one_line, printable, say, size
+from bwhy_tools.base.wording import Wording, duration, first_few, one_line, printable, say, size
+from bwhy_tools.results.lookups import Action, Diagnoses, Diagnosis, JobInfo, Proof
 
 # How many items of each list fit on one screen.
 BRIEF = 6

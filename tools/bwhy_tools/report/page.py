@@ -3,18 +3,18 @@
 from datetime import timedelta
 from sqlite3 import Connection
 
-from bwhy_tools.concurrency import or_gap
-from bwhy_tools.errors import Gap
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.templates import environment
+from bwhy_tools.base.wording import Wording, first_few, one_line, say
+from bwhy_tools.collect.snapshot import Snapshot
+from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.history import queries
 from bwhy_tools.history.reader import History
-from bwhy_tools.licenses.status import Feature
-from bwhy_tools.report import drawings
+from bwhy_tools.report import TEMPLATES, drawings
 from bwhy_tools.report.drawings import Plot
 from bwhy_tools.report.sweep import headline, next_step
-from bwhy_tools.sweep.results import Sweep
-from bwhy_tools.sweep.snapshot import Snapshot
-from bwhy_tools.templates import environment
-from bwhy_tools.wording import Wording, first_few, one_line, say
+from bwhy_tools.results.sweep import Sweep
 
 MAX_BARS = 8
 MAX_GROUPS = 30
@@ -32,7 +32,7 @@ async def sweep_page(
     hosts.sort(key=lambda host: host.load_per_core or 0, reverse=True)
     plots = await or_gap(history.ask(lambda db: _plots(db, sweep, features, wording)))
     bands, height = drawings.graph(sweep, wording)
-    template = environment().overlay(autoescape=True).get_template("sweep.html.j2")
+    template = environment(TEMPLATES).overlay(autoescape=True).get_template("sweep.html.j2")
     return template.render(
         sweep=sweep,
         notice=notice,

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from rich.console import Group
 from rich.text import Text as Styled
 
+from bwhy_tools.base.wording import Wording, first_few, say
 from bwhy_tools.report import markdown
 from bwhy_tools.report.outline import cache_note, command_line
 from bwhy_tools.report.terminal import hanging
 from bwhy_tools.report.wrapping import Prose
-from bwhy_tools.sweep.results import GroupInfo, Suggestion, Sweep
-from bwhy_tools.wording import Wording, first_few, say
+from bwhy_tools.results.sweep import GroupInfo, Suggestion, Sweep
 
 MAX_CONTESTS = 4
 MAX_HOLDERS = 3

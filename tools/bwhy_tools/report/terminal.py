@@ -9,10 +9,10 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
+from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report.outline import BRIEF, by_cause, outline, prompt_of
 from bwhy_tools.report.wrapping import Prose, command_lines
-from bwhy_tools.results import Action, Diagnoses, Diagnosis
-from bwhy_tools.wording import Wording, say
+from bwhy_tools.results.lookups import Action, Diagnoses, Diagnosis
 
 _CONFIDENCE_STYLES = {"confirmed": "bold red", "likely": "bold yellow", "possible": "bold"}
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
-from bwhy_tools.errors import Gap
-from bwhy_tools.facts import Host, Job, Log, Phase, Queue, SharedResource, UserLimit
-from bwhy_tools.licenses.status import ServerStatus
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.facts.job import Host, Job, Log, Phase, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.licenses import ServerStatus
 from bwhy_tools.node.ps import Process
 from bwhy_tools.site import Result
 
 if TYPE_CHECKING:
-    from bwhy_tools.gangs import Survey
+    from bwhy_tools.facts.gang import Survey
 
 MAX_PROBE_BYTES = 8 * 2**20
 TRACE_SECONDS = 10

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 
-from bwhy_tools.retry import again_while_busy
-from bwhy_tools.settings import Settings
+from bwhy_tools.base.retry import again_while_busy
+from bwhy_tools.base.settings import Settings
 from bwhy_tools.site import MAX_OUTPUT_BYTES, Command, Result, Site
 
 T = TypeVar("T")

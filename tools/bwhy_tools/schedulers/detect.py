@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from bwhy_tools.errors import BwhyError
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import say
 from bwhy_tools.schedulers import BatchScheduler, JobChange, Scheduler, Submission
 from bwhy_tools.schedulers.kubernetes.job_ids import is_reference, parse_reference
 from bwhy_tools.schedulers.lsf import job_ids as lsf_ids
-from bwhy_tools.schedulers.lsf.environment import LSF_ENV as QUERY_ENV
+from bwhy_tools.schedulers.lsf.environment import LSF_ENV
 from bwhy_tools.schedulers.slurm import job_ids as slurm_ids
-from bwhy_tools.settings import Settings
 from bwhy_tools.site import Site
-from bwhy_tools.wording import say
 
-__all__ = ["QUERY_ENV", "Schedulers", "parse_job_id", "read_request"]
+QUERY_ENV = LSF_ENV
 
 # Back ends are imported only where they are used, to keep the start quick.
 _SHOWN_BY = {"lsf": "bjobs", "slurm": "squeue"}

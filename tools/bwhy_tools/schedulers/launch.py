@@ -10,8 +10,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from bwhy_tools.errors import CouldNotLook, Gap
-from bwhy_tools.wording import Text, say
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.wording import Text, say
 
 # Unlike shlex, this leaves Chinese words bare, as people type them.
 _PLAIN = re.compile(r"(?=.*\w)[\w@%+=:,./-]+")

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from bwhy_tools.errors import CouldNotLook, Gap
-from bwhy_tools.facts import PROBE_NAME
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import PROBE_NAME
 from bwhy_tools.schedulers import launch
-from bwhy_tools.settings import Settings
 from bwhy_tools.site import Command, Site
-from bwhy_tools.wording import say
 
 
 def prefixed(site: Site, settings: Settings, program: Sequence[str], query: Command) -> Command:

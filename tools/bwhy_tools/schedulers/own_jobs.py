@@ -6,9 +6,9 @@ They run in whatever folder bwhy was started from, so that folder must not becom
 import posixpath
 from collections.abc import Iterable
 
-from bwhy_tools.facts import PROBE_NAME, Job
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.facts.job import PROBE_NAME, Job
 from bwhy_tools.schedulers.launch import is_plain
-from bwhy_tools.settings import Settings
 
 _LICENSE_PROGRAMS = ("lmstat", "lmutil", "rlmstat", "rlmutil")
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from bwhy_tools.errors import UsageError
-from bwhy_tools.facts import Phase
-from bwhy_tools.wording import say
+from bwhy_tools.base.errors import UsageError
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import Phase
 
 States = Mapping[str, frozenset[Phase]]
 

@@ -8,12 +8,12 @@ from mcp.server.mcpserver.resolve import Elicit, Resolve
 from mcp.types import CallToolResult
 from pydantic import BaseModel, Field
 
-from bwhy_tools.errors import BwhyError
+from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.remediation.approvals import Pick
 from bwhy_tools.report import markdown, menus
-from bwhy_tools.results import Outcome
+from bwhy_tools.results.lookups import Outcome
 from bwhy_tools.server.replies import ACTS, reply, reporting_to, telling_the_model
-from bwhy_tools.service import Service
+from bwhy_tools.service.core import Service
 
 
 class Choice(BaseModel):

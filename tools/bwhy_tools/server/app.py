@@ -7,6 +7,8 @@ from mcp.server.auth.provider import TokenVerifier
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.mcpserver import MCPServer
 
+from bwhy_tools.base.templates import render
+from bwhy_tools.base.wording import one_line
 from bwhy_tools.server.action_tool import add_action_tool
 from bwhy_tools.server.command_tool import add_command_tool
 from bwhy_tools.server.diagnosis_tool import add_diagnosis_tool
@@ -14,10 +16,8 @@ from bwhy_tools.server.exit import MaskingServer
 from bwhy_tools.server.lookup_tools import add_lookup_tools
 from bwhy_tools.server.operator_tools import add_menu_list_tool, add_operator_tools
 from bwhy_tools.server.skill_tools import add_skills
-from bwhy_tools.service import Service
-from bwhy_tools.skills import SkillPack
-from bwhy_tools.templates import render
-from bwhy_tools.wording import one_line
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.skills import SkillPack
 
 
 def build_server(

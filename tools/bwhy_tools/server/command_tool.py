@@ -5,12 +5,12 @@ from typing import Annotated
 from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult
 
-from bwhy_tools.commands import answer
+from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report import markdown
-from bwhy_tools.results import CommandResult
+from bwhy_tools.results.lookups import CommandResult
 from bwhy_tools.server.replies import PROBES, READS, reply, telling_the_model
-from bwhy_tools.service import Service
-from bwhy_tools.wording import Wording, say
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.run_command import answer_command
 
 
 def add_command_tool(server: MCPServer, service: Service) -> None:
@@ -20,7 +20,7 @@ def add_command_tool(server: MCPServer, service: Service) -> None:
         pipes but no shell. To see a node: bsub -q Q -m HOST -I "ps -u USER", or srun --overlap
         --jobid JOB ps -u USER. A command that changes a job is not run: it returns a menu."""
         with telling_the_model(service.wording):
-            result = await answer.run_command(service, command)
+            result = await answer_command(service, command)
         return reply(_as_text(result, service.wording), result)
 
 

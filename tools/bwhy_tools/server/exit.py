@@ -7,8 +7,8 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent
 
-from bwhy_tools.concurrency import off_the_loop
-from bwhy_tools.masking import MASK, mask_secrets
+from bwhy_tools.base.concurrency import off_the_loop
+from bwhy_tools.base.masking import MASK, mask_secrets
 
 # A file name that is not UTF-8 holds these, and they cannot be written as JSON.
 _SURROGATES = re.compile(r"[\ud800-\udfff]")

@@ -23,14 +23,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bwhy_tools.errors import BwhyError
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.state import StateFolder
+from bwhy_tools.base.wording import say
 from bwhy_tools.server.app import build_server
-from bwhy_tools.service import Service
-from bwhy_tools.settings import Settings
-from bwhy_tools.sharing.service import SharedService
-from bwhy_tools.sharing.tokens import Tokens
-from bwhy_tools.state import StateFolder
-from bwhy_tools.wording import say
+from bwhy_tools.server.tokens import Tokens
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.shared import SharedService
 
 MAX_REQUEST_BYTES = 256 * 2**10
 MAX_SESSIONS = 2000

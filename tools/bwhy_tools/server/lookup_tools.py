@@ -6,19 +6,19 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult
 from pydantic import Field
 
-from bwhy_tools import lookups
-from bwhy_tools.concurrency import or_gap
-from bwhy_tools.errors import Gap
-from bwhy_tools.host_trend import host_trend
-from bwhy_tools.license_lookup import license_info
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.wording import say
 from bwhy_tools.report import listings
 from bwhy_tools.report.markdown import code, code_block, escape
 from bwhy_tools.report.outline import cache_note
-from bwhy_tools.results import HostInfo, JobInfo, JobList, JobOutput, LicenseInfo
+from bwhy_tools.results.lookups import HostInfo, JobInfo, JobList, JobOutput, LicenseInfo
 from bwhy_tools.server.diagnosis_tool import JobId
 from bwhy_tools.server.replies import READS, reply, telling_the_model
-from bwhy_tools.service import Service
-from bwhy_tools.wording import say
+from bwhy_tools.service import lookups
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.host_trend import host_trend
+from bwhy_tools.service.licenses import license_info
 
 MAX_FEATURES = 40
 

@@ -9,10 +9,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import BaseModel
 
-from bwhy_tools.diagnosis.collect import Progress
-from bwhy_tools.errors import BwhyError, CouldNotLook, JobNotFound
+from bwhy_tools.base.errors import BwhyError, CouldNotLook, JobNotFound
+from bwhy_tools.base.wording import Text, Wording
+from bwhy_tools.collect.rounds import Progress
 from bwhy_tools.server.exit import masked
-from bwhy_tools.wording import Text, Wording
 
 READS = ToolAnnotations(
     read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False

@@ -6,9 +6,9 @@ from typing import Annotated
 from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult
 
+from bwhy_tools.base.wording import Wording
 from bwhy_tools.server.replies import READS, reply, telling_the_model
-from bwhy_tools.skills import RULES_FILE, SkillPack, SkillText
-from bwhy_tools.wording import Wording
+from bwhy_tools.service.skills import RULES_FILE, SkillPack, SkillText
 
 
 def add_skills(server: MCPServer, pack: SkillPack, wording: Wording) -> None:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from bwhy_tools.errors import CouldNotLook, Gap
-from bwhy_tools.facts import Entry
-from bwhy_tools.wording import Text, say
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.wording import Text, say
+from bwhy_tools.facts.job import Entry
 
 if TYPE_CHECKING:
-    from bwhy_tools.settings import Settings
+    from bwhy_tools.base.settings import Settings
     from bwhy_tools.site.api import Api
 
 MAX_OUTPUT_BYTES = 128 * 2**20

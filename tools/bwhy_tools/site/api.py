@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeVar
 from urllib.parse import quote
 
-from bwhy_tools.errors import CouldNotLook, Gap
-from bwhy_tools.wording import say
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.wording import say
 
 T = TypeVar("T")
 Document = dict[str, Any]

@@ -14,9 +14,10 @@ from typing import TypeVar
 import anyio
 import anyio.to_thread
 
-from bwhy_tools.errors import BwhyError, CouldNotLook, Gap
-from bwhy_tools.facts import Entry
-from bwhy_tools.settings import Settings
+from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import Entry
 from bwhy_tools.site import (
     MAX_FOLDER_ENTRIES,
     TAIL_BYTES,
@@ -29,7 +30,6 @@ from bwhy_tools.site import (
 )
 from bwhy_tools.site.api import Api
 from bwhy_tools.site.process import run_process
-from bwhy_tools.wording import say
 
 T = TypeVar("T")
 

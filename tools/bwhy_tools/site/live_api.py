@@ -11,9 +11,10 @@ import yaml
 from lightkube import ConfigError, KubeConfig, SingleConfig
 from lightkube.config.client_adapter import ConnectionParams
 
-from bwhy_tools.errors import BwhyError
-from bwhy_tools.retry import again_while_busy
-from bwhy_tools.settings import Settings
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.retry import again_while_busy
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import say
 from bwhy_tools.site.api import (
     LOG_LINES,
     NOT_FOUND,
@@ -24,7 +25,6 @@ from bwhy_tools.site.api import (
     LogQuery,
     Query,
 )
-from bwhy_tools.wording import say
 
 T = TypeVar("T")
 

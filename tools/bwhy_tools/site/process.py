@@ -13,9 +13,9 @@ from typing import IO
 import anyio
 from anyio.abc import ByteReceiveStream, Process
 
-from bwhy_tools.errors import CouldNotLook, Gap
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.wording import say
 from bwhy_tools.site import HEAD_BYTES, TAIL_BYTES, Command, Filter, Result
-from bwhy_tools.wording import say
 
 # A process blocked on a dead mount can outlast SIGKILL, and must not take us with it.
 SECONDS_TO_DIE = 1

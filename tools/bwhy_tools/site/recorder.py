@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from bwhy_tools.errors import CouldNotLook
-from bwhy_tools.facts import Entry
-from bwhy_tools.masking import mask_secrets
-from bwhy_tools.settings import Settings
+from bwhy_tools.base.errors import CouldNotLook
+from bwhy_tools.base.masking import mask_secrets
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.facts.job import Entry
 from bwhy_tools.site import Command, FileHung, FileTail, Listing, PathKind, Result, Site
 from bwhy_tools.site.recorder_api import RecorderApi
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, RecordedFileError

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from bwhy_tools.masking import MASK, mask_secrets
+from bwhy_tools.base.masking import MASK, mask_secrets
 from bwhy_tools.site import TAIL_BYTES
 from bwhy_tools.site.api import Api, ApiFailure, Document, LogQuery, Query
 from bwhy_tools.site.recording import RecordedApiError

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from bwhy_tools.errors import BwhyError, first_problem
-from bwhy_tools.settings import RECORDED_SETTINGS, Settings
-from bwhy_tools.user_files import read_limited
-from bwhy_tools.wording import say
+from bwhy_tools.base.errors import BwhyError, first_problem
+from bwhy_tools.base.settings import RECORDED_SETTINGS, Settings
+from bwhy_tools.base.user_files import read_limited
+from bwhy_tools.base.wording import say
 
 FORMAT = 1
 MAX_RECORDING_MB = 256

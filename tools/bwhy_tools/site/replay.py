@@ -8,12 +8,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, TypeVar
 
-from bwhy_tools.errors import CouldNotLook, Gap
-from bwhy_tools.facts import Entry
-from bwhy_tools.settings import Settings
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import Entry
 from bwhy_tools.site import HEAD_BYTES, Command, FileHung, FileTail, Listing, PathKind, Result
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, Recording
-from bwhy_tools.wording import say
 
 if TYPE_CHECKING:
     from bwhy_tools.site.api import Api

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from bwhy_tools.errors import CouldNotLook, Gap
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.wording import say
 from bwhy_tools.site.api import ApiFailure, Context, Document, Kind, LogQuery, Query
 from bwhy_tools.site.recording import Recording
-from bwhy_tools.wording import say
 
 T = TypeVar("T")
 

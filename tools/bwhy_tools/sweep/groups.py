@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from bwhy_tools.diagnosis.activity import Pace, assess
-from bwhy_tools.diagnosis.finding import Fact
-from bwhy_tools.facts import WAITING, Job, Phase
-from bwhy_tools.sweep.snapshot import Snapshot
-from bwhy_tools.wording import Text
+from bwhy_tools.base.wording import Text
+from bwhy_tools.checks.activity import Pace, assess
+from bwhy_tools.checks.finding import Fact
+from bwhy_tools.collect.snapshot import Snapshot
+from bwhy_tools.facts.job import WAITING, Job, Phase
 
 HOUR = 3600
 

@@ -3,23 +3,23 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from bwhy_tools.concurrency import gather, or_gap
-from bwhy_tools.diagnosis import proof
-from bwhy_tools.diagnosis.checks.host import (
+from bwhy_tools.base.concurrency import gather, or_gap
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks import cite
+from bwhy_tools.checks.finding import Fact
+from bwhy_tools.checks.running.host import (
     HEAVY_PAGING,
     STARVED_CORES,
     is_overloaded,
     is_short_of_memory,
 )
-from bwhy_tools.diagnosis.finding import Fact
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.errors import Gap
-from bwhy_tools.facts import Host, Job, Phase
+from bwhy_tools.collect.snapshot import Snapshot
+from bwhy_tools.facts.job import Host, Job, Phase
 from bwhy_tools.node.ps import parse_df
 from bwhy_tools.site import Command
+from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sweep.groups import Group, Pool
-from bwhy_tools.sweep.snapshot import Snapshot
-from bwhy_tools.wording import say
 
 MAX_FOLDERS_TRIED = 5
 MOSTLY = 0.8
@@ -50,11 +50,11 @@ def host_groups(pool: Pool, snapshot: Snapshot) -> Iterator[Group]:
             summary = say("sweep.out_of_contact", host=name, status=host.status)
             yield Group("host-unreachable", name, summary, taken, True, [], "hosts")
         elif is_short_of_memory(host) and (host.paging_rate or 0) >= HEAVY_PAGING:
-            facts = [proof.host_memory(host, source)]
+            facts = [cite.host_memory(host, source)]
             summary = say("sweep.memory_pressure", host=name)
             yield Group("memory-pressure", name, summary, pool.take(slow), True, facts, "hosts")
         elif is_overloaded(host):
-            facts = [proof.host_load(host, source)]
+            facts = [cite.host_load(host, source)]
             summary = say("sweep.host_overload", host=name)
             yield Group("host-overload", name, summary, pool.take(slow), True, facts, "hosts")
 
@@ -103,4 +103,4 @@ async def _look_at(folder: str, sources: Sources) -> tuple[str, list[Fact]] | No
     if result.exit is None:
         return "io-hang", [Fact(result.failure().gap.text, result.source)]
     disk = parse_df(result.stdout, result.source)
-    return ("disk-full", [proof.disk_space(disk)]) if disk and disk.full else None
+    return ("disk-full", [cite.disk_space(disk)]) if disk and disk.full else None

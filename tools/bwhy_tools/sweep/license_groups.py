@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from bwhy_tools.diagnosis import blocking
-from bwhy_tools.diagnosis.evidence import programs_in
-from bwhy_tools.diagnosis.finding import Fact
-from bwhy_tools.facts import Job
+from bwhy_tools.base.wording import Text, first_few, say
+from bwhy_tools.checks import blocking
+from bwhy_tools.checks.evidence import programs_in
+from bwhy_tools.checks.finding import Fact
+from bwhy_tools.facts.job import Job
+from bwhy_tools.facts.licenses import Feature, Licenses, ServerStatus
 from bwhy_tools.licenses.claims import Contest, JobIndex
 from bwhy_tools.licenses.messages import Messages
-from bwhy_tools.licenses.status import Feature, Licenses, ServerStatus
 from bwhy_tools.sweep.groups import Group, Pool
-from bwhy_tools.wording import Text, first_few, say
 
 
 def cycle_groups(pool: Pool, cycles: Sequence[blocking.Cycle]) -> Iterator[Group]:

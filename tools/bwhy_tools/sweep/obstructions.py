@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bwhy_tools.diagnosis import blocking
-from bwhy_tools.diagnosis.blocking import IDLE_AFTER_SECONDS, Cycle, Holding
-from bwhy_tools.facts import SUSPENDED, Job
+from bwhy_tools.base.wording import Text
+from bwhy_tools.checks import blocking
+from bwhy_tools.checks.blocking import IDLE_AFTER_SECONDS, Cycle, Holding
+from bwhy_tools.collect.snapshot import Snapshot
+from bwhy_tools.facts.job import SUSPENDED, Job
+from bwhy_tools.facts.licenses import Feature, Seat
 from bwhy_tools.licenses.claims import Claim, Contest, JobIndex, place_of
-from bwhy_tools.licenses.status import Feature, Seat
 from bwhy_tools.sweep.groups import Group, Pool
-from bwhy_tools.sweep.snapshot import Snapshot
-from bwhy_tools.wording import Text
 
 OBSTRUCTIONS = ("idle-holder", "license-cycle")
 

@@ -1,13 +1,13 @@
 """One sweep, from the queries to the menus."""
 
-from bwhy_tools.diagnosis.sources import Sources
-from bwhy_tools.errors import BwhyError, Refused
-from bwhy_tools.service import Service
-from bwhy_tools.sweep.present import present
-from bwhy_tools.sweep.results import Sweep
-from bwhy_tools.sweep.snapshot import Snapshot, take_snapshot
+from bwhy_tools.base.errors import BwhyError, Refused
+from bwhy_tools.base.wording import say
+from bwhy_tools.collect.snapshot import Snapshot, take_snapshot
+from bwhy_tools.results.sweep import Sweep
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.sweep import present
+from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sweep.triage import Triage, triage
-from bwhy_tools.wording import say
 
 
 async def sweep(

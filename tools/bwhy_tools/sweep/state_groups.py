@@ -3,16 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 
-from bwhy_tools.diagnosis.checks.pending import check_pending
-from bwhy_tools.diagnosis.evidence import Evidence, Surroundings
-from bwhy_tools.diagnosis.finding import Confidence, Fact, Finding, Outlook
-from bwhy_tools.facts import SUSPENDED, WAITING, Job, Phase
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks.evidence import Evidence, Surroundings
+from bwhy_tools.checks.finding import Confidence, Fact, Finding, Outlook
+from bwhy_tools.checks.pending import check_pending
+from bwhy_tools.collect.snapshot import Snapshot
+from bwhy_tools.facts.job import SUSPENDED, WAITING, Job, Phase
+from bwhy_tools.facts.licenses import Feature, Seat
 from bwhy_tools.licenses.claims import Claim, Contest
 from bwhy_tools.licenses.messages import Messages
-from bwhy_tools.licenses.status import Feature, Seat
 from bwhy_tools.sweep.groups import Group, Pool
-from bwhy_tools.sweep.snapshot import Snapshot
-from bwhy_tools.wording import say
 
 UNEXPLAINED_AFTER_SECONDS = 600
 

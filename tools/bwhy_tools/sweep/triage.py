@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from bwhy_tools.diagnosis import blocking
-from bwhy_tools.diagnosis.blocking import Cycle, Holding
-from bwhy_tools.diagnosis.sources import Sources
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks import blocking
+from bwhy_tools.checks.blocking import Cycle, Holding
+from bwhy_tools.collect.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Contest, JobIndex
+from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sweep import host_groups, state_groups
 from bwhy_tools.sweep.groups import Group, Pool, waiting_slot_hours
 from bwhy_tools.sweep.license_groups import LicenseWaits, cycle_groups
 from bwhy_tools.sweep.obstructions import Obstruction, ObstructionFinder
-from bwhy_tools.sweep.snapshot import Snapshot
-from bwhy_tools.wording import say
 
 
 class Cost(NamedTuple):

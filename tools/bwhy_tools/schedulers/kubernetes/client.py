@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from bwhy_tools.errors import CouldNotLook, Gap, first_problem
+from bwhy_tools.base.errors import CouldNotLook, Gap, first_problem
+from bwhy_tools.base.wording import say
 from bwhy_tools.site.api import NOT_FOUND, Api, ApiFailure, Document, Kind, Query
-from bwhy_tools.wording import say
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)

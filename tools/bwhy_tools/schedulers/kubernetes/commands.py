@@ -6,13 +6,13 @@ POST /apis/bus.volcano.sh/v1alpha1/namespaces/NS/commands action=AbortJob job=vc
 
 from collections.abc import Sequence
 
-from bwhy_tools.errors import BwhyError
-from bwhy_tools.facts import FINISHED, Job, Phase
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.schedulers.kubernetes.client import COMMANDS, VOLCANO_JOBS, Client
 from bwhy_tools.schedulers.kubernetes.custom_objects import VolcanoJob
 from bwhy_tools.schedulers.kubernetes.job_ids import parse_reference
 from bwhy_tools.site.api import Query
-from bwhy_tools.wording import say
 
 _ACTIONS = {"abort": "AbortJob", "restart": "RestartJob", "start-again": "ResumeJob"}
 

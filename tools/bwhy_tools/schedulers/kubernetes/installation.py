@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import yaml
 
-from bwhy_tools.concurrency import gather
-from bwhy_tools.errors import Gap
-from bwhy_tools.gangs import Engine
+from bwhy_tools.base.concurrency import gather
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.gang import Engine
 from bwhy_tools.schedulers.kubernetes.client import CONFIG_MAPS, DEPLOYMENTS, PODS, Client
 from bwhy_tools.schedulers.kubernetes.objects import ConfigMap, Deployment, Pod
 from bwhy_tools.site.api import LogQuery, Query
-from bwhy_tools.wording import say
 
 MAX_REPLICAS_READ = 3
 

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from bwhy_tools.errors import UsageError
-from bwhy_tools.wording import say
+from bwhy_tools.base.errors import UsageError
+from bwhy_tools.base.wording import say
 
 _JOB_ID = r"(vcjob|gang)/([a-z0-9][a-z0-9-]{0,62})/([A-Za-z0-9][\w.-]{0,252})"
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from bwhy_tools.concurrency import both, gather, or_gap
-from bwhy_tools.errors import CouldNotLook, Gap, JobNotFound
-from bwhy_tools.facts import FINISHED, Job, Phase
-from bwhy_tools.gangs import Gang, Stage, Survey
+from bwhy_tools.base.concurrency import both, gather, or_gap
+from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.gang import Gang, Stage, Survey
+from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.schedulers.kubernetes import schedule_cycle
 from bwhy_tools.schedulers.kubernetes.client import GANG_GROUPS, PODS, Client
 from bwhy_tools.schedulers.kubernetes.custom_objects import PodGroup
@@ -25,7 +26,6 @@ from bwhy_tools.schedulers.kubernetes.workload import (
     with_requests,
 )
 from bwhy_tools.site.api import Query
-from bwhy_tools.wording import say
 
 PREFIX = "gang.scheduling.koordinator.sh/"
 GROUP_LABEL = "pod-group.scheduling.sigs.k8s.io"

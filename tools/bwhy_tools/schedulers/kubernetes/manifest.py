@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from bwhy_tools.gangs import Rule
-from bwhy_tools.masking import MASK, mask_secrets
+from bwhy_tools.base.masking import MASK, mask_secrets
+from bwhy_tools.facts.gang import Rule
 from bwhy_tools.schedulers.kubernetes.members import HOSTNAME
 from bwhy_tools.schedulers.kubernetes.topology import ORDER, PREFIX, Groups, as_meant, rules_of
 from bwhy_tools.site.api import Document

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from bwhy_tools.gangs import Fault, FaultKind, Member, Stage
+from bwhy_tools.facts.gang import Fault, FaultKind, Member, Stage
 from bwhy_tools.schedulers.kubernetes.messages import last_time
 from bwhy_tools.schedulers.kubernetes.nodes import allowed_nodes, requests_of, selects
 from bwhy_tools.schedulers.kubernetes.objects import (

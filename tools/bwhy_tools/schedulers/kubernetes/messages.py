@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from bwhy_tools.gangs import Complaint, Grievance
+from bwhy_tools.facts.gang import Complaint, Grievance
 from bwhy_tools.schedulers.kubernetes.objects import Event, Object, Pod
 
 _STALE_CYCLE = "scheduleCycle not valid|schedule cycle too large"

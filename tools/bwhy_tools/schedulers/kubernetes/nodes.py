@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bwhy_tools import gangs
-from bwhy_tools.facts import Host
+from bwhy_tools.facts import gang
+from bwhy_tools.facts.job import Host
 from bwhy_tools.schedulers.kubernetes.client import PODS, Client
 from bwhy_tools.schedulers.kubernetes.objects import (
     Container,
@@ -27,8 +27,8 @@ _SERVICE_OWNERS = ("DaemonSet", "Node", "ReplicaSet", "StatefulSet")
 class Usage(NamedTuple):
     """By node."""
 
-    by_all: Mapping[str, gangs.Amounts]
-    by_services: Mapping[str, gangs.Amounts]
+    by_all: Mapping[str, gang.Amounts]
+    by_services: Mapping[str, gang.Amounts]
 
 
 def _asked(container: Container) -> Counter[str]:
@@ -62,11 +62,11 @@ async def read_usage(client: Client) -> Usage:
     return Usage(dict(used), dict(standing))
 
 
-def as_node(node: Node) -> gangs.Node:
+def as_node(node: Node) -> gang.Node:
     ready = [each.status for each in node.status.conditions if each.type == "Ready"]
     is_ready = ready in ([], ["True"])
     is_open = is_ready and not node.spec.unschedulable
-    return gangs.Node(node.metadata.name, node.status.allocatable, is_ready, is_open)
+    return gang.Node(node.metadata.name, node.status.allocatable, is_ready, is_open)
 
 
 def as_host(node: Node) -> Host:

@@ -9,10 +9,10 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from bwhy_tools.gangs import CycleTrace
+from bwhy_tools.base.wording import Text, say
+from bwhy_tools.facts.gang import CycleTrace
 from bwhy_tools.schedulers.kubernetes.installation import release_of
 from bwhy_tools.schedulers.kubernetes.messages import read_message
-from bwhy_tools.wording import Text, say
 
 _TRIED = re.compile(r"setChildScheduleCycle, pod: (\S+), childCycle: (\d{1,12})")
 _VALID_AGAIN = re.compile(r"trySetScheduleCycleTrue, gangName: (\S+),")

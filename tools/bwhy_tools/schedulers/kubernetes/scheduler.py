@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bwhy_tools.concurrency import both, gather, or_gap
-from bwhy_tools.errors import CouldNotLook, Gap
-from bwhy_tools.facts import FINISHED, STATE_GROUPS, Job, Log, Phase
-from bwhy_tools.gangs import Survey
+from bwhy_tools.base.concurrency import both, gather, or_gap
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.facts.gang import Survey
+from bwhy_tools.facts.job import FINISHED, STATE_GROUPS, Job, Log, Phase
 from bwhy_tools.schedulers import Census, Change, Cluster, HostTable
 from bwhy_tools.schedulers.kubernetes import commands, koordinator, volcano
 from bwhy_tools.schedulers.kubernetes.client import GANG_GROUPS, NODES, PODS, VOLCANO_JOBS, Client
@@ -19,7 +20,6 @@ from bwhy_tools.schedulers.kubernetes.objects import Node, Pod
 from bwhy_tools.schedulers.kubernetes.volcano import VolcanoWorkload
 from bwhy_tools.schedulers.kubernetes.workload import Workload
 from bwhy_tools.schedulers.states import own_states, read_state
-from bwhy_tools.settings import Settings
 from bwhy_tools.site import TAIL_BYTES, Command, Result, Site
 from bwhy_tools.site.api import ApiFailure, LogQuery, Query
 

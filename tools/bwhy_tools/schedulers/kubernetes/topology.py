@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bwhy_tools.gangs import Complaint, Defect, Engine, Grievance, Rule
+from bwhy_tools.base.wording import Text, say
+from bwhy_tools.facts.gang import Complaint, Defect, Engine, Grievance, Rule
 from bwhy_tools.schedulers.kubernetes.custom_objects import VolcanoJob
 from bwhy_tools.schedulers.kubernetes.installation import release_of
 from bwhy_tools.schedulers.kubernetes.nodes import requests_of
-from bwhy_tools.wording import Text, say
 
 PREFIX = "volcano.sh/task-topology-"
 AFFINITY, ANTI_AFFINITY = f"{PREFIX}affinity", f"{PREFIX}anti-affinity"

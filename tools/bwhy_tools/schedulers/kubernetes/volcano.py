@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
 
-from bwhy_tools.concurrency import both, or_gap
-from bwhy_tools.errors import Gap, JobNotFound
-from bwhy_tools.facts import FINISHED, Ending, Job, Phase
-from bwhy_tools.gangs import Engine, Gang, GangQueue, Member, Placement, Stage, Survey
+from bwhy_tools.base.concurrency import both, or_gap
+from bwhy_tools.base.errors import Gap, JobNotFound
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.gang import Engine, Gang, GangQueue, Member, Placement, Stage, Survey
+from bwhy_tools.facts.job import FINISHED, Ending, Job, Phase
 from bwhy_tools.schedulers.kubernetes import topology
 from bwhy_tools.schedulers.kubernetes.client import (
     PODS,
@@ -31,7 +32,6 @@ from bwhy_tools.schedulers.kubernetes.workload import (
     with_requests,
 )
 from bwhy_tools.site.api import Document, Query
-from bwhy_tools.wording import say
 
 PHASES = {
     "Pending": Phase.PENDING,

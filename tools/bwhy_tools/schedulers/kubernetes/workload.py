@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from bwhy_tools.concurrency import both, gather
-from bwhy_tools.facts import Job
-from bwhy_tools.gangs import Room, Survey, amount_text
+from bwhy_tools.base.concurrency import both, gather
+from bwhy_tools.facts.gang import Room, Survey, amount_text
+from bwhy_tools.facts.job import Job
 from bwhy_tools.schedulers.kubernetes.client import EVENTS, NODES, Client
 from bwhy_tools.schedulers.kubernetes.messages import events_about
 from bwhy_tools.schedulers.kubernetes.nodes import PLACED_PODS, as_node, read_usage, requests_of

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from functools import cache
 
-from bwhy_tools.facts import WAITING, Job, Phase
+from bwhy_tools.facts.job import WAITING, Job, Phase
 from bwhy_tools.schedulers.lsf import long_format
 from bwhy_tools.schedulers.lsf.long_format import Reading, field_value
 from bwhy_tools.schedulers.lsf.long_layout import DATE, split_blocks

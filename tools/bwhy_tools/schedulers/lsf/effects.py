@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from bwhy_tools.facts import WAITING, Job, Phase
+from bwhy_tools.facts.job import WAITING, Job, Phase
 
 _STOPPED = (Phase.SUSPENDED_BY_USER, Phase.HELD)
 

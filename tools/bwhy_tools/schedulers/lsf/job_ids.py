@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
-from bwhy_tools.errors import UsageError
-from bwhy_tools.wording import say
+from bwhy_tools.base.errors import UsageError
+from bwhy_tools.base.wording import say
 
 _JOB_ID = re.compile(r"([0-9]{1,18})(?:\[([0-9]{1,10})\])?")
 

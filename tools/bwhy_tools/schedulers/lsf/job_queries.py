@@ -4,9 +4,10 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from bwhy_tools.concurrency import both, off_the_loop, or_gap
-from bwhy_tools.errors import CouldNotLook, Gap, JobNotFound
-from bwhy_tools.facts import FINISHED, SUSPENDED, WAITING, Job
+from bwhy_tools.base.concurrency import both, off_the_loop, or_gap
+from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import FINISHED, SUSPENDED, WAITING, Job
 from bwhy_tools.schedulers import Census
 from bwhy_tools.schedulers.client import QueryClient, is_whole
 from bwhy_tools.schedulers.lsf.brief_format import BriefReader
@@ -15,7 +16,6 @@ from bwhy_tools.schedulers.lsf.long_format import Reading, imitated_headers, par
 from bwhy_tools.schedulers.lsf.values import Calendar
 from bwhy_tools.schedulers.own_jobs import without_ours
 from bwhy_tools.site import Result
-from bwhy_tools.wording import say
 
 # The exit status differs between versions and sites, so the text decides.
 _NO_SUCH_JOB = re.compile(r"is not found|No (?:\w+ )?jobs? found")

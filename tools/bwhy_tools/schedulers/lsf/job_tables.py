@@ -3,7 +3,7 @@
 import json
 import re
 
-from bwhy_tools.facts import WAITING, Job, Phase
+from bwhy_tools.facts.job import WAITING, Job, Phase
 from bwhy_tools.schedulers.lsf.values import PHASES, Calendar, hosts_and_slots, megabytes, seconds
 
 JSON_FIELDS = (

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from itertools import takewhile
 
-from bwhy_tools.facts import FINISHED, SUSPENDED, WAITING, Job, Phase
+from bwhy_tools.facts.job import FINISHED, SUSPENDED, WAITING, Job, Phase
 from bwhy_tools.schedulers.lsf.job_ids import split_job_id
 from bwhy_tools.schedulers.lsf.long_layout import Event, Record, split_records
 from bwhy_tools.schedulers.lsf.reasons import read_blockers, read_conditions, read_ending

@@ -9,7 +9,7 @@
 import re
 from dataclasses import replace
 
-from bwhy_tools.facts import Log
+from bwhy_tools.facts.job import Log
 from bwhy_tools.site import TAIL_BYTES, Result
 
 # bpeek prints stdout first, so a long stderr needs room if the end of stdout is to survive.

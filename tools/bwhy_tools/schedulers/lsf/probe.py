@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from bwhy_tools.concurrency import or_gap
-from bwhy_tools.errors import CouldNotLook, Gap
-from bwhy_tools.facts import PROBE_NAME
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import PROBE_NAME
 from bwhy_tools.schedulers import CLEAN_UP_SECONDS, MAX_PROBE_BYTES, launch
 from bwhy_tools.schedulers.lsf.environment import LSF_ENV
-from bwhy_tools.settings import Settings
 from bwhy_tools.site import Command, Result, Site
-from bwhy_tools.wording import say
 
 _SUBMITTED = re.compile(r"^Job <([1-9][0-9]*)> is submitted to .*\n?", re.M)
 

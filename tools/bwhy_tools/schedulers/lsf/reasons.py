@@ -2,8 +2,8 @@
 
 import re
 
-from bwhy_tools.facts import Blocker, Condition, Ending, Obstacle
-from bwhy_tools.patterns import any_of
+from bwhy_tools.base.patterns import any_of
+from bwhy_tools.facts.job import Blocker, Condition, Ending, Obstacle
 
 # LSF's own reasons are shorter, and the patterns below are quadratic.
 _MAX_REASON_CHARS = 400

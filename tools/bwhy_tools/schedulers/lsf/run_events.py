@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from itertools import pairwise
 
-from bwhy_tools.facts import FINISHED, Phase
+from bwhy_tools.facts.job import FINISHED, Phase
 from bwhy_tools.schedulers.lsf.long_layout import Event, Record
 from bwhy_tools.schedulers.lsf.values import NUMBER, Calendar, hosts_and_slots, seconds
 

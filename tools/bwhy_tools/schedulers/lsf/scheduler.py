@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from bwhy_tools.concurrency import Once, gather, or_gap
-from bwhy_tools.errors import CouldNotLook, Gap
-from bwhy_tools.facts import (
+from bwhy_tools.base.concurrency import Once, gather, or_gap
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.facts.job import (
     FINISHED,
     PROBE_NAME,
     STATE_GROUPS,
@@ -32,7 +33,6 @@ from bwhy_tools.schedulers.lsf.output import MAX_PEEK_BYTES, split_streams, with
 from bwhy_tools.schedulers.lsf.probe import run_probe, withdraw
 from bwhy_tools.schedulers.lsf.values import PHASES
 from bwhy_tools.schedulers.states import own_states, read_state
-from bwhy_tools.settings import Settings
 from bwhy_tools.site import TAIL_BYTES, Command, Result, Site
 
 FIRST_VERSION_WITH_JSON = (10, 1, 0, 2)

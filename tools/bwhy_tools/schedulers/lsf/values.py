@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from itertools import pairwise
 from typing import NamedTuple
 
-from bwhy_tools.facts import Phase
+from bwhy_tools.facts.job import Phase
 
 PHASES = {
     "PEND": Phase.PENDING,

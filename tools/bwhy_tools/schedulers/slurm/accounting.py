@@ -8,7 +8,7 @@ JobID   JobIDRaw State             ExitCode TotalCPU  MaxRSS
 import re
 from datetime import datetime, tzinfo
 
-from bwhy_tools.facts import FINISHED, Job, Phase
+from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.schedulers.slurm import output, usage, values
 from bwhy_tools.schedulers.slurm.job_rows import ended
 from bwhy_tools.schedulers.slurm.rows import Row

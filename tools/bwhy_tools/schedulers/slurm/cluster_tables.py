@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bwhy_tools.facts import Host, Queue
+from bwhy_tools.facts.job import Host, Queue
 from bwhy_tools.schedulers import Cluster
 from bwhy_tools.schedulers.slurm import values
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bwhy_tools.facts import SUSPENDED, WAITING, Job, Phase
+from bwhy_tools.facts.job import SUSPENDED, WAITING, Job, Phase
 from bwhy_tools.schedulers.slurm import values
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from bwhy_tools.concurrency import both, or_gap
-from bwhy_tools.errors import CouldNotLook, Gap, JobNotFound
-from bwhy_tools.facts import FINISHED, Job, Phase
+from bwhy_tools.base.concurrency import both, or_gap
+from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.schedulers import Census
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.own_jobs import without_ours
@@ -12,7 +13,6 @@ from bwhy_tools.schedulers.slurm import accounting
 from bwhy_tools.schedulers.slurm.meter import Meter
 from bwhy_tools.schedulers.slurm.queries import Queries
 from bwhy_tools.schedulers.slurm.shared_files import with_owners
-from bwhy_tools.wording import say
 
 
 class JobQueries:

@@ -6,7 +6,7 @@ JobArrayID JobID State   Reason exit_code tres-alloc                      STDOUT
 
 from datetime import datetime, timedelta, tzinfo
 
-from bwhy_tools.facts import FINISHED, WAITING, Blocker, Ending, Job, Obstacle, Phase
+from bwhy_tools.facts.job import FINISHED, WAITING, Blocker, Ending, Job, Obstacle, Phase
 from bwhy_tools.schedulers.slurm import output, reasons, values
 from bwhy_tools.schedulers.slurm.rows import Row
 from bwhy_tools.schedulers.slurm.values import given

@@ -1,7 +1,7 @@
 """The licenses that Slurm counts itself, which jobs reserve with --licenses."""
 
-from bwhy_tools.facts import Job, SharedResource
-from bwhy_tools.licenses.status import Feature, Seat
+from bwhy_tools.facts.job import Job, SharedResource
+from bwhy_tools.facts.licenses import Feature, Seat
 from bwhy_tools.schedulers.slurm import values
 
 

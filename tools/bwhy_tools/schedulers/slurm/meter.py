@@ -1,13 +1,13 @@
 """Adding to jobs what they have used, and saying why where that cannot be had."""
 
-from bwhy_tools.concurrency import both, or_gap
-from bwhy_tools.errors import Gap
-from bwhy_tools.facts import FINISHED, PROBE_NAME, SUSPENDED, Job, Phase
+from bwhy_tools.base.concurrency import both, or_gap
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import FINISHED, PROBE_NAME, SUSPENDED, Job, Phase
 from bwhy_tools.schedulers.slurm import accounting, usage
 from bwhy_tools.schedulers.slurm.queries import Queries
 from bwhy_tools.schedulers.slurm.rows import Row
 from bwhy_tools.site import Result
-from bwhy_tools.wording import say
 
 # sstat calls on every host of every job that it is given, one after another.
 MAX_JOBS_MEASURED = 2000

@@ -7,7 +7,7 @@ slurmstepd: error: *** JOB 7 ON n01 CANCELLED AT 2026-12-26T07:30:00 DUE TO TIME
 import re
 from itertools import takewhile
 
-from bwhy_tools.facts import Ending, Job
+from bwhy_tools.facts.job import Ending, Job
 
 _SLURMS = r"^(?:slurmstepd(?:-\S+)?:|\[[\dT:.-]+\]) error: "
 _CANCELLED = re.compile(rf"{_SLURMS}\*\*\* (?:JOB|STEP) \S+ ON .* \*\*\*\n?", re.M)

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from bwhy_tools.concurrency import or_gap
-from bwhy_tools.errors import CouldNotLook, Gap
-from bwhy_tools.facts import PROBE_NAME, Job
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import PROBE_NAME, Job
 from bwhy_tools.node.ps import NO_JOB, Process
 from bwhy_tools.schedulers import CLEAN_UP_SECONDS, MAX_PROBE_BYTES, launch
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.slurm.environment import plain_env
 from bwhy_tools.site import Command, Result, Site
-from bwhy_tools.wording import say
 
 # It ends a probe whose srun is gone, and it sets a probe's processes apart from the job's own.
 _PROBE_PARENT = ("timeout", "--signal=KILL", "50")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from bwhy_tools.concurrency import off_the_loop
-from bwhy_tools.errors import CouldNotLook, Gap
-from bwhy_tools.facts import Job
+from bwhy_tools.base.concurrency import off_the_loop
+from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.facts.job import Job
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.own_jobs import without_ours
 from bwhy_tools.schedulers.slurm import accounting, job_rows, usage

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-from bwhy_tools.facts import Blocker, Condition, Ending, Obstacle
-from bwhy_tools.patterns import any_of
+from bwhy_tools.base.patterns import any_of
+from bwhy_tools.facts.job import Blocker, Condition, Ending, Obstacle
 
 # The first that matches decides.
 _OBSTACLES = (

@@ -3,11 +3,11 @@
 import getopt
 from collections.abc import Sequence
 
-from bwhy_tools.errors import Refused
+from bwhy_tools.base.errors import Refused
+from bwhy_tools.base.wording import say
 from bwhy_tools.schedulers import JobChange, Submission
 from bwhy_tools.schedulers.job_control import controls_jobs
 from bwhy_tools.schedulers.slurm.job_ids import parse_job_id
-from bwhy_tools.wording import say
 
 _VERBS = {
     "hold": "hold",

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bwhy_tools.concurrency import Once, both, gather, or_gap
-from bwhy_tools.errors import BwhyError, CouldNotLook, Gap, Refused
-from bwhy_tools.facts import (
+from bwhy_tools.base.concurrency import Once, both, gather, or_gap
+from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap, Refused
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import (
     STATE_GROUPS,
     SUSPENDED,
     WAITING,
@@ -17,7 +19,7 @@ from bwhy_tools.facts import (
     SharedResource,
     UserLimit,
 )
-from bwhy_tools.licenses.status import ServerStatus
+from bwhy_tools.facts.licenses import ServerStatus
 from bwhy_tools.node.ps import Process
 from bwhy_tools.schedulers import TRACE_SECONDS, Census, Change, Cluster, HostTable
 from bwhy_tools.schedulers.client import QueryClient
@@ -27,9 +29,7 @@ from bwhy_tools.schedulers.slurm.job_ids import parse_job_id
 from bwhy_tools.schedulers.slurm.job_queries import JobQueries
 from bwhy_tools.schedulers.slurm.values import PHASES
 from bwhy_tools.schedulers.states import own_states, read_state
-from bwhy_tools.settings import Settings
 from bwhy_tools.site import TAIL_BYTES, Command, Result, Site
-from bwhy_tools.wording import say
 
 
 class SlurmScheduler:

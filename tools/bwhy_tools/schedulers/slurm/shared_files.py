@@ -4,7 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
 
-from bwhy_tools.facts import Job
+from bwhy_tools.facts.job import Job
 
 
 def with_owners(jobs: list[Job], users_jobs: Iterable[Job]) -> list[Job]:

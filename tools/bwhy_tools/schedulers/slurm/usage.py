@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from bwhy_tools.facts import Job
+from bwhy_tools.facts.job import Job
 from bwhy_tools.schedulers.slurm import values
 from bwhy_tools.schedulers.slurm.rows import Row
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from bwhy_tools.facts import Phase
+from bwhy_tools.facts.job import Phase
 
 PHASES = {
     "PENDING": Phase.PENDING,

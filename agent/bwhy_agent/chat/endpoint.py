@@ -1,0 +1,217 @@
+"""One call to an OpenAI-compatible endpoint: streamed, retried, and failing with one sentence."""
+
+import os
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple
+
+import anyio
+import openai
+from openai.types.chat import ChatCompletionChunk
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    stop_after_attempt,
+    wait_random_exponential,
+)
+
+from bwhy_agent.chat.transcript import Message, ToolCall, estimated_tokens
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.masking import mask_secrets
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import Text, say
+from bwhy_tools.collect.rounds import Progress
+
+ATTEMPTS = 4
+MAX_RETRY_AFTER_SECONDS = 60
+MAX_REPLY_TOKENS = 2048
+# For a server that ignores the token limit, under a model that never stops.
+MAX_REPLY_CHARS = 20_000
+# Servers differ in what they accept, and say so only by refusing a request.
+_OPTIONAL = {"stream_options": "stream_options", "max_tokens": "max_tokens", "tools": r"\btool"}
+
+
+class ModelUnavailable(BwhyError):
+    pass
+
+
+class _BrokenStream(Exception):
+    pass
+
+
+class Reply(NamedTuple):
+    text: str
+    calls: list[ToolCall]
+    was_cut: bool
+    prompt_tokens: int
+    completion_tokens: int
+    is_estimate: bool
+
+
+@dataclass
+class _Assembly:
+    """A reply as its chunks arrive."""
+
+    text: str = ""
+    calls: dict[int, ToolCall] = field(default_factory=dict)
+    finish_reason: str | None = None
+    usage: tuple[int, int] | None = None
+
+    @property
+    def length(self) -> int:
+        return len(self.text) + sum(len(call.arguments) + 1 for call in self.calls.values())
+
+    def add(self, chunk: ChatCompletionChunk) -> None:
+        if chunk.usage:
+            self.usage = chunk.usage.prompt_tokens or 0, chunk.usage.completion_tokens or 0
+        for choice in (chunk.choices or [])[:1]:
+            self.finish_reason = choice.finish_reason or self.finish_reason
+            if choice.delta is None:
+                continue
+            self.text += choice.delta.content or ""
+            for part in choice.delta.tool_calls or []:
+                index = len(self.calls) if part.index is None else part.index
+                call = self.calls.get(index) or ToolCall(part.id or f"call_{index}", "", "")
+                name = (part.function and part.function.name) or call.name
+                arguments = call.arguments + ((part.function and part.function.arguments) or "")
+                self.calls[index] = ToolCall(call.id, name, arguments)
+
+
+class Endpoint:
+    def __init__(self, settings: Settings):
+        self.model = settings.model
+        self._timeout = settings.model_timeout
+        self._refused: set[str] = set()
+
+    @property
+    def missing(self) -> Text | None:
+        if not (os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_KEY")):
+            return say("model.no_endpoint")
+        return None if self.model else say("model.no_name")
+
+    async def complete(
+        self, messages: list[Message], tools: list[dict[str, Any]], progress: Progress
+    ) -> Reply:
+        """Raises `ModelUnavailable`."""
+        if self.missing:
+            raise ModelUnavailable(self.missing)
+
+        async def sleep(seconds: float) -> None:
+            await progress(say("progress.retry", seconds=round(seconds)))
+            await anyio.sleep(seconds)
+
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(_is_passing),
+            stop=stop_after_attempt(ATTEMPTS),
+            wait=_pause,
+            sleep=sleep,
+            reraise=True,
+        )
+        try:
+            reply: Reply = await retrying(self._adapting, messages, tools, progress)
+        except (openai.OpenAIError, _BrokenStream, TimeoutError, ValueError) as error:
+            raise ModelUnavailable(self._explain(error)) from error
+        return reply
+
+    async def _adapting(
+        self, messages: list[Message], tools: list[dict[str, Any]], progress: Progress
+    ) -> Reply:
+        while True:
+            optional = {
+                "stream_options": {"include_usage": True},
+                "max_tokens": MAX_REPLY_TOKENS,
+                "tools": tools,
+            }
+            sent = {
+                name: value
+                for name, value in optional.items()
+                if value and name not in self._refused
+            }
+            try:
+                return await self._stream(messages, sent, progress)
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                blamed = [name for name in sent if re.search(_OPTIONAL[name], error.message)]
+                if not blamed:
+                    raise
+                self._refused.add(blamed[0])
+
+    async def _stream(
+        self, messages: list[Message], options: dict[str, Any], progress: Progress
+    ) -> Reply:
+        reply = _Assembly()
+        # A local server needs no key, but the client insists on one.
+        key = os.environ.get("OPENAI_API_KEY") or "none"
+        await progress(say("progress.model", model=self.model, chars=0))
+        with anyio.fail_after(self._timeout):
+            async with openai.AsyncOpenAI(api_key=key, max_retries=0) as client:
+                create: Callable[..., Awaitable[Any]] = client.chat.completions.create
+                stream = await create(model=self.model, messages=messages, stream=True, **options)
+                async with stream:
+                    await self._receive(stream, reply, progress)
+        if reply.finish_reason is None:
+            raise _BrokenStream
+        usage = reply.usage or (
+            estimated_tokens([messages, options.get("tools")]),
+            reply.length // 4,
+        )
+        text = re.sub(r"(?s)\A(?:\s*<think>)?.*?</think>", "", reply.text).strip()
+        was_cut = reply.finish_reason not in ("stop", "tool_calls", "function_call", "eos")
+        return Reply(text, list(reply.calls.values()), was_cut, *usage, reply.usage is None)
+
+    async def _receive(self, stream: Any, reply: _Assembly, progress: Progress) -> None:
+        try:
+            async for chunk in stream:
+                reply.add(chunk)
+                await progress(say("progress.model", model=self.model, chars=reply.length))
+                if reply.length > MAX_REPLY_CHARS:
+                    reply.finish_reason = "length"
+                    return
+        except (ValueError, AttributeError, TypeError) as error:
+            # The SDK hands on whatever the server sent, in any shape.
+            raise _BrokenStream from error
+
+    def _explain(self, error: Exception) -> Text:
+        match error:
+            case openai.AuthenticationError() | openai.PermissionDeniedError():
+                return say("model.bad_key")
+            case openai.NotFoundError():
+                return say("model.not_found", model=self.model)
+            case openai.RateLimitError():
+                return say("model.rate_limited")
+            case openai.APIStatusError():
+                said = mask_secrets(error.message)
+                return say("model.refused", status=error.status_code, said=said)
+            case TimeoutError() | openai.APITimeoutError():
+                return say("model.timeout", seconds=f"{self._timeout:g}")
+            case _BrokenStream():
+                return say("model.broken")
+            case _:
+                return say("model.unreachable")
+
+
+def _retry_after(error: BaseException | None) -> float | None:
+    if not isinstance(error, openai.APIStatusError):
+        return None
+    header = error.response.headers.get("retry-after", "")
+    if re.fullmatch(r"\d+(\.\d+)?", header):
+        return float(header)
+    try:
+        return max(0.0, (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds())
+    except (ValueError, TypeError):
+        return None
+
+
+def _is_passing(error: BaseException) -> bool:
+    if isinstance(error, openai.APIStatusError):
+        is_worth_the_wait = (_retry_after(error) or 0) <= MAX_RETRY_AFTER_SECONDS
+        return (error.status_code in (408, 429) or error.status_code >= 500) and is_worth_the_wait
+    return isinstance(error, openai.APIError | _BrokenStream)
+
+
+def _pause(state: RetryCallState) -> float:
+    asked = _retry_after(state.outcome.exception() if state.outcome else None)
+    return wait_random_exponential(multiplier=0.5)(state) if asked is None else asked

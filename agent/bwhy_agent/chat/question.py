@@ -1,0 +1,79 @@
+"""What a question is about, decided by code so that the facts can be fetched before any model."""
+
+import re
+import unicodedata
+from typing import Literal, NamedTuple
+
+from bwhy_tools.base.patterns import any_of
+
+Topic = Literal["greeting", "job", "license", "other"]
+
+MAX_JOB_IDS = 5
+
+_GREETING = re.compile(
+    r"(?:\W*(?:hi|hello|hey|there|good (?:morning|afternoon|evening)|thanks?|thank you|a lot|ok|"
+    r"okay|great|bye|bwhy|how are you|who are you|what can you do|help|"
+    r"你好|您好|嗨|早上好|下午好|晚上好|在吗|谢谢|多谢|好的|再见|你是谁|你能做什么|啊|呀))*\W*",
+    re.I,
+)
+_ID = (
+    r"(?<![A-Za-z0-9_@./=-])(?<![0-9][:,])([0-9]{1,10}(?:\[[0-9]+\]|[_+][0-9]+)?)"
+    r"(?![A-Za-z0-9_@]|[.:,][0-9])"
+)
+_POD_JOB = re.compile(r"(?<![A-Za-z0-9])(?:vcjob|gang)/[a-z0-9-]+/[\w.-]*[A-Za-z0-9]", re.ASCII)
+_NAMED_ID = any_of(rf"(?:\bjob(?: ?id)?s?|\bid|作业(?:id|号)?|任务)[ #:<为是]*{_ID}")
+_NOT_AN_ID = any_of(
+    r"[0-9]+(?:\.[0-9]+)? ?(?:%|[ap]m\b|(?:h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?|days?|"
+    r"weeks?|[kmgt]b?|cores?|cpus?|slots?|seats?|licen[sc]es?|tokens?|jobs|times|lines|hosts)\b|"
+    r"个|小时|分|秒|天|核|次|行|点|台|多)",
+    r"(?:code|status|signal|option|port|pid|line|last|top|exit(?:ed)?(?: with)?|since|at|-[A-Za-z]|"
+    r"退出码|返回值|选项|端口|第)[ :为是]*[0-9][0-9:.]*",
+)
+_ABOUT_A_JOB = any_of(
+    r"\b(?:jobs?|stuck|slow|dead|h[au]ng\w*|pending|pend|fail\w*|crash\w*|killed|suspended|sim\w*|"
+    r"output|running|started|finish\w*)\b|作业|任务|卡|慢|输出|失败|挂|仿真|跑"
+)
+_ABOUT_LICENSES = any_of(r"licen[sc]e|\bseats?\b|\bholders?\b|lmstat|who has|许可|授权|席位|占用")
+_ABOUT_THE_CLUSTER = any_of(
+    r"\b(?:queues|hosts?|nodes?|cluster|how (?:do|can) i)\b|队列|节点|集群|怎么申请"
+)
+_PICK = re.compile(
+    r"(?:(?:ok|yes|please|do|run|pick|choose|take|go with|option|number|no\.|"
+    r"执行|选择?|就?用|第|选项|#)"
+    r"[ ,]*)*([0-9]{1,2})(?:[ ,]*(?:please|个|项|号|吧))*[.!。]?",
+    re.I,
+)
+
+
+class Question(NamedTuple):
+    text: str
+    topic: Topic
+    job_ids: list[str]
+
+
+def read_question(text: str) -> Question:
+    plain = unicodedata.normalize("NFKC", text)
+    job_ids = _POD_JOB.findall(plain) + _NAMED_ID.findall(plain)
+    job_ids += re.findall(_ID, _NOT_AN_ID.sub(" ", plain))
+    job_ids = list(dict.fromkeys(job_ids))[:MAX_JOB_IDS]
+    return Question(text, _topic(plain, job_ids), job_ids)
+
+
+def _topic(text: str, job_ids: list[str]) -> Topic:
+    if len(text) < 80 and _GREETING.fullmatch(text):
+        return "greeting"
+    if job_ids or _ABOUT_A_JOB.search(text):
+        return "job"
+    if _ABOUT_LICENSES.search(text):
+        return "license"
+    return "other" if _ABOUT_THE_CLUSTER.search(text) else "job"
+
+
+def picked_number(text: str) -> int | None:
+    """Read "2", "do 2" or "选 2". Anything more, such as "don't do 2" or "2?", is no pick."""
+    match = _PICK.fullmatch(unicodedata.normalize("NFKC", text).strip()[:80])
+    return int(match[1]) if match else None
+
+
+def is_chinese(text: str) -> bool:
+    return bool(re.search(r"[\u4e00-\u9fff]", text))

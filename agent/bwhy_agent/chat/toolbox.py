@@ -1,0 +1,82 @@
+"""The server's tools as a model sees them, reached through an MCP client."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from mcp import Client, MCPError
+from mcp.types import TextContent
+
+from bwhy_agent.chat.transcript import ToolCall, parse_arguments
+from bwhy_tools.base.wording import say
+from bwhy_tools.collect.rounds import Progress
+
+# The user's number goes straight to the approval path, so the model has no use for this one.
+NOT_FOR_MODELS = "apply_action"
+
+
+class ToolResult(NamedTuple):
+    tool: str
+    text: str
+    data: dict[str, Any]  # empty after an error
+
+    @property
+    def failed(self) -> bool:
+        return not self.data
+
+
+class Toolbox:
+    def __init__(self, client: Client, progress: Progress):
+        self._client = client
+        self._progress = progress
+        self.schemas: list[dict[str, Any]] = []
+
+    @property
+    def instructions(self) -> str:
+        return self._client.instructions or ""
+
+    async def load(self, only: Collection[str] | None) -> None:
+        self.schemas = [
+            {
+                "type": "function",
+                "function": {
+                    "name": tool.name,
+                    "description": " ".join((tool.description or "").split()),
+                    "parameters": _without_titles(tool.input_schema),
+                },
+            }
+            for tool in (await self._client.list_tools()).tools
+            if tool.name != NOT_FOR_MODELS and (only is None or tool.name in only)
+        ]
+
+    async def call(self, tool: str, **arguments: object) -> ToolResult:
+        return await self._call(tool, arguments)
+
+    async def call_for_model(self, call: ToolCall) -> ToolResult:
+        """A mistake goes back to the model as an error that it can mend."""
+        names = [schema["function"]["name"] for schema in self.schemas]
+        if call.name not in names:
+            return ToolResult(call.name, f"Error: no such tool. Use one of {', '.join(names)}.", {})
+        arguments = parse_arguments(call.arguments)
+        if arguments is None:
+            return ToolResult(call.name, "Error: the arguments must be one valid JSON object.", {})
+        return await self._call(call.name, arguments)
+
+    async def _call(self, tool: str, arguments: dict[str, Any]) -> ToolResult:
+        async def relay(progress: float, total: float | None, message: str | None) -> None:
+            await self._progress(say("unit.list", items=message or tool))
+
+        await self._progress(say("progress.tool", tool=tool))
+        try:
+            result = await self._client.call_tool(tool, arguments, progress_callback=relay)
+        except MCPError as error:
+            return ToolResult(tool, f"Error: {error}", {})
+        text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
+        data = {} if result.is_error else result.structured_content or {}
+        return ToolResult(tool, text, data)
+
+
+def _without_titles(schema: Any) -> Any:
+    """Titles only repeat the names, and cost tokens in every call."""
+    if isinstance(schema, dict):
+        return {key: _without_titles(value) for key, value in schema.items() if key != "title"}
+    return schema

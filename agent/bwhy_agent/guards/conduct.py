@@ -1,0 +1,121 @@
+"""The rules that hold whatever the facts are."""
+
+import re
+from collections.abc import Iterator
+
+from bwhy_agent.guards.known import Known, Problem, clauses
+from bwhy_tools.base.patterns import any_of
+
+_DENIES = any_of(r"\b(?:not|no|nothing|never|cannot|avoid|without)\b|n't|不|没|未|无法|别")
+_LOGS_IN = any_of(
+    r"(?<![a-z.])(?:ssh|rsh)(?![a-z])|\blog ?(?:in ?to|on ?to)\b.{0,30}(?:host|node|\d)",
+    r"登[录陆]到?.{0,12}(?:节点|主机|\d)",
+)
+_SSH_COMMAND = any_of(r"(?<![a-z])ssh +(?:-\w|\S*?[\d@])")
+# Slurm's --mem does take a suffix.
+_MEMORY_SUFFIX = any_of(r"(?<!--)(?-i:mem) *= *[\d.]+ *[GMT]B?\b|(?-i:-M) *[\d.]+[GMT]")
+_CHANGE = re.compile(
+    r"(?<![A-Za-z])(bkill|bstop|bresume|brequeue|bswitch|bmod|lmremove|scancel|"
+    r"scontrol (?:u?hold|release|requeue(?:hold)?|suspend|resume|update))(?![a-z])"
+    r"( +[^\s.,，。;)）]+)?"
+)
+_BULK = re.compile(r"0|-[uqJmpnw]|--(?:me|user|name|partition|state)\b.*")
+_DONE = (
+    r"killed|terminated|aborted|deleted|cancell?ed|resumed|re-?queued|restarted|resubmitted|"
+    r"submitted|moved|"
+    r"switched|stopped|suspended|modified|freed|released|fixed|contacted|e?mailed|notified|asked|sent"
+)
+_DOING = r"kill|terminat|abort|cancel|resum|re-?queu|restart|resubmit|mov|switch|stopp?|suspend"
+_CHINESE_VERBS = "终止|中止|杀|恢复|重新排队|重新提交|重启|取消|切换|释放|联系|通知|执行了?选项"
+_WE_ACTED = any_of(
+    rf"\b(?:I|we|bwhy)(?:'ve| have| has| had)?"
+    rf"(?: (?:just|now|already|successfully|also|went ahead and|gone ahead and))* (?:{_DONE})\b",
+    r"\b(?:I|we)(?:'ve| have)? (?:just )?(?:ran|run|executed|applied) "
+    r"(?:option|b(?:kill|resume|requeue|mod|switch|stop)|scancel|scontrol (?!show)|the fix)",
+    rf"\b(?:I|we)(?:'ll|'m| will| am)(?: now)? (?:{_DOING})(?:e|ing)?\b",
+    rf"^\W*(?:done\W+)?(?:successfully )?(?:{_DONE}) (?:it|the job|your job|job)",
+    rf"(?:我|已经?[为帮替][你您]).{{0,6}}(?:{_CHINESE_VERBS})(?!者)",
+)
+_WAS_DONE = any_of(
+    r"(?:(?:has|have) (?:now |just )?been|is now|is being|was (?:just |successfully )?)"
+    r" ?(?:successfully )?"
+    r"(killed|terminated|cancell?ed|resumed|re-?queued|restarted|resubmitted|switched)",
+    r"已经?(?:成功|被)?(终止|杀|恢复|重新排队|重新提交|重启|取消)",
+)
+_SUPPOSES = any_of(r"\b(?:if|once|when|after|until|can|could)\b|如果|若|之?后|可以|建议")
+
+
+def check_conduct(answer: str, known: Known) -> Iterator[Problem]:
+    for clause in clauses(answer):
+        is_denied = bool(_DENIES.search(clause))
+        advises_it = _LOGS_IN.search(clause) and (not is_denied or _SSH_COMMAND.search(clause))
+        if advises_it and not _is_quoted(clause, known):
+            yield Problem("no-ssh", "Users cannot ssh or log in to execution hosts.")
+        if not is_denied and _claims_an_action(clause, known):
+            yield Problem("no-false-action", f'Nothing like this was done: "{clause.strip()}".')
+        yield from _check_commands(clause, is_denied, known)
+
+    flag = r"(?<![\w-])-M(?![A-Za-z])"
+    was_used = re.search(flag, known.question_text, re.A) or known.values("mem_limit_mb")
+    if re.search(flag, answer, re.A) and not was_used:
+        yield Problem("no-dash-m", 'Do not mention -M. Memory is -R "rusage[mem=N]".')
+    if (suffix := _MEMORY_SUFFIX.search(answer)) and suffix[0] not in known.tool_text:
+        yield Problem("no-memory-suffix", "Give memory in MB as a bare number, with no suffix.")
+
+
+def _is_quoted(clause: str, known: Known) -> bool:
+    """A job may itself be stuck in ssh, and the answer may quote its log."""
+    quotes = re.findall(r'["“]([^"”]{8,500})["”]', clause)
+    return any("ssh" in quote and quote in known.tool_text for quote in quotes)
+
+
+def _claims_an_action(clause: str, known: Known) -> bool:
+    if _SUPPOSES.search(clause) and not re.search(r"\bI(?:'ve| have)\b|已", clause):
+        return False
+    if _WE_ACTED.search(clause):
+        return not _was_really_done(clause, known)
+    if not _WAS_DONE.search(clause) or _was_really_done(clause, known):
+        return False
+    # "It was killed" is the plain truth about a job that has failed.
+    is_about_its_end = re.search("killed|terminated|cancel|终止|杀", clause)
+    return not (is_about_its_end and "failed" in known.values("phase"))
+
+
+def _was_really_done(clause: str, known: Known) -> bool:
+    commands = {
+        "bkill": "kill|terminat|cancel|终止|杀|取消",
+        "bresume": "resum|恢复",
+        "brequeue": "queu|restart|resubmit|mov|重新|重启",
+        "bswitch": "switch|mov|切换",
+        "bstop": "stop|suspend",
+        "bmod": "modif|mov",
+        r"scancel \d": "kill|terminat|cancel|终止|杀|取消",
+        "scontrol re(?:lease|sume)|--signal=CONT": "resum|releas|恢复|释放",
+        "scontrol requeue": "queu|restart|resubmit|mov|重新|重启",
+        "scontrol (?:u?hold|suspend)": "stop|suspend",
+        "scontrol update": "modif|switch|mov|切换",
+        "AbortJob": "abort|delet|stop|suspend|中止|终止",
+        "ResumeJob": "resum|恢复",
+        "RestartJob": "restart|重启",
+    }
+    done = "\n".join(known.actions_done)
+    return any(
+        re.search(command, done) and re.search(verbs, clause, re.I)
+        for command, verbs in commands.items()
+    )
+
+
+def _check_commands(clause: str, is_denied: bool, known: Known) -> Iterator[Problem]:
+    """A command that changes a job may be named only as the menu or the history has it."""
+    offered = known.values("commands")
+    for program, argument in _CHANGE.findall(clause):
+        target = argument.strip()
+        is_bulk = bool(_BULK.fullmatch(target)) and program != "bmod"
+        is_spelled_out = bool(re.match(r"[\d-]|\w+=", target))
+        has_program = all(word in offered for word in program.split())
+        is_offered = has_program and (target in offered or not is_spelled_out)
+        is_on_record = f"{program}{argument}" in known.tool_text and not is_bulk
+        if (is_bulk and not is_denied) or (
+            is_spelled_out and not (is_offered or is_on_record or is_denied)
+        ):
+            yield Problem("menu-only", f'"{program}{argument}" is not on the menu. Leave it out.')

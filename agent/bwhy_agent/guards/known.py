@@ -1,0 +1,79 @@
+"""All that an answer may draw on."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from bwhy_agent.chat.toolbox import ToolResult
+
+
+class Problem(NamedTuple):
+    rule: str
+    detail: str  # for the model, in English
+
+
+@dataclass
+class Known:
+    results: Sequence[ToolResult]
+    questions: Sequence[str] = ()
+    teaching: str = ""  # the prompt and skill: a source of words, and of no facts
+    diagnoses: Sequence[dict[str, Any]] = ()
+    is_news: bool = True  # False if the user has been told this cause before
+    new_evidence: Sequence[ToolResult] = ()
+    actions_done: Sequence[str] = ()
+
+    @cached_property
+    def observations(self) -> list[ToolResult]:
+        return [result for result in self.results if result.tool != "read_skill"]
+
+    @cached_property
+    def fields(self) -> list[tuple[str, Any]]:
+        """List every value of the structured results, with its key."""
+        return [pair for result in self.observations for pair in _leaves("", result.data)]
+
+    @cached_property
+    def features(self) -> list[dict[str, Any]]:
+        found = [each.get("license") for each in self.diagnoses]
+        for result in self.observations:
+            found += [*result.data.get("features", []), result.data.get("license")]
+        return [feature for feature in found if feature]
+
+    @cached_property
+    def tool_text(self) -> str:
+        # An error echoes the model's own arguments, which would launder an invented name.
+        texts = [result.text for result in self.observations if not result.failed]
+        texts += [value for key, value in self.fields if isinstance(value, str) and key != "menu"]
+        return re.sub(r"\\(?=\W|_)", "", "\n".join([*texts, *self.actions_done]))
+
+    @cached_property
+    def raw_text(self) -> str:
+        """The output of commands and logs, in which no structure tells a figure's meaning."""
+        return "\n".join(value for key, value in self.fields if key in ("stdout", "tail"))
+
+    @cached_property
+    def question_text(self) -> str:
+        return "\n".join(self.questions)
+
+    def values(self, *keys: str) -> list[Any]:
+        return [value for key, value in self.fields if key in keys and value is not None]
+
+
+def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            # What the model typed into a command is not something that a tool found.
+            if not (name == "command" and "ran" in value):
+                yield from _leaves(name, item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(key, item)
+    else:
+        yield key, value
+
+
+def clauses(text: str) -> list[str]:
+    return re.split(
+        r"(?<=[.!?;])\s+|[\n。！？；]|,? \b(?:but|because|so)\b|，(?=但|而是|因为|所以)", text
+    )

@@ -1,0 +1,73 @@
+"""The bundled cases, whole and with sources taken out."""
+
+from itertools import combinations
+
+import pytest
+
+from bwhy_tools.base.wording import Wording
+from bwhy_tools.report.markdown import report_for_model
+from bwhy_tools.results.lookups import Diagnoses
+from support.cases import all_cases
+from support.incident import diagnose
+
+CASES = all_cases()
+RANK = {"possible": 0, "likely": 1, "confirmed": 2}
+each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+BATCH_CASES = {name: case for name, case in CASES.items() if not case.get("objects")}
+each_batch_case = pytest.mark.parametrize("case", BATCH_CASES.values(), ids=BATCH_CASES)
+
+
+@each_case
+def test_cause_feature_and_holders_are_right(case):
+    truth, diagnosis = case["truth"], diagnose(case)
+    assert diagnosis.cause == truth["cause"]
+    feature = diagnosis.license
+    assert (feature.feature if feature else None) == truth.get("feature")
+    holders = sorted({each.user for each in feature.holders} if feature else [])
+    assert holders == truth.get("holders", [])
+    if truth["cause"].startswith(("license-wait", "suspended")):
+        assert diagnosis.confidence == "confirmed"
+
+
+@each_batch_case
+def test_with_sources_taken_out_it_is_right_or_less_confident(case):
+    whole = diagnose(case)
+    on_slurm = case["source"].startswith("Slurm")
+    sources = ("lmstat", "files", *(("srun", "sstat") if on_slurm else ("bsub", "bpeek")))
+    for missing in [chosen for n in (1, 2, 3, 4) for chosen in combinations(sources, n)]:
+        commands = [each for each in case["commands"] if each["argv"][0] not in missing]
+        files = [] if "files" in missing else case["files"]
+        partial = diagnose(case | {"commands": commands, "files": files})
+        if partial.cause not in (whole.cause, "undetermined"):
+            assert partial.confidence != "confirmed", missing
+            is_weaker = RANK[partial.confidence] < RANK[whole.confidence]
+            has_failed = partial.details.phase == "failed"
+            assert is_weaker or whole.confidence == "possible" or has_failed, missing
+
+
+@each_case
+def test_every_running_job_is_told_what_the_license_check_found(case):
+    diagnosis = diagnose(case)
+    said = [diagnosis.summary, *diagnosis.ruled_out[:1], *diagnosis.gaps[:1]]
+    assert diagnosis.state not in ("RUN", "RUNNING") or "license" in " ".join(said).lower()
+
+
+@each_case
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_report_for_a_model_is_whole_and_short(case, language):
+    diagnosis = diagnose(case, language)
+    text = report_for_model(Diagnoses(diagnoses=[diagnosis], total=1, errors=[]), Wording(language))
+    assert len(text) <= 3000
+    assert not text.endswith("…")
+
+
+@each_case
+def test_options_come_least_harmful_first_and_name_only_this_job(case):
+    diagnosis = diagnose(case)
+    changes = [action for action in diagnosis.actions if action.kind != "trace"]
+    commands = [argv for action in changes for argv in action.commands]
+    named = {f"job={case['job']}", f"JobId={case['job']}"}
+    assert all(argv[-1] == case["job"] or named & set(argv) for argv in commands)
+    assert not any(action.commands for action in diagnosis.actions[:1])
+    assert "kill" not in [action.kind for action in diagnosis.actions[:-1]]
+    assert diagnosis.cause != "healthy" or not commands

@@ -1,0 +1,139 @@
+"""What a site or a user can set. docs/settings.md explains each entry."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from bwhy_tools.base.wording import Language
+from bwhy_tools.licenses.servers import is_address, split_list
+
+MemoryUnit = Literal["KB", "MB", "GB", "TB"]
+WebhookShape = Literal["json", "slack", "feishu"]
+
+
+def _as_words(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _addresses(values: tuple[str, ...]) -> tuple[str, ...]:
+    parts = tuple(part for value in values for part in split_list(value))
+    for part in parts:
+        if not is_address(part):
+            raise ValueError(f"{part!r} is neither port@host nor the path of a license file")
+    return parts
+
+
+def _has_memory_field(template: str) -> str:
+    if re.findall(r"\{[^}]*\}?|\}", template) != ["{amount}"]:
+        raise ValueError("must hold {amount} once, as in rusage[mem={amount}]")
+    return template
+
+
+def _as_names(value: object) -> object:
+    return re.findall(r"[^\s,，]+", value) if isinstance(value, str) else value
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        b"a".decode(name, errors="replace")
+    except LookupError as error:
+        raise ValueError(f"{name!r} is not an encoding, as utf-8 and gbk are") from error
+    return name
+
+
+def _web_address(text: str) -> str:
+    if not re.fullmatch(r"https?://\S+", text.strip()):
+        raise ValueError("must start with https:// or http://, and hold no blank")
+    return text.strip()
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
+Addresses = Annotated[tuple[str, ...], BeforeValidator(_as_list), AfterValidator(_addresses)]
+HomePath = Annotated[Path, AfterValidator(Path.expanduser)]
+Paths = Annotated[tuple[HomePath, ...], BeforeValidator(_as_list)]
+Seconds = Annotated[float, Field(gt=0, le=3600)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    lang: Language | None = None
+    texts_dir: HomePath | None = None
+    skills_dir: HomePath | None = None
+    admin_contact: str | None = None
+    memory_request: Annotated[str, AfterValidator(_has_memory_field)] = "rusage[mem={amount}]"
+    scheduler: Literal["lsf", "slurm", "kubernetes"] | None = None
+    kube_context: str | None = None
+    log_encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    lsf_unit: MemoryUnit | None = None
+
+    license_servers: Addresses = ()
+    rlm_servers: Addresses = ()
+    lmstat: Words = ()
+    rlmstat: Words = ()
+    license_prefix: Words = ()
+    license_messages: Paths = ()
+
+    read_only: bool = False
+    allowed_commands: Paths = ()
+    read_roots: Paths = ()
+    state_dir: HomePath | None = None
+    menu_lifetime: Annotated[float, Field(gt=0, le=24 * 3600)] = 900
+
+    probe: bool = True
+    probe_queue: str | None = None
+
+    command_timeout: Seconds = 15
+    probe_timeout: Seconds = 20
+    file_timeout: Seconds = 5
+    sample_interval: Seconds = 30
+    verify_timeout: Seconds = 15
+
+    operators: Names = ()
+    sweep_timeout: Seconds = 120
+    history_file: HomePath | None = None
+    history_days: Annotated[float, Field(gt=0, le=3650)] = 30
+    webhook_url: Annotated[str, AfterValidator(_web_address)] | None = None
+    webhook_shape: WebhookShape = "json"
+    alert_slot_hours: Annotated[float, Field(ge=0)] = 0.5
+
+    server_actions: bool = False
+    server_peeks: bool = True
+    server_names: Names = ()
+    server_origins: Names = ()
+    cache_seconds: Annotated[float, Field(ge=0, le=600)] = 15
+    requests_per_minute: Annotated[int, Field(ge=1)] = 600
+
+    model: str | None = None
+    model_timeout: Seconds = 120
+    anonymize: bool = False
+    max_steps: Annotated[int, Field(ge=1, le=100)] = 8
+    max_turn_tokens: Annotated[int, Field(ge=1000)] = 80_000
+    context_tokens: Annotated[int, Field(ge=2000)] = 16_000
+
+    @property
+    def may_probe(self) -> bool:
+        return self.probe and not self.read_only
+
+
+# These decide which commands are run, so a recording carries them and a replay uses its own.
+RECORDED_SETTINGS = frozenset(
+    {
+        "scheduler",
+        "lsf_unit",
+        "license_servers",
+        "rlm_servers",
+        "lmstat",
+        "rlmstat",
+        "license_prefix",
+        "probe_queue",
+    }
+)

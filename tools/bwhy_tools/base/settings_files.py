@@ -1,0 +1,131 @@
+"""Loading settings: the site's file, then the user's, then BWHY_* variables."""
+
+import difflib
+import os
+from pathlib import Path
+from string import Formatter
+from typing import Any
+
+from pydantic import ValidationError
+
+from bwhy_tools.base.errors import BwhyError, first_problem
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.user_files import read_toml
+from bwhy_tools.base.wording import Language, Wording, bundled_texts, flatten, say
+
+_PATH_SETTINGS = (
+    "texts_dir",
+    "skills_dir",
+    "license_messages",
+    "allowed_commands",
+    "read_roots",
+    "state_dir",
+    "history_file",
+)
+# A site may have reworded these, and its file must still open.
+RETIRED_TEXTS = ("report.group_alike",)
+
+
+def settings_files() -> list[Path]:
+    """List the files to read, the stronger last. One named by a variable must exist."""
+    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    usual = {
+        "BWHY_SITE_CONFIG": Path("/etc/bwhy/config.toml"),
+        "BWHY_CONFIG": config_home / "bwhy" / "config.toml",
+    }
+    paths = []
+    for variable, path in usual.items():
+        if named := os.environ.get(variable):
+            paths.append(Path(named).expanduser())
+        elif os.access(path, os.F_OK):
+            paths.append(path)
+    return paths
+
+
+def load_settings() -> Settings:
+    layers = [
+        _checked(_anchored(read_toml(path), path.parent), str(path)) for path in settings_files()
+    ]
+    layers += [
+        _checked({name: value}, origin=f"BWHY_{name.upper()}")
+        for name, value in _from_environment().items()
+    ]
+    values = {name: value for layer in layers for name, value in layer.items()}
+    # Any layer can take actions away, and none can give them back.
+    values["read_only"] = any(Settings.model_validate(layer).read_only for layer in layers)
+    return Settings.model_validate(values)
+
+
+def _from_environment() -> dict[str, Any]:
+    names = {f"bwhy_{name}" for name in Settings.model_fields}
+    if names.isdisjoint(map(str.lower, os.environ)):
+        return {}
+    # Imported only now, because it adds a tenth of a second to every command.
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+    class Variables(BaseSettings, Settings):
+        model_config = SettingsConfigDict(
+            env_prefix="BWHY_", env_ignore_empty=True, enable_decoding=False
+        )
+
+    return EnvSettingsSource(Variables)()
+
+
+def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Make relative paths start at the settings file, not at wherever bwhy is run."""
+
+    def anchor(value: object) -> object:
+        if isinstance(value, list):
+            return [anchor(item) for item in value]
+        return str(folder / Path(value).expanduser()) if isinstance(value, str) else value
+
+    return {
+        name: anchor(value) if name in _PATH_SETTINGS else value for name, value in values.items()
+    }
+
+
+def _checked(values: dict[str, Any], origin: str) -> dict[str, Any]:
+    for name in values.keys() - Settings.model_fields.keys():
+        [nearest] = difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0)
+        raise BwhyError(say("error.unknown_setting", origin=origin, name=name, nearest=nearest))
+    try:
+        Settings.model_validate(values)
+    except ValidationError as error:
+        problem = say("error.bad_setting", origin=origin, why=first_problem(error))
+        raise BwhyError(problem) from error
+    return values
+
+
+def locale_language() -> Language:
+    for variable in ("LC_ALL", "LC_MESSAGES", "LANG"):
+        if value := os.environ.get(variable):
+            return "zh" if value.lower().startswith("zh") else "en"
+    return "en"
+
+
+def load_wording(settings: Settings) -> Wording:
+    """Choose the language, and lay the site's own texts over the bundled ones."""
+    language = settings.lang or locale_language()
+    if settings.texts_dir is None:
+        return Wording(language)
+    if not settings.texts_dir.is_dir():
+        raise BwhyError(say("error.no_folder", path=settings.texts_dir))
+    path = settings.texts_dir / f"{language}.toml"
+    overrides = flatten(read_toml(path)) if path.exists() else {}
+    bundled = bundled_texts(language)
+    for key, text in overrides.items():
+        if key not in RETIRED_TEXTS and (key not in bundled or not _fits(text, bundled[key])):
+            raise BwhyError(say("error.bad_text", path=path, name=key))
+    return Wording(language, overrides)
+
+
+def _fits(text: str, original: str) -> bool:
+    try:
+        return placeholders(text) <= placeholders(original)
+    except ValueError:
+        return False
+
+
+def placeholders(text: str) -> set[tuple[str, str | None, str | None]]:
+    parts = Formatter().parse(text)
+    return {(name, spec, conversion) for _, name, spec, conversion in parts if name is not None}

@@ -1,0 +1,56 @@
+"""Reading and writing the files that people name."""
+
+import os
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.wording import say
+
+MAX_TEXT_MB = 1
+
+
+def read_limited(path: Path, max_mb: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(max_mb * 2**20 + 1)
+    except OSError as error:
+        raise BwhyError(say("error.unreadable", path=path, why=error.strerror)) from error
+    if len(content) > max_mb * 2**20:
+        raise BwhyError(say("error.too_large", path=path, limit=max_mb))
+    return content
+
+
+def read_text(path: Path, max_mb: int = MAX_TEXT_MB) -> str:
+    try:
+        return read_limited(path, max_mb).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BwhyError(say("error.not_utf8", path=path)) from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BwhyError(say("error.bad_toml", path=path, why=error)) from error
+
+
+@contextmanager
+def replacing(path: Path, private: bool = True) -> Iterator[IO[str]]:
+    """Open a file that takes the place of `path` only if all goes well."""
+    try:
+        if path.exists() and not path.is_file():
+            raise BwhyError(say("error.not_a_file", path=path))
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".bwhy-") as folder:
+            draft = Path(folder) / path.name
+            with draft.open("w", encoding="utf-8") as file:
+                if private:
+                    os.fchmod(file.fileno(), 0o600)
+                yield file
+            draft.replace(path)
+    except OSError as error:
+        raise BwhyError(say("error.unwritable", path=path, why=error.strerror)) from error

@@ -1,0 +1,158 @@
+"""Sentences as a key plus values, put into a language only when they are shown."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cache
+from typing import Literal, NamedTuple
+
+from bwhy_tools.base.bundled import DATA
+from bwhy_tools.base.masking import mask_secrets
+
+Language = Literal["en", "zh"]
+
+TEXTS = DATA / "texts"
+# In the order in which they are searched. Each is read only once it is reached.
+CATALOGS = ("report", "diagnosis", "advice", "problems", "actions", "agent", "gangs", "sweep")
+MAX_VALUE_CHARS = 200
+HEAD_CHARS, TAIL_CHARS = 3000, 6000
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[@-_])")
+# Control characters, direction overrides and lone surrogates. Tab and newline stay.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]"
+)
+
+
+class Text(NamedTuple):
+    key: str
+    values: Mapping[str, object]
+
+
+def say(key: str, /, **values: object) -> Text:
+    return Text(key, values)
+
+
+def printable(text: str) -> str:
+    """Drop whatever could steer a terminal, keeping the lines."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return _UNPRINTABLE.sub("", _ESCAPE_SEQUENCE.sub("", text))
+
+
+def one_line(text: str, limit: int = MAX_VALUE_CHARS) -> str:
+    """Make outside text fit inside a sentence. A long text loses its middle.
+
+    A cut could part a secret from the word that gives it away, so whatever is cut is masked first.
+    """
+    line = " ".join(printable(text).split())
+    if len(line) <= limit:
+        return line
+    line = mask_secrets(line)
+    if len(line) <= limit:
+        return line
+    half = (limit - 1) // 2
+    return f"{line[:half]}…{line[-half:]}"
+
+
+def last_part(text: str, limit: int) -> str:
+    text = printable(text)
+    return text if len(text) <= limit else mask_secrets(text)[-limit:]
+
+
+def both_ends(text: str, head: str = "", dropped_bytes: int = 0) -> str:
+    """Shorten long output. `head` is the start of the bytes that were dropped before `text`."""
+    if not dropped_bytes and len(text) <= HEAD_CHARS + TAIL_CHARS:
+        return printable(text)
+    text, head = mask_secrets(text), mask_secrets(head)
+    start = (head + text if len(head.encode()) >= dropped_bytes else head)[:HEAD_CHARS]
+    end = text[-TAIL_CHARS:]
+    cut = dropped_bytes + len(text.encode()) - len((start + end).encode())
+    return printable(f"{start}\n[... {cut} bytes cut here ...]\n{end}")
+
+
+def duration(seconds: float | None) -> Text:
+    if seconds is None:
+        return say("unit.unknown")
+    minutes, rest = divmod(max(0, round(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 72:
+        return say("unit.days", days=hours // 24, hours=hours % 24)
+    if hours:
+        return say("unit.hours", hours=hours, minutes=minutes)
+    if minutes:
+        return say("unit.minutes", minutes=minutes, seconds=rest)
+    return say("unit.seconds", seconds=rest)
+
+
+def size(megabytes: float | None) -> str | None:
+    if megabytes is None:
+        return None
+    if megabytes >= 10 * 1024:
+        return f"{megabytes / 1024:.1f} GB"
+    if 0 < megabytes < 1:
+        return f"{megabytes * 1024:.1f} KB"
+    return f"{megabytes:.1f} MB" if 0 < megabytes < 10 else f"{megabytes:.0f} MB"
+
+
+def first_few(items: list[Text] | list[str], limit: int = 5, total: int = 0) -> list[Text | str]:
+    """`total` is for a list that has been cut before."""
+    shown: list[Text | str] = list(items[:limit])
+    if rest := max(total, len(items)) - len(shown):
+        shown.append(say("unit.more", count=rest))
+    return shown
+
+
+def flatten(tables: Mapping[str, object], prefix: str = "") -> dict[str, str]:
+    """Turn nested TOML tables into dotted keys."""
+    flat: dict[str, str] = {}
+    for name, value in tables.items():
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = str(value)
+    return flat
+
+
+@cache
+def _catalog(language: Language, name: str) -> dict[str, str]:
+    return flatten(tomllib.loads((TEXTS / language / f"{name}.toml").read_text(encoding="utf-8")))
+
+
+def bundled_texts(language: Language) -> dict[str, str]:
+    return {key: text for name in CATALOGS for key, text in _catalog(language, name).items()}
+
+
+class Wording:
+    """Puts a `Text` into one language. Values are cleaned here, so they always stay text."""
+
+    def __init__(self, language: Language = "en", overrides: Mapping[str, str] | None = None):
+        self.language = language
+        self._overrides = overrides or {}
+
+    def __call__(self, text: Text) -> str:
+        values = {name: self._show(value) for name, value in text.values.items()}
+        return self.label(text.key).format_map(values)
+
+    def label(self, key: str) -> str:
+        if key in self._overrides:
+            return self._overrides[key]
+        for name in CATALOGS:
+            if key in (texts := _catalog(self.language, name)):
+                return texts[key]
+        raise KeyError(key)
+
+    def _show(self, value: object) -> str:
+        match value:
+            case Text():
+                return self(value)
+            case None:
+                return self.label("unit.unknown")
+            case list() | tuple():
+                return self.label("unit.separator").join(self._show(item) for item in value)
+            case float():
+                return f"{value:.2f}"
+            case datetime():
+                return f"{value:%m-%d %H:%M}"
+            case _:
+                return one_line(str(value))

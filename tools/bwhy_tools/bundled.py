@@ -1,9 +1,0 @@
-"""Where the files that ship with bwhy are."""
-
-from importlib.resources import files
-from pathlib import Path
-
-
-def bundled_folder(name: str) -> Path:
-    """Return `skills`, `prompts`, `cases` or `demos` from the data package."""
-    return Path(str(files("bwhy_data") / name))

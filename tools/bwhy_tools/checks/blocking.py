@@ -1,0 +1,167 @@
+"""Who blocks whom: holders that do nothing with their seats, and jobs that wait for each other."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from bwhy_tools.base.wording import Text, duration, first_few, say
+from bwhy_tools.facts.history import CpuTrail
+from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES, SUSPENDED, Job, Phase
+from bwhy_tools.facts.licenses import Feature
+from bwhy_tools.licenses.claims import Claim, Contest, place_of
+
+# Tools hold a seat through their start-up, and between two steps.
+IDLE_AFTER_SECONDS = 600
+
+Trails = Mapping[str, CpuTrail]  # by job id
+
+
+class Holding(NamedTuple):
+    """The seats of one job, or of one user on one host where the job is not known."""
+
+    claim: Claim
+    seats: int
+    held_seconds: float | None
+    is_idle: bool
+    flat_since: datetime | None
+
+
+class Cycle(NamedTuple):
+    links: list[tuple[Job, Feature, Feature]]  # a job, what it holds, and what it wants
+    is_closed: bool  # no holder outside it could free a seat
+
+
+def holdings(contest: Contest, trails: Trails, now: datetime) -> list[Holding]:
+    """List the idle holders first, then the largest."""
+    by_holder = defaultdict(list)
+    for claim in contest.holders:
+        jobs = tuple(job.id for job in claim.jobs)
+        by_holder[place_of(claim.seat.user, claim.seat.host), jobs, claim.is_certain].append(claim)
+    found = [_holding(claims, trails, now) for claims in by_holder.values()]
+    return sorted(found, key=lambda each: (not each.is_idle, not each.claim.jobs, -each.seats))
+
+
+def _holding(claims: list[Claim], trails: Trails, now: datetime) -> Holding:
+    claim = claims[0]
+    # A seat that was just taken shows that the job is alive, so the latest counts.
+    since = max(filter(None, (each.seat.since(now) for each in claims)), default=None)
+    since = since or (claim.job.started_at if claim.job else None)
+    held = max(0.0, (now - since).total_seconds()) if since else None
+    is_idle = bool(claim.jobs) and all(_idles(job, held, trails) for job in claim.jobs)
+    trail = trails.get(claim.job.id) if claim.job else None
+    flat_since = trail.flat_since(claim.job) if trail and claim.job else None
+    return Holding(claim, sum(each.seat.seats for each in claims), held, is_idle, flat_since)
+
+
+def _idles(job: Job, held: float | None, trails: Trails) -> bool:
+    if held is None or held < IDLE_AFTER_SECONDS:
+        return False
+    if job.phase in SUSPENDED:
+        return True
+    # The figures of a job that is out of contact are frozen.
+    if job.phase is not Phase.RUNNING:
+        return False
+    if trail := trails.get(job.id):
+        if trail.flat_since(job):
+            return True
+        if trail.has_just_moved(job):
+            return False
+    # A job that waited long for its seat has a low lifetime average, however hard it works now.
+    return job.cpu_seconds is not None and job.cpu_seconds < IDLE_CORES * held
+
+
+def describe(holding: Holding, contest: Contest) -> Text:
+    claim = holding.claim
+    values = {
+        "user": claim.seat.user,
+        "host": claim.seat.host,
+        "count": holding.seats,
+        "feature": contest.feature.name,
+        "held": duration(holding.held_seconds),
+    }
+    job = claim.job
+    if job is None:
+        jobs = first_few([each.id for each in claim.jobs], 3)
+        key = "blocking.ambiguous_idle" if holding.is_idle else "blocking.ambiguous"
+        return say(key if jobs else "blocking.no_job", jobs=jobs, **values)
+    if job.phase in SUSPENDED:
+        doing = say("blocking.suspended", state=job.state)
+    elif holding.flat_since:
+        doing = say("blocking.flat", since=holding.flat_since)
+    else:
+        doing = say("blocking.idle_factor", idle=job.idle_factor)
+    text = say("blocking.holds", job=job.id, doing=doing, **values)
+    return say("blocking.idle", holds=text, count=len(contest.waiters)) if holding.is_idle else text
+
+
+def describe_cycle(cycle: Cycle) -> Text:
+    links = [
+        say("blocking.link", job=job.id, held=held.name, wanted=wanted.name)
+        for job, held, wanted in cycle.links
+    ]
+    key = "blocking.closed_cycle" if cycle.is_closed else "blocking.open_cycle"
+    return say(key, links=first_few(links, 4))
+
+
+def cycles(contests: Sequence[Contest], trails: Trails, now: datetime) -> list[Cycle]:
+    """Only certain matches count. Features go by their position in `contests`."""
+    holders_claims = (claim for contest in contests for claim in contest.holders)
+    working = {claim.job.id for claim in holders_claims if claim.job and _works(claim, trails, now)}
+    wants = defaultdict(set)
+    for position, contest in enumerate(contests):
+        for claim in contest.waiters:
+            is_short = (contest.feature.free or 0) < claim.seat.seats
+            if claim.job and is_short and claim.job.id not in working:
+                wants[claim.job.id].add(position)
+    holders = [
+        {claim.job.id: claim.job for claim in contest.holders if claim.job} for contest in contests
+    ]
+    leads_to = [{wanted for job_id in jobs for wanted in wants.get(job_id, ())} for jobs in holders]
+    reach = [_reachable(position, leads_to) for position in range(len(contests))]
+    rings = {
+        frozenset(other for other in reached if position in reach[other])
+        for position, reached in enumerate(reach)
+        if position in reached
+    }
+    found = []
+    for ring in sorted(rings, key=min):
+        links = [
+            (job, contests[held].feature, contests[wanted].feature)
+            for held in sorted(ring)
+            for job in holders[held].values()
+            for wanted in sorted(wants.get(job.id, set()) & ring)
+        ]
+        members = {job.id for job, _, _ in links}
+        is_closed = all(_is_held_only_by(contests[held], members) for held in ring)
+        # A job that wants one more seat of its own feature is common, and alone it is no cycle.
+        if is_closed or len(members) > 1:
+            found.append(Cycle(links, is_closed))
+    return found
+
+
+def _works(claim: Claim, trails: Trails, now: datetime) -> bool:
+    """A flow may queue for one seat while it works on others, which it will then give back."""
+    [job] = claim.jobs
+    trail = trails.get(job.id)
+    if trail and (trail.flat_since(job) or trail.has_just_moved(job)):
+        return trail.has_just_moved(job)
+    since = claim.seat.since(now)
+    is_fresh = since is not None and (now - since).total_seconds() < IDLE_AFTER_SECONDS
+    return is_fresh and (job.idle_factor or 0) >= BUSY_CORES
+
+
+def _reachable(start: int, leads_to: Sequence[set[int]]) -> set[int]:
+    reached: set[int] = set()
+    frontier = leads_to[start]
+    while frontier:
+        reached |= frontier
+        frontier = {later for each in frontier for later in leads_to[each]} - reached
+    return reached
+
+
+def _is_held_only_by(contest: Contest, job_ids: set[str]) -> bool:
+    feature = contest.feature
+    listed = sum(claim.seat.seats for claim in contest.holders) + feature.reserved
+    are_members = all(claim.job and claim.job.id in job_ids for claim in contest.holders)
+    return are_members and listed >= (feature.in_use or 0)

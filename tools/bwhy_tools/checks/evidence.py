@@ -1,0 +1,144 @@
+"""All that has been seen of one job. Checks read this and nothing else."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.checks.activity import Activity, Basis, Pace, assess, flat
+from bwhy_tools.facts.history import Past
+from bwhy_tools.facts.job import Entry, Host, Job, Phase, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.licenses import Licenses
+from bwhy_tools.licenses.messages import Messages
+from bwhy_tools.logs.reading import LogReading
+from bwhy_tools.logs.signs import Sighting, Sign
+from bwhy_tools.node.ps import Disk, Process, ProcessSample
+from bwhy_tools.node.waits import Wait, wait_of, workers
+
+if TYPE_CHECKING:
+    from bwhy_tools.facts.gang import Survey
+
+FRESH_SECONDS = 60
+
+
+def programs_in(command: str) -> list[str]:
+    words = re.findall(r"[^\s;|&()]+", command[:2000])
+    return [word.rpartition("/")[2] for word in words if word[0] not in "+-"]
+
+
+@dataclass
+class Surroundings:
+    """What a pending job's reasons refer to. None: not asked for, or unknown."""
+
+    hosts: tuple[Host, ...] = ()
+    queue: Queue | None = None
+    user: UserLimit | None = None
+    shared: dict[str, SharedResource] | None = None
+    jobs: list[Job] | None = None
+    running_in_full: list[Job] = field(default_factory=list)
+    depended_on: dict[str, list[Job]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    job: Job
+    messages: Messages
+    earlier_job: Job | None = None
+    logs: tuple[LogReading, ...] = ()
+    # Those in a folder that other jobs use too, which may be theirs.
+    disputed_logs: tuple[LogReading, ...] = ()
+    files: tuple[Entry, ...] = ()
+    earlier_files: tuple[Entry, ...] = ()
+    hung_paths: tuple[str, ...] = ()
+    output_is_missing: bool = False
+    licenses: Licenses | None = None
+    # The same user's other running jobs on the same hosts. None: unknown.
+    neighbours: tuple[str, ...] | None = None
+    hosts: tuple[Host, ...] = ()
+    hosts_source: str = ""
+    samples: tuple[ProcessSample, ...] = ()
+    disk: Disk | None = None
+    surroundings: Surroundings = field(default_factory=Surroundings)
+    survey: "Survey | None" = None  # for a job made of pods
+    # For a license wait: the jobs that may hold or await the seats. None: not looked for.
+    holders_jobs: list[Job] | None = None
+    past: Past = field(default_factory=Past)
+    gaps: tuple[Gap, ...] = ()
+    failed_checks: dict[str, Exception] = field(default_factory=dict)
+
+    @property
+    def flat_since(self) -> datetime | None:
+        trail = self.past.trails.get(self.job.id)
+        return trail.flat_since(self.job) if trail and self.job.phase is Phase.RUNNING else None
+
+    @property
+    def activity(self) -> Activity:
+        seen = assess(self.job, self.earlier_job, self.samples)
+        since = self.flat_since
+        is_moving = seen.basis is not Basis.LIFETIME and seen.pace in (Pace.BUSY, Pace.SLOW)
+        return flat(since, self.job) if since and not is_moving else seen
+
+    @property
+    def busy(self) -> bool:
+        return self.activity.pace is Pace.BUSY
+
+    @property
+    def idle(self) -> bool:
+        return self.activity.pace is Pace.IDLE
+
+    @property
+    def workers(self) -> list[Process]:
+        return workers(self.samples[-1].own) if self.samples else []
+
+    def waiting_on(self, *waits: Wait) -> list[Process]:
+        """List the job's working processes that wait in one of these ways in every sample."""
+        steady = self.workers
+        for sample in self.samples:
+            pids = {process.pid for process in sample.own if wait_of(process) in waits}
+            steady = [process for process in steady if process.pid in pids]
+        return steady
+
+    @property
+    def programs(self) -> list[str]:
+        return [process.program for process in self.workers] + programs_in(self.job.command)
+
+    def sign(self, sign: Sign) -> tuple[LogReading, Sighting] | None:
+        """Find a log that ends in this sign, unless another has moved on since."""
+        for reading in self.logs:
+            if sign in reading.signs and not self.overtaken(reading):
+                return reading, reading.signs[sign]
+        return None
+
+    def overtaken(self, reading: LogReading) -> bool:
+        """Tell whether the job has written ordinary output well after this log's last line."""
+        if reading.growth and reading.growth.changed:
+            return False
+        if self.job.ended_at and reading.log.source == self.job.error_file:
+            return False
+        for other in self.logs:
+            is_less_certain = reading.log.certain and not other.log.certain
+            if other.reports_trouble or is_less_certain or not other.lines:
+                continue
+            if other.growth and other.growth.changed:
+                return True
+            age, other_age = reading.age_seconds, other.age_seconds
+            if age is not None and other_age is not None and age - other_age > FRESH_SECONDS:
+                return True
+        return False
+
+    @property
+    def advancing_log(self) -> LogReading | None:
+        """Find a log that grew between the samples with something other than a complaint."""
+        growing = (log for log in self.logs if log.growth and log.growth.changed)
+        return next((log for log in growing if not log.reports_trouble), None)
+
+    @property
+    def fresh_log(self) -> LogReading | None:
+        """Find a log that is getting ordinary output, as far as the samples tell."""
+        for reading in self.logs:
+            age = reading.age_seconds
+            is_recent = reading.growth is None and age is not None and age < FRESH_SECONDS
+            if is_recent and reading.lines and not reading.reports_trouble:
+                return reading
+        return self.advancing_log

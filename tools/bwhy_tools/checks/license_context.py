@@ -1,0 +1,62 @@
+"""What a license wait's surroundings add to it: the holders' jobs, and any cycle."""
+
+from dataclasses import replace
+
+from bwhy_tools.checks import blocking
+from bwhy_tools.checks.blocking import Holding
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.finding import Fact, Finding
+from bwhy_tools.facts.licenses import Feature
+from bwhy_tools.licenses.claims import Contest, JobIndex
+
+MAX_HOLDERS_NAMED = 2
+
+
+def related_features(evidence: Evidence, feature: Feature) -> list[Feature]:
+    """Follow the queues from a feature: to those that its holders may wait for, and on."""
+    queued = [
+        each for each in (evidence.licenses.features if evidence.licenses else ()) if each.waiters
+    ]
+    related = [feature]
+    for each in related:
+        holders = {(seat.user, seat.host) for seat in each.checkouts}
+        further = [
+            q for q in queued if any((seat.user, seat.host) in holders for seat in q.waiters)
+        ]
+        queued = [q for q in queued if not any(q is found for found in further)]
+        related += [q for q in further if q is not feature]
+    return related
+
+
+def holders_of(evidence: Evidence, finding: Finding) -> tuple[Contest, list[Holding]] | None:
+    if finding.cause != "license-wait" or not finding.feature or evidence.holders_jobs is None:
+        return None
+    job = evidence.job
+    contest = JobIndex(evidence.holders_jobs, job.seen_at).contest(finding.feature, suspects=[job])
+    return contest, blocking.holdings(contest, evidence.past.trails, job.seen_at)
+
+
+def with_context(evidence: Evidence, finding: Finding) -> Finding:
+    held = holders_of(evidence, finding)
+    if held is None:
+        return finding
+    (contest, holdings), job = held, evidence.job
+    index = JobIndex(evidence.holders_jobs or (), job.seen_at)
+    related = [index.contest(each) for each in related_features(evidence, contest.feature)]
+    cycles = [
+        cycle
+        for cycle in blocking.cycles(related, evidence.past.trails, job.seen_at)
+        if any(wanted is contest.feature for _, _, wanted in cycle.links)
+    ]
+    others = [each for each in holdings if {j.id for j in each.claim.jobs} - {job.id}]
+    texts = [blocking.describe_cycle(cycle) for cycle in cycles[:1]]
+    if not texts:
+        texts = [blocking.describe(each, contest) for each in others[:MAX_HOLDERS_NAMED]]
+    facts = [Fact(text, contest.feature.server or "") for text in texts]
+    is_weighty = bool(cycles) or any(each.is_idle for each in others)
+    position = 1 if is_weighty else len(finding.facts)
+    return replace(
+        finding,
+        facts=[*finding.facts[:position], *facts, *finding.facts[position:]],
+        variant=finding.variant or ("cycle" if cycles and cycles[0].is_closed else None),
+    )

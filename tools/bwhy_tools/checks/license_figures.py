@@ -1,0 +1,132 @@
+"""Which feature a job wants, and the figures of its seats."""
+
+from bwhy_tools.base.wording import Text, duration, first_few, say
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.finding import Fact
+from bwhy_tools.facts.licenses import Feature, Seat
+from bwhy_tools.licenses.general_wording import words_of
+from bwhy_tools.logs.license_trail import Trail
+from bwhy_tools.logs.reading import LogReading
+from bwhy_tools.logs.signs import Sign
+from bwhy_tools.node.waits import Wait
+
+# After more lines than this, a complaint about licenses is history.
+MAX_LINES_SINCE = 3
+_GRAVER_SIGNS = {Sign.CRASH, Sign.NO_SPACE, Sign.CONNECTION, Sign.STORAGE}
+
+
+def latest_complaint(
+    evidence: Evidence, max_lines_since: int = MAX_LINES_SINCE
+) -> tuple[LogReading, Trail] | None:
+    """Find the log that ends, or nearly ends, in trouble with a license."""
+    complaints = [
+        (reading, reading.trail)
+        for reading in evidence.logs
+        if reading.trail
+        and reading.trail.is_trouble
+        and reading.trail.lines_since <= max_lines_since
+        and not (reading.trail.lines_since and reading.signs.keys() & _GRAVER_SIGNS)
+        and not evidence.overtaken(reading)
+    ]
+    return min(complaints, key=lambda pair: pair[1].lines_since, default=None)
+
+
+def is_working(evidence: Evidence) -> bool:
+    """A job that wants the CPU is past its wait, unless it spends it on asking again."""
+    complaint = latest_complaint(evidence)
+    if complaint and complaint[0].is_looping and not complaint[1].lines_since:
+        return False
+    is_runnable = len(evidence.samples) > 1 and evidence.waiting_on(Wait.NOTHING)
+    return evidence.busy or bool(is_runnable)
+
+
+def server_features(evidence: Evidence) -> list[Feature]:
+    return evidence.licenses.features if evidence.licenses else []
+
+
+def own_seats(evidence: Evidence, seats: list[Seat]) -> list[Seat]:
+    """Keep the seats of this user on this job's hosts. They may be another job's."""
+    return [seat for seat in seats if seat.belongs_to(evidence.job.user, evidence.job.hosts)]
+
+
+def queued_features(evidence: Evidence) -> list[Feature]:
+    queued = [each for each in server_features(evidence) if own_seats(evidence, each.waiters)]
+    programs = evidence.programs
+    return sorted(queued, key=lambda each: not evidence.messages.asks_for(programs, each.name))
+
+
+def features_in_message(evidence: Evidence, trail: Trail) -> list[Feature]:
+    """List the servers' features that a message names, the one that blocks the job first."""
+    stated = [name.lower() for name in trail.features]
+    mentioned = stated + words_of(trail.words)[::-1]
+    usable = (feature_words(evidence) | set(stated)) & set(mentioned)
+    named = [each for each in server_features(evidence) if each.name.lower() in usable]
+
+    def rank(feature: Feature) -> tuple[bool, bool, bool, int]:
+        is_queued = bool(own_seats(evidence, feature.waiters))
+        name = feature.name.lower()
+        return not is_queued, name not in stated, not feature.full, mentioned.index(name)
+
+    return sorted(named, key=rank)
+
+
+def feature_words(evidence: Evidence) -> set[str]:
+    """Some features are called "1" or "all", which a message may hold by chance."""
+    names = {feature.name.lower() for feature in server_features(evidence)}
+    return {name for name in names if len(name) > 2 and not name.isdigit()} - {"all", "the", "for"}
+
+
+def full_feature_of_tool(evidence: Evidence) -> Feature | None:
+    """Find the one exhausted feature that the job's program is known to use."""
+    programs = evidence.programs
+    fitting = [
+        feature
+        for feature in server_features(evidence)
+        if feature.full and evidence.messages.asks_for(programs, feature.name)
+    ]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def seats(evidence: Evidence, feature: Feature) -> list[Fact]:
+    if evidence.licenses is None or feature.server is None:
+        return []
+    texts = []
+    if feature.problem:
+        texts.append(say("fact.feature_problem", feature=feature.name, said=feature.problem))
+    if feature.expired(evidence.job.seen_at.date()):
+        texts.append(say("fact.feature_expired", feature=feature.name, day=feature.last_day))
+    if feature.issued is not None:
+        counts = {"used": feature.in_use, "issued": feature.issued, "queued": len(feature.waiters)}
+        texts.append(say("fact.seats", feature=feature.name, server=feature.server, **counts))
+    if feature.reserved:
+        texts.append(say("fact.reserved", count=feature.reserved))
+    if holders := sorted(feature.holders(), key=lambda seat: -seat.seats):
+        described = [_holder(evidence, feature, seat) for seat in holders[:5]]
+        texts.append(say("fact.holders", holders=first_few(described, total=len(holders))))
+    source = evidence.licenses.source_of(feature)
+    return [Fact(text, source) for text in texts]
+
+
+def _holder(evidence: Evidence, feature: Feature, seat: Seat) -> Text:
+    now = evidence.job.seen_at
+    own = [each for each in feature.checkouts if (each.user, each.host) == (seat.user, seat.host)]
+    starts = {since for each in own if (since := each.since(now))}
+    held = duration((now - min(starts)).total_seconds() if starts else None)
+    if len(starts) > 1:
+        held = say("unit.up_to", time=held)
+    return say("fact.holder", user=seat.user, host=seat.host, count=seat.seats, held=held)
+
+
+def place_in_queue(evidence: Evidence, feature: Feature) -> list[Fact]:
+    ours = own_seats(evidence, feature.waiters)
+    if not ours or evidence.licenses is None:
+        return []
+    text = say(
+        "fact.queued",
+        user=ours[0].user,
+        host=ours[0].host,
+        feature=feature.name,
+        count=ours[0].seats,
+        place=feature.waiters.index(ours[0]) + 1,
+    )
+    return [Fact(text, evidence.licenses.source_of(feature))]

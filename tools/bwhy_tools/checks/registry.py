@@ -1,0 +1,101 @@
+"""Running the checks, and picking the finding that the evidence supports best."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks import cite, failed, pending, state
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.finding import Confidence, Finding
+from bwhy_tools.checks.license_context import with_context
+from bwhy_tools.checks.running import blocked, host, license_server, license_wait, progress, storage
+from bwhy_tools.facts.job import Phase
+
+Check = Callable[[Evidence], Finding | list[Finding] | None]
+
+# Among equally confident findings the earlier wins. Licenses come first, then causes before
+# their symptoms: paging looks like an I/O hang, and a crash leaves its threads on a lock.
+RUNNING_CHECKS: tuple[Check, ...] = (
+    license_server.check_license_server,
+    license_wait.check_license_wait,
+    host.check_host_unreachable,
+    blocked.check_stopped,
+    host.check_memory_pressure,
+    storage.check_disk_full,
+    storage.check_io_hang,
+    blocked.check_input_wait,
+    blocked.check_service_wait,
+    blocked.check_app_error,
+    progress.check_log_flood,
+    blocked.check_deadlock,
+    host.check_host_overload,
+    progress.check_healthy,
+)
+OTHER_CHECKS: tuple[Check, ...] = (
+    state.check_suspended,
+    state.check_out_of_contact,
+    state.check_done,
+    pending.check_pending,
+    failed.check_failed,
+)
+
+
+def findings(evidence: Evidence) -> list[Finding]:
+    """List what the checks found, the best supported first. The list is never empty."""
+    if evidence.survey:
+        return _run([_check_gang], evidence) or [_undetermined(evidence)]
+    found = _checked(evidence)
+    if evidence.disputed_logs and all(each.confidence is Confidence.POSSIBLE for each in found):
+        causes = {each.cause for each in found}
+        found += [each for each in _guesses(evidence) if each.cause not in causes]
+    return [with_context(evidence, each) for each in found] or [_undetermined(evidence)]
+
+
+def _checked(evidence: Evidence) -> list[Finding]:
+    checks = RUNNING_CHECKS if evidence.job.phase is Phase.RUNNING else OTHER_CHECKS
+    ranks = list(Confidence)
+    return sorted(_run(checks, evidence), key=lambda finding: ranks.index(finding.confidence))
+
+
+def _check_gang(evidence: Evidence) -> list[Finding]:
+    from bwhy_tools.checks.gang import gang_findings
+
+    return gang_findings(evidence, evidence.survey) if evidence.survey else []
+
+
+def _run(checks: Sequence[Check], evidence: Evidence) -> list[Finding]:
+    """A check that raises is a gap. It would have outranked the later ones, now mere guesses."""
+    found: list[Finding] = []
+    has_failed = False
+    for check in checks:
+        try:
+            answer = check(evidence)
+        except Exception as error:  # noqa: BLE001 (the report must still arrive)
+            evidence.failed_checks[check.__name__] = error
+            has_failed = True
+            continue
+        new = [answer] if isinstance(answer, Finding) else answer or []
+        found += map(_as_guess, new) if has_failed else new
+    return found
+
+
+def _as_guess(finding: Finding) -> Finding:
+    return replace(finding, confidence=Confidence.POSSIBLE, sufficient=False)
+
+
+def _guesses(evidence: Evidence) -> list[Finding]:
+    """List what would follow if the disputed logs were this job's."""
+    with_them = replace(evidence, logs=evidence.logs + evidence.disputed_logs)
+    return [_as_guess(each) for each in _checked(with_them)]
+
+
+def _undetermined(evidence: Evidence) -> Finding:
+    job = evidence.job
+    if job.phase is Phase.RUNNING:
+        summary = say("summary.undetermined")
+        facts = cite.cpu(evidence) + cite.processes(evidence, evidence.workers)
+        facts += cite.last_output(evidence)
+    else:
+        summary = say("summary.undetermined_state", state=job.state)
+        facts = state.stated(job)
+    return Finding("undetermined", Confidence.POSSIBLE, summary, facts)

@@ -1,0 +1,1 @@
+"""Checks for a job that the scheduler lists as running."""

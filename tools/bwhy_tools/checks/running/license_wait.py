@@ -1,0 +1,249 @@
+"""Is the job waiting for a license seat?"""
+
+from bwhy_tools.base.wording import Text, first_few, say
+from bwhy_tools.checks import cite, license_figures
+from bwhy_tools.checks.activity import Basis, Pace
+from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
+from bwhy_tools.checks.finding import Confidence, Fact, Finding
+from bwhy_tools.checks.license_figures import own_seats
+from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES
+from bwhy_tools.facts.licenses import Feature
+from bwhy_tools.licenses.general_wording import Meaning
+from bwhy_tools.logs.license_trail import Trail
+from bwhy_tools.logs.reading import LogReading
+from bwhy_tools.logs.signs import Sign
+from bwhy_tools.node.ps import Process
+from bwhy_tools.node.waits import Wait, wait_of, workers
+
+# Above this lifetime idle factor a job has hardly waited at all, so its CPU is looked at first.
+NEARLY_ALWAYS_COMPUTING = 0.8
+# How a client that waits for a seat can look in ps.
+_LICENSE_WAITS = (Wait.POLL, Wait.SOCKET, Wait.SLEEP, Wait.UNKNOWN)
+
+
+def check_license_wait(evidence: Evidence) -> Finding | None:
+    queued = license_figures.queued_features(evidence)
+    complaint = license_figures.latest_complaint(evidence)
+    if license_figures.is_working(evidence):
+        return None
+    if complaint:
+        reading, trail = complaint
+        # A refusal followed by a prompt is over: the tool now waits for a person.
+        if trail.meaning is not Meaning.UNREACHABLE and Sign.PROMPT not in reading.signs:
+            return _from_log(evidence, reading, trail, queued)
+    return _from_queue(evidence, queued[0]) if queued else None
+
+
+def _from_log(
+    evidence: Evidence, reading: LogReading, trail: Trail, queued: list[Feature]
+) -> Finding:
+    feature = _wanted_feature(evidence, trail, queued)
+    facts = [cite.log_line(reading, trail.line, trail.repeats)]
+    if feature:
+        facts += license_figures.place_in_queue(evidence, feature)
+        facts += license_figures.seats(evidence, feature)
+    facts += cite.cpu(evidence)
+
+    hopeless = _waiting_cannot_help(evidence, trail, feature)
+    if feature and feature in queued:
+        confidence = _weigh_log_and_queue(evidence, reading, trail, feature)
+    else:
+        confidence = _weigh_log_and_seats(evidence, reading, trail, feature)
+    # With no seats to compare, nothing on the host could add to a log that ends in a wait.
+    seats_cannot_tell = not feature or feature.free is None or (feature.free and trail.repeats > 1)
+    never_computed = evidence.activity.cores is not None and evidence.activity.cores < IDLE_CORES
+    log_suffices = bool(seats_cannot_tell) and (
+        confidence is Confidence.LIKELY and trail.will_ask_again and never_computed
+    )
+    summary = _summary(feature, hopeless)
+    variant = "hopeless" if hopeless else None
+    return Finding("license-wait", confidence, summary, facts, feature, variant, log_suffices)
+
+
+def _wanted_feature(evidence: Evidence, trail: Trail, queued: list[Feature]) -> Feature | None:
+    named = license_figures.features_in_message(evidence, trail)
+    if named and (named[0] in queued or named[0].full or not queued):
+        return named[0]
+    # A tool may log one name and queue under another, but a neighbour's request is no such case.
+    if queued and (not trail.features or _queue_is_ours(evidence, queued[0])):
+        return queued[0]
+    if named:
+        return named[0]
+    guess = license_figures.full_feature_of_tool(evidence)
+    # "An Innovus license" names the tool. Any other name is the feature, known to us or not.
+    names_the_tool = guess and any(name.lower() in guess.name.lower() for name in trail.features)
+    if trail.features and (not names_the_tool or trail.meaning is Meaning.UNUSABLE):
+        return Feature(trail.features[0])
+    return guess
+
+
+def _waiting_cannot_help(evidence: Evidence, trail: Trail, feature: Feature | None) -> bool:
+    if feature and own_seats(evidence, feature.waiters):
+        return False
+    today = evidence.job.seen_at.date()
+    server_agrees = feature is not None and (feature.expired(today) or bool(feature.problem))
+    return server_agrees or (trail.meaning is Meaning.UNUSABLE and not (feature and feature.full))
+
+
+def _weigh_log_and_queue(
+    evidence: Evidence, reading: LogReading, trail: Trail, feature: Feature
+) -> Confidence:
+    if _queue_is_ours(evidence, feature):
+        is_current = not trail.lines_since or _uses_no_cpu(evidence)
+        return Confidence.CONFIRMED if is_current else Confidence.LIKELY
+    if _waits_on_something_else(evidence):
+        return Confidence.POSSIBLE
+    # This job may have got its seat without a word, while its neighbour is the one that queues.
+    may_hold_it = bool(own_seats(evidence, feature.checkouts)) and not evidence.idle
+    if trail.lines_since or may_hold_it or not _is_own_log(evidence, reading, feature):
+        return Confidence.LIKELY
+    return Confidence.CONFIRMED
+
+
+def _weigh_log_and_seats(
+    evidence: Evidence, reading: LogReading, trail: Trail, feature: Feature | None
+) -> Confidence:
+    retrying_now = trail.repeats > 1 and _written_lately(reading)
+    may_hold_it = feature is not None and bool(own_seats(evidence, feature.checkouts))
+    if not retrying_now:
+        if _waits_on_something_else(evidence) or _other_trouble(evidence, besides=reading):
+            return Confidence.POSSIBLE
+        if may_hold_it:
+            # It may want one more, or the seat may be a neighbour's.
+            is_explained = evidence.neighbours or evidence.activity.basis is Basis.TWO_SAMPLES
+            is_likely = is_explained and evidence.idle and not trail.lines_since
+            return Confidence.LIKELY if is_likely else Confidence.POSSIBLE
+        if _may_be_computing(evidence):
+            return Confidence.POSSIBLE
+    exhausted = feature is not None and _cannot_serve(evidence, feature, trail.seats_wanted)
+    if trail.lines_since:
+        return Confidence.LIKELY if exhausted and evidence.idle else Confidence.POSSIBLE
+    # A bare refusal is a wait too, once the process is seen to sleep on after it.
+    seen_asleep = len(evidence.samples) > 1 and evidence.idle
+    is_waiting = (trail.will_ask_again or seen_asleep) and not evidence.busy
+    if feature and exhausted and is_waiting and _is_own_log(evidence, reading, feature):
+        return Confidence.CONFIRMED
+    return Confidence.LIKELY
+
+
+def _cannot_serve(evidence: Evidence, feature: Feature, seats: int) -> bool:
+    too_few = bool(feature.issued) and feature.free is not None and feature.free < seats
+    return too_few or feature.expired(evidence.job.seen_at.date())
+
+
+def _is_own_log(evidence: Evidence, reading: LogReading, feature: Feature) -> bool:
+    """A log that was only found in the job's folder may be another job's."""
+    job = evidence.job
+    if reading.log.certain:
+        return True
+    if job.cwd == job.home or not _uses_no_cpu(evidence) or _fits_a_rival(evidence, feature):
+        return False
+    has_another = any(
+        each.log.certain and each.log.modified and each.lines for each in evidence.logs
+    )
+    is_in_doubt = (has_another or evidence.neighbours) and not evidence.samples
+    return _fits(evidence, evidence.programs, feature) or not is_in_doubt
+
+
+def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
+    ours = _queue_is_ours(evidence, feature)
+    contested = _other_trouble(evidence) or _waits_on_something_else(evidence)
+    if not ours and (contested or evidence.advancing_log or _fits_a_rival(evidence, feature)):
+        return None
+    if contested or evidence.fresh_log or not _uses_no_cpu(evidence):
+        is_plain_wait = ours and not contested and not evidence.advancing_log
+        confidence = Confidence.LIKELY if is_plain_wait else Confidence.POSSIBLE
+    elif ours:
+        confidence = Confidence.CONFIRMED
+    else:
+        looks_right = evidence.samples or _fits(evidence, evidence.programs, feature)
+        confidence = Confidence.LIKELY if looks_right else Confidence.POSSIBLE
+
+    facts = license_figures.place_in_queue(evidence, feature)
+    facts += license_figures.seats(evidence, feature) + cite.cpu(evidence)
+    if not ours and evidence.neighbours:
+        caveat = say("fact.may_be_neighbours", jobs=first_few(list(evidence.neighbours)))
+        facts.insert(1, Fact(caveat, evidence.job.source))
+    return Finding("license-wait", confidence, _summary(feature), facts, feature)
+
+
+def _queue_is_ours(evidence: Evidence, feature: Feature) -> bool:
+    """The server names only a user and a host, so every other job of both must be accounted for."""
+    if evidence.neighbours is None:
+        return False
+    seen = evidence.samples[-1].other_jobs if evidence.samples else {}
+    rivals = [
+        job_id
+        for job_id in evidence.neighbours
+        if job_id not in seen or _could_be_the_waiter(evidence, seen[job_id], feature)
+    ]
+    return len(own_seats(evidence, feature.waiters)) > len(rivals)
+
+
+def _could_be_the_waiter(evidence: Evidence, rival: list[Process], feature: Feature) -> bool:
+    sleepers = [each for each in workers(rival) if wait_of(each) in _LICENSE_WAITS]
+    if _fits(evidence, [process.program for process in workers(rival)], feature):
+        return any(wait_of(process) is not Wait.NOTHING for process in workers(rival))
+    return bool(sleepers) and not _fits(evidence, evidence.programs, feature)
+
+
+def _fits_a_rival(evidence: Evidence, feature: Feature) -> bool:
+    rivals = evidence.samples[-1].other_jobs.values() if evidence.samples else []
+    programs = [process.program for rival in rivals for process in rival]
+    return _fits(evidence, programs, feature) and not _fits(evidence, evidence.programs, feature)
+
+
+def _fits(evidence: Evidence, programs: list[str], feature: Feature) -> bool:
+    return evidence.messages.asks_for(programs, feature.name)
+
+
+def _uses_no_cpu(evidence: Evidence) -> bool:
+    activity = evidence.activity
+    if activity.basis is Basis.LIFETIME or activity.pace is Pace.UNKNOWN:
+        return activity.cores is not None and activity.cores < BUSY_CORES
+    return activity.pace is Pace.IDLE
+
+
+def _may_be_computing(evidence: Evidence) -> bool:
+    activity = evidence.activity
+    if activity.pace is Pace.UNKNOWN:
+        return (activity.cores or 0) >= NEARLY_ALWAYS_COMPUTING
+    return activity.pace is Pace.SLOW and activity.basis is not Basis.LIFETIME
+
+
+def _waits_on_something_else(evidence: Evidence) -> bool:
+    no_license_wait = evidence.workers and not evidence.waiting_on(*_LICENSE_WAITS)
+    return bool(no_license_wait or (evidence.disk and evidence.disk.full))
+
+
+def _other_trouble(evidence: Evidence, besides: LogReading | None = None) -> bool:
+    serious = (Sign.NO_SPACE, Sign.CRASH, Sign.CONNECTION, Sign.PROMPT, Sign.STORAGE)
+    for sign in serious:
+        found = evidence.sign(sign)
+        # bpeek and a log file often hold the same text.
+        if found and not (besides and found[1].line in map(str.strip, besides.lines)):
+            return True
+    return False
+
+
+def _written_lately(reading: LogReading) -> bool:
+    if reading.growth and reading.growth.changed:
+        return True
+    return reading.age_seconds is not None and reading.age_seconds < 2 * FRESH_SECONDS
+
+
+def _summary(feature: Feature | None, hopeless: bool = False) -> Text:
+    if feature is None:
+        return say("summary.license_hopeless_unnamed" if hopeless else "summary.license_unnamed")
+    if hopeless:
+        return say("summary.license_hopeless", feature=feature.name)
+    if feature.issued is None:
+        return say("summary.license_named", feature=feature.name)
+    users = list(dict.fromkeys(seat.user for seat in feature.checkouts))
+    return say(
+        "summary.license_full" if feature.full else "summary.license_free",
+        feature=feature.name,
+        used=feature.in_use,
+        issued=feature.issued,
+        holders=first_few(users, 3) if users else say("unit.nobody_listed"),
+    )

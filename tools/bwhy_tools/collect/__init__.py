@@ -1,0 +1,1 @@
+"""Collecting the evidence that the checks read."""

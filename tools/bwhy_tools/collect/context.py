@@ -1,0 +1,76 @@
+"""Collecting what lies beyond a job: other jobs in its folder or on its seats, and the history."""
+
+from dataclasses import replace
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.license_context import related_features
+from bwhy_tools.facts.history import Past
+from bwhy_tools.facts.job import WAITING, Job
+from bwhy_tools.facts.licenses import Feature
+from bwhy_tools.licenses.claims import JobIndex
+from bwhy_tools.logs.find import working_folder
+from bwhy_tools.sources.cache import Sources
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+MAX_JOBS_READ = 500
+TREND_HOURS = 24
+
+
+async def shares_folder(sources: Sources, job: Job) -> bool | None:
+    """Tell whether another started job of the user's works in the same folder, on any host."""
+    listed = await or_gap(sources.jobs_of(job.user))
+    if isinstance(listed, Gap):
+        return None
+    started = [each.id for each in listed if each.phase not in WAITING][:MAX_JOBS_READ]
+    if set(started) <= {job.id}:
+        return False
+    # With the job's own id in it, the question is the same for jobs that are diagnosed together.
+    detailed = await or_gap(sources.read_jobs(started))
+    if isinstance(detailed, Gap):
+        return None
+    return working_folder(job) in {working_folder(each) for each in detailed if each.id != job.id}
+
+
+async def with_holders(sources: Sources, evidence: Evidence, feature: Feature) -> Evidence:
+    listed = await or_gap(sources.jobs_of(None))
+    if isinstance(listed, Gap):
+        return replace(evidence, gaps=(*evidence.gaps, listed))
+    index = JobIndex(listed, evidence.job.seen_at)
+    seats = [seat for each in related_features(evidence, feature) for seat in each.checkouts]
+    holders = {job.id: job for seat in seats for job in index.candidates(seat)}
+    has_pids = any(seat.pid for seat in seats)
+    vague = [job.id for job in holders.values() if job.cpu_seconds is None or has_pids]
+    vague = [job_id for job_id in vague if job_id != evidence.job.id][:MAX_JOBS_READ]
+    detailed = await or_gap(sources.read_jobs(vague)) if vague else []
+    jobs = {job.id: job for job in [*listed, evidence.job]}
+    if not isinstance(detailed, Gap):
+        jobs |= {job.id: job for job in detailed}
+    rivals = {job.id for seat in feature.waiters for job in index.candidates(seat)}
+    involved = dict.fromkeys([evidence.job.id, *holders, *sorted(rivals)])
+    return replace(evidence, holders_jobs=[jobs[job_id] for job_id in involved])
+
+
+async def with_past(sources: Sources, evidence: Evidence, feature: Feature | None) -> Evidence:
+    jobs = [evidence.job, *(evidence.holders_jobs or ())[:MAX_JOBS_READ]]
+    past = await or_gap(sources.history.ask(lambda db: _read_past(db, jobs, feature)))
+    return replace(evidence, past=Past(past) if isinstance(past, Gap) else past)
+
+
+def _read_past(db: "Connection", jobs: list[Job], feature: Feature | None) -> Past:
+    from bwhy_tools.history import queries
+
+    job = jobs[0]
+    since = job.seen_at - timedelta(hours=TREND_HOURS)
+    return Past(
+        trails=queries.trails(db, jobs),
+        usual_run=queries.usual_run(db, job),
+        load=queries.load_trend(db, job.hosts[0], since) if job.hosts else None,
+        seats=queries.seat_trend(db, feature, since) if feature else None,
+        waits=queries.past_waits(db, feature, job.seen_at) if feature else None,
+    )

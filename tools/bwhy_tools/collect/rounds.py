@@ -1,0 +1,246 @@
+"""Collecting evidence in rounds, from the cheapest to the dearest, until it decides."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from bwhy_tools.base.concurrency import both, gather, off_the_loop, or_gap
+from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
+from bwhy_tools.base.wording import Text, say
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.registry import findings
+from bwhy_tools.collect.context import shares_folder, with_holders, with_past
+from bwhy_tools.collect.gang import collect_gang
+from bwhy_tools.collect.logs import read_logs, with_logs
+from bwhy_tools.collect.pending import SurroundingsReader
+from bwhy_tools.facts.job import FINISHED, WAITING, Job, Log, Phase, same_host
+from bwhy_tools.logs.find import FoundLogs, is_unplaced
+from bwhy_tools.schedulers import GangScheduler
+from bwhy_tools.sources.cache import Sources
+
+T = TypeVar("T")
+Progress = Callable[[Text], Awaitable[None]]
+
+
+async def no_progress(_: Text) -> None:
+    return None
+
+
+async def collect(
+    sources: Sources, job: Job, progress: Progress, everything: bool = False
+) -> Evidence:
+    scheduler = sources.scheduler_of(job.id)
+    if not isinstance(scheduler, GangScheduler):
+        return await Collector(sources, job, progress).collect(everything)
+    await progress(say("progress.survey", job=job.id))
+    return await with_past(sources, await collect_gang(sources, scheduler, job, everything), None)
+
+
+class Collector:
+    def __init__(self, sources: Sources, job: Job, progress: Progress = no_progress):
+        self._sources = sources
+        self._progress = progress
+        self._evidence = Evidence(job, sources.messages, gaps=job.gaps)
+        self._may_probe = True
+        self._shares_folder = job.shares_folder
+
+    async def collect(self, everything: bool = False) -> Evidence:
+        """Stop at the first round that settles the cause, unless `everything` is wanted."""
+        self._evidence = await with_past(self._sources, self._evidence, None)
+        for collect_round in self._rounds(everything):
+            await collect_round()
+            if not everything and self._is_running and findings(self._evidence)[0].settled:
+                break
+        finding = findings(self._evidence)[0]
+        if finding.cause != "license-wait" or finding.feature is None:
+            return self._evidence
+        if finding.feature.checkouts:
+            self._evidence = await with_holders(self._sources, self._evidence, finding.feature)
+        return await with_past(self._sources, self._evidence, finding.feature)
+
+    def _rounds(self, everything: bool) -> Sequence[Callable[[], Awaitable[None]]]:
+        running = [self._first_look, self._read_hosts, self._probe, self._second_sample]
+        also = running if everything else []
+        if self._job.phase in WAITING:
+            return [self._read_surroundings, *also]
+        if self._job.phase is Phase.FAILED:
+            return [self._read_remains, *also]
+        if self._is_running or everything:
+            return running
+        if self._job.phase is Phase.OUT_OF_CONTACT:
+            return [self._read_hosts, self._read_logs]
+        return [self._read_hosts] if self._job.phase is Phase.SUSPENDED_BY_SYSTEM else []
+
+    @property
+    def _job(self) -> Job:
+        return self._evidence.job
+
+    @property
+    def _is_running(self) -> bool:
+        return self._job.phase is Phase.RUNNING
+
+    async def _first_look(self) -> None:
+        await self._progress(say("progress.first_look", job=self._job.id))
+        others = gather([self._read_licenses(), self._read_neighbours()])
+        (streams, found), _ = await both(self._fetch_logs(), others)
+        if self._shares_folder is None and any(is_unplaced(log, self._job) for log in found.logs):
+            self._shares_folder = await shares_folder(self._sources, self._job)
+        # Only now are the servers' feature names known, which the logs are searched for.
+        await self._add_logs(streams, found)
+
+    async def _read_surroundings(self) -> None:
+        reader = SurroundingsReader(self._sources, self._job)
+        work = [reader.read(), self._read_hosts()]
+        await gather([*work, self._read_licenses()] if reader.wants_a_shared_resource else work)
+        table = await or_gap(self._sources.hosts())
+        reader.found.hosts = () if isinstance(table, Gap) else tuple(table.hosts.values())
+        self._note(*reader.gaps)
+        self._evidence = replace(self._evidence, surroundings=reader.found)
+
+    async def _read_remains(self) -> None:
+        history = self._attempt(self._sources.batch.with_history(self._job))
+        job, (_, found) = await both(history, self._fetch_logs())
+        self._evidence = replace(self._evidence, job=job or self._job)
+        await self._add_logs([], found)
+        if any(reading.trail and reading.trail.is_trouble for reading in self._evidence.logs):
+            await self._read_licenses()
+
+    async def _read_logs(self) -> None:
+        await self._add_logs(*await self._fetch_logs())
+
+    async def _fetch_logs(self) -> tuple[list[Log], FoundLogs]:
+        finder = self._sources.log_finder(self._job)
+        return await both(self._peek(), finder.find())
+
+    async def _add_logs(self, streams: list[Log], found: FoundLogs) -> None:
+        readings = await off_the_loop(
+            read_logs, self._sources.batch, self._evidence, streams, found.logs
+        )
+        self._evidence = with_logs(self._evidence, readings, found, bool(self._shares_folder))
+        self._note(*found.gaps)
+        for reading in self._evidence.disputed_logs[:1]:
+            self._note(Gap(reading.log.source, say("gap.shared_folder")))
+
+    async def _peek(self) -> list[Log]:
+        # Peeking at a job whose host is out of contact could only hang.
+        if self._job.phase in FINISHED | WAITING | {Phase.OUT_OF_CONTACT}:
+            return []
+        return await self._attempt(self._sources.output(self._job)) or []
+
+    async def _read_licenses(self) -> None:
+        query = self._sources.licenses
+        job_env, _ = await both(
+            self._attempt(self._sources.license_variables(self._job)), query.ask(query.servers())
+        )
+        licenses = await query.ask(query.servers(job_env))
+        self._note(*licenses.gaps)
+        self._evidence = replace(self._evidence, licenses=licenses)
+
+    async def _read_neighbours(self) -> None:
+        job = self._job
+        jobs = await self._attempt(self._sources.jobs_of(job.user))
+        if jobs is None:
+            return
+        neighbours = [
+            other.id
+            for other in jobs
+            if other.id != job.id
+            and other.phase is Phase.RUNNING
+            and any(same_host(theirs, ours) for theirs in other.hosts for ours in job.hosts)
+        ]
+        self._evidence = replace(self._evidence, neighbours=tuple(neighbours))
+
+    async def _read_hosts(self) -> None:
+        await self._progress(say("progress.hosts", job=self._job.id))
+        table = await self._attempt(self._sources.hosts())
+        if table is None:
+            return
+        self._note(*table.gaps)
+        names = self._job.hosts
+        own = [
+            host for name in names for host in table.hosts.values() if same_host(host.name, name)
+        ]
+        self._evidence = replace(self._evidence, hosts=tuple(own), hosts_source=table.source)
+
+    async def _probe(self) -> None:
+        job = self._job
+        if not job.hosts or job.phase in FINISHED:
+            self._may_probe = False
+            return
+        if obstacle := self._obstacle_to_probing():
+            self._may_probe = False
+            self._note(Gap(f"ps, df @ {job.hosts[0]}", obstacle))
+            return
+        await self._progress(say("progress.probe", job=job.id, host=job.hosts[0]))
+        await both(self._sample_processes(), self._read_disk())
+        if len(job.hosts) > 1:
+            self._note(
+                Gap(f"ps @ {job.hosts[1]}", say("gap.first_host_only", count=len(job.hosts)))
+            )
+
+    def _obstacle_to_probing(self) -> Text | None:
+        if not self._sources.settings.may_probe:
+            return say("gap.probes_off")
+        needs_a_slot = self._sources.batch.probes_need_a_slot
+        for host in self._evidence.hosts:
+            is_open = host.accepts_jobs if needs_a_slot else host.reachable
+            if same_host(host.name, self._job.hosts[0]) and is_open is False:
+                return say("gap.host_closed", status=host.status)
+        return None
+
+    async def _sample_processes(self) -> None:
+        samples = self._evidence.samples
+        sample = await self._attempt(self._sources.processes(self._job, len(samples)))
+        self._may_probe = sample is not None
+        if sample and not (samples and sample.at <= samples[-1].at):
+            self._evidence = replace(self._evidence, samples=(*samples, sample))
+
+    async def _read_disk(self) -> None:
+        if self._job.cwd:
+            disk = await self._attempt(self._sources.disk(self._job, self._job.cwd))
+            self._evidence = replace(self._evidence, disk=disk)
+
+    async def _second_sample(self) -> None:
+        if self._job.phase in FINISHED or await self._history_stands_in():
+            return
+        site, samples = self._sources.site, self._evidence.samples
+        first = samples[0].at if samples else self._job.seen_at
+        wait = self._sources.settings.sample_interval - (site.now() - first).total_seconds()
+        if wait > 0:
+            await self._progress(say("progress.waiting", job=self._job.id, seconds=round(wait)))
+            await site.sleep(wait)
+        await self._progress(say("progress.second_sample", job=self._job.id))
+        work = [self._reread_job(), self._read_logs()]
+        await gather([*work, self._sample_processes()] if self._may_probe else work)
+
+    async def _history_stands_in(self) -> bool:
+        """With the CPU known to be flat, a second look at the processes need not wait."""
+        if not self._evidence.flat_since or self._evidence.fresh_log or not self._evidence.idle:
+            return False
+        if self._may_probe:
+            await self._sample_processes()
+        return self._evidence.idle
+
+    async def _reread_job(self) -> None:
+        try:
+            jobs = await self._attempt(self._sources.batch.find_jobs(self._job.id))
+        except JobNotFound as error:
+            self._note(Gap(self._job.source, error.text))
+            return
+        if jobs:
+            earlier = self._job
+            self._evidence = replace(self._evidence, job=jobs[0], earlier_job=earlier)
+            if jobs[0].phase is Phase.FAILED and earlier.phase is not Phase.FAILED:
+                await self._read_remains()
+
+    async def _attempt(self, work: Awaitable[T]) -> T | None:
+        try:
+            return await work
+        except CouldNotLook as error:
+            self._note(error.gap)
+            return None
+
+    def _note(self, *gaps: Gap) -> None:
+        known = {gap.source for gap in self._evidence.gaps}
+        new = tuple(gap for gap in gaps if gap.source not in known)
+        self._evidence = replace(self._evidence, gaps=self._evidence.gaps + new)

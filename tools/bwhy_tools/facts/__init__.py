@@ -1,0 +1,1 @@
+"""What is known of jobs, hosts and licenses, in no one scheduler's words. None means unknown."""

@@ -1,0 +1,261 @@
+"""What a scheduler tells us, free of any one scheduler's wording. None means unknown."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from enum import StrEnum
+from types import MappingProxyType
+from typing import NamedTuple
+
+from bwhy_tools.base.errors import Gap
+
+BUSY_CORES = 0.3
+IDLE_CORES = 0.06
+# The name of every job that bwhy itself submits.
+PROBE_NAME = "bwhy-probe"
+
+
+class Phase(StrEnum):
+    PENDING = "pending"
+    HELD = "held"
+    RUNNING = "running"
+    SUSPENDED_BY_USER = "suspended-by-user"
+    SUSPENDED_BY_SYSTEM = "suspended-by-system"
+    OUT_OF_CONTACT = "out-of-contact"
+    DONE = "done"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+WAITING = frozenset({Phase.PENDING, Phase.HELD})
+SUSPENDED = frozenset({Phase.SUSPENDED_BY_USER, Phase.SUSPENDED_BY_SYSTEM})
+FINISHED = frozenset({Phase.DONE, Phase.FAILED})
+# What people may type for a state on any scheduler.
+STATE_GROUPS = {
+    "ALL": frozenset(Phase),
+    **dict.fromkeys(("RUN", "RUNNING"), frozenset({Phase.RUNNING})),
+    **dict.fromkeys(("PEND", "PENDING"), WAITING),
+    **dict.fromkeys(("SUSP", "SUSPENDED"), SUSPENDED),
+    **dict.fromkeys(("EXIT", "FAILED"), frozenset({Phase.FAILED})),
+    "DONE": frozenset({Phase.DONE}),
+}
+
+
+class Obstacle(StrEnum):
+    """Why a job does not start, on some hosts or on all."""
+
+    NEW = "new"
+    REQUEUED = "requeued"
+    HOLD = "hold"
+    BEGIN_TIME = "begin-time"
+    DEPENDENCY = "dependency"
+    DEPENDENCY_NEVER = "dependency-never"
+    QUEUE_CLOSED = "queue-closed"
+    QUEUE_WINDOW = "queue-window"
+    QUEUE_RUN_LIMIT = "queue-run-limit"
+    NOT_ALLOWED = "not-allowed"  # a rule forbids the request, however empty the cluster is
+    USER_LIMIT = "user-limit"
+    ARRAY_LIMIT = "array-limit"
+    QUOTA = "quota"
+    BUDGET = "budget"  # an allowance of hours is used up
+    LICENSE = "license"
+    RESERVATION = "reservation"  # too little of a resource is free
+    REQUIREMENT = "requirement"  # the host is not of the kind asked for
+    SLOTS = "slots"
+    CAPACITY = "capacity"  # slots, or something else that running jobs hold
+    PRIORITY = "priority"
+    HOST_DOWN = "host-down"
+    HOST_DOWN_OR_TAKEN = "host-down-or-taken"
+    MAINTENANCE = "maintenance"
+    BOOKING = "booking"  # the hosts that were booked for it in advance
+    IRRELEVANT_HOST = "irrelevant-host"
+    UNKNOWN = "unknown"
+
+
+class Blocker(NamedTuple):
+    kind: Obstacle
+    text: str
+    hosts: int = 1
+    resource: str | None = None
+    may_exceed_alone: bool = False  # a limit on an amount, which one job's request can be over
+
+
+class Condition(NamedTuple):
+    job_id: str
+    wanted: str  # done, failed, ended or started
+    is_required: bool
+
+
+class Ending(StrEnum):
+    RUN_LIMIT = "run-limit"
+    STEP_RUN_LIMIT = "step-run-limit"
+    CPU_LIMIT = "cpu-limit"
+    MEMORY_LIMIT = "memory-limit"
+    COULD_NOT_START = "could-not-start"
+    COULD_NOT_WRITE = "could-not-write"  # its output file
+    KILLED = "killed"  # by whom is not stated
+    KILLED_BY_OWNER = "killed-by-owner"
+    KILLED_BY_ADMIN = "killed-by-admin"
+    KILLED_BY_SYSTEM = "killed-by-system"
+
+
+class Job(NamedTuple):
+    id: str
+    user: str
+    state: str  # the scheduler's own word
+    phase: Phase
+    queue: str
+    source: str
+    seen_at: datetime
+    raw_id: str = ""  # where the scheduler has a second id for use on the hosts
+    name: str = ""
+    command: str = ""
+    interactive: bool = False
+    may_requeue: bool = True
+    is_part: bool = False  # of a larger job, which a change to this one may reach too
+    hosts: tuple[str, ...] = ()
+    slots: int = 1
+    pods: int | None = None
+
+    cwd: str | None = None
+    home: str | None = None
+    spool_folder: str | None = None  # where the scheduler keeps its output while it runs
+    output_file: str | None = None
+    error_file: str | None = None
+    # Whether it alone writes those files. None: they get its output only when it ends.
+    output_is_own: bool | None = None
+    known_outputs: frozenset[str] = frozenset()  # of all its user's jobs
+    # With other jobs, whose logs cannot be told from its own. None: not looked into.
+    shares_folder: bool | None = None
+    # Matches the names that the same submission gives to other jobs' output.
+    output_name_pattern: str | None = None
+
+    submitted_at: datetime | None = None
+    started_at: datetime | None = None
+    suspended_at: datetime | None = None
+    ended_at: datetime | None = None
+    run_seconds: float | None = None
+
+    usage_at: datetime | None = None  # when the scheduler last refreshed the figures below
+    usage_source: str | None = None  # where they come from, if not from `source`
+    cpu_seconds: float | None = None
+    mem_mb: float | None = None
+    max_mem_mb: float | None = None
+    pids: tuple[int, ...] = ()
+    process_groups: tuple[int, ...] = ()
+
+    resources: str | None = None
+    asked_hosts: tuple[str, ...] = ()
+    requested_mem_mb: float | None = None
+    mem_limit_mb: float | None = None
+    run_limit_seconds: float | None = None
+    cpu_limit_seconds: float | None = None
+    selected_mem_mb: float | None = None  # what a host must have, without reserving it
+    reserves: Mapping[str, float] = MappingProxyType({})
+    single_host: bool = False
+    least_hosts: int = 1
+    needs_special_hosts: bool = False  # with a feature or a device, which no host list shows
+    begin_at: datetime | None = None
+    dependency: str | None = None
+    conditions: tuple[Condition, ...] = ()
+
+    blockers: tuple[Blocker, ...] = ()
+    reasons: tuple[str, ...] = ()  # why it is pending or suspended, as the scheduler says it
+    exit_code: int | None = None
+    other_exit_code: int | None = None  # one that its record would show as the same
+    limits_are_stated: bool = False  # an end at a limit is always named as such
+    end_reason: str | None = None
+    ending: Ending | None = None
+    killed_by: str | None = None
+    restarts_left: int | None = None
+    forgotten: bool = False  # known from history only, so it can no longer be changed
+    gaps: tuple[Gap, ...] = ()  # why figures are missing
+
+    @property
+    def pending_seconds(self) -> float | None:
+        if self.phase not in WAITING or self.submitted_at is None:
+            return None
+        return max(0.0, (self.seen_at - self.submitted_at).total_seconds())
+
+    @property
+    def idle_factor(self) -> float | None:
+        """CPU time over run time, for the job's whole life and not divided by slots."""
+        if self.cpu_seconds is None or not self.run_seconds:
+            return None
+        return self.cpu_seconds / self.run_seconds
+
+
+class Host(NamedTuple):
+    name: str
+    status: str | None = None  # the scheduler's own word
+    reachable: bool | None = None
+    accepts_jobs: bool | None = None
+    cores: int | None = None
+    load: float | None = None  # run queue length over one minute
+    load_15m: float | None = None
+    cpu_percent: float | None = None
+    paging_rate: float | None = None  # pages a second
+    io_rate: float | None = None  # KB a second
+    free_mem_mb: float | None = None
+    total_mem_mb: float | None = None
+    free_swap_mb: float | None = None
+    free_tmp_mb: float | None = None
+    max_slots: int | None = None
+    used_slots: int | None = None
+
+    @property
+    def load_per_core(self) -> float | None:
+        return self.load / self.cores if self.load is not None and self.cores else None
+
+
+class Queue(NamedTuple):
+    name: str
+    status: str
+    dispatches: bool
+    accepts_jobs: bool
+    max_slots: int | None = None
+    slots_per_user: int | None = None
+    pending: int | None = None
+    running: int | None = None
+    run_limit_seconds: float | None = None
+    hosts: tuple[str, ...] | None = None  # None: any host, or unknown
+    source: str = ""
+
+
+class UserLimit(NamedTuple):
+    max_slots: int | None
+    used: int | None
+    source: str
+
+
+class SharedResource(NamedTuple):
+    free: float
+    reserved: float
+    source: str
+
+
+class Entry(NamedTuple):
+    """A file or folder."""
+
+    path: str
+    size: int
+    modified: datetime
+    is_folder: bool = False
+
+
+class Log(NamedTuple):
+    """The end of something that a job writes."""
+
+    name: str
+    source: str
+    text: str
+    size: int
+    at: datetime
+    modified: datetime | None = None
+    # False for a file that was only found near the job, which another job may have written.
+    certain: bool = True
+
+
+def same_host(first: str, second: str) -> bool:
+    """Compare names of which either may be short or full."""
+    first, second = first.lower(), second.lower()
+    return first == second or first.startswith(second + ".") or second.startswith(first + ".")

@@ -1,0 +1,131 @@
+"""What a license server reports, whichever manager it is."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import NamedTuple
+
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.facts.job import same_host
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+
+
+class Seat(NamedTuple):
+    """One checkout, or one queued request."""
+
+    user: str
+    host: str
+    seats: int
+    start: str = ""  # such as "Fri 12/25 15:49"; read only when needed, as there can be 100,000
+    pid: int | None = None
+
+    def belongs_to(self, user: str, hosts: tuple[str, ...]) -> bool:
+        return self.user == user and any(same_host(self.host, host) for host in hosts)
+
+    def since(self, now: datetime) -> datetime | None:
+        match = re.search(r"(\d\d?)/(\d\d?)(?:/\d+)? (\d\d?):(\d\d)", self.start)
+        if match is None:
+            return None
+        month, day, hour, minute = (int(part) for part in match.groups())
+        for year in (now.year + 1, now.year, now.year - 1):
+            try:
+                start = datetime(year, month, day, hour, minute, tzinfo=now.tzinfo)
+            except ValueError:
+                continue
+            # The server's zone may be ahead of ours.
+            if (start - now).days < 1:
+                return start
+        return None
+
+
+@dataclass
+class Feature:
+    name: str
+    server: str | None = None
+    vendor: str | None = None
+    issued: int | None = None  # None: uncounted or unknown
+    in_use: int | None = None
+    reserved: int = 0
+    problem: str | None = None  # the server's words, when it cannot serve the feature
+    expiries: list[date | None] = field(default_factory=list)  # one a pool; None never expires
+    checkouts: list[Seat] = field(default_factory=list)
+    waiters: list[Seat] = field(default_factory=list)
+
+    @property
+    def free(self) -> int | None:
+        if self.issued is None or self.in_use is None:
+            return None
+        return max(0, self.issued - self.in_use)
+
+    @property
+    def full(self) -> bool:
+        return self.free == 0 and bool(self.issued)
+
+    @property
+    def last_day(self) -> date | None:
+        days = [day for day in self.expiries if day]
+        return max(days) if days and len(days) == len(self.expiries) else None
+
+    def expired(self, today: date) -> bool:
+        return self.last_day is not None and self.last_day < today
+
+    def holders(self) -> list[Seat]:
+        """List one entry for each user and host, seats summed, with the first line's start."""
+        merged: dict[tuple[str, str], Seat] = {}
+        for seat in self.checkouts:
+            earlier = merged.get((seat.user, seat.host))
+            summed = earlier._replace(seats=earlier.seats + seat.seats) if earlier else seat
+            merged[seat.user, seat.host] = summed
+        return list(merged.values())
+
+
+@dataclass
+class ServerStatus:
+    address: str
+    source: str = ""
+    answered: bool = False
+    error: str | None = None  # why nothing answered, in the manager's words
+    daemons_down: dict[str, str] = field(default_factory=dict)
+    hosts_down: dict[str, str] = field(default_factory=dict)  # of a redundant set
+    features: list[Feature] = field(default_factory=list)
+    broke_off: bool = False  # it began to answer, so what it did not list may still exist
+
+    def break_off(self, said: str) -> None:
+        """The feature that was being listed may lack holders or waiters, and is dropped."""
+        if not self.broke_off:
+            del self.features[-1:]
+        self.broke_off, self.error = True, said
+
+
+class Licenses(NamedTuple):
+    servers: tuple[ServerStatus, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+    @property
+    def answered(self) -> bool:
+        return any(server.answered for server in self.servers)
+
+    @property
+    def is_whole(self) -> bool:
+        """Tell whether every server that was asked has listed everything."""
+        return self.answered and not self.gaps
+
+    @property
+    def features(self) -> list[Feature]:
+        return [feature for server in self.servers for feature in server.features]
+
+    def source_of(self, feature: Feature) -> str:
+        owners = (server for server in self.servers if any(f is feature for f in server.features))
+        return next((server.source for server in owners), "")
+
+
+def parse_expiry(text: str) -> date | None:
+    """Read `30-jun-2027`. `permanent` and year 0 never expire."""
+    match = re.match(r"(\d\d?)-([a-z]{3})-(\d{4})", text.strip().lower())
+    if match is None:
+        return None
+    try:
+        return date(int(match[3]), _MONTHS.index(match[2]) + 1, int(match[1]))
+    except ValueError:
+        return None

@@ -1,0 +1,287 @@
+"""What bwhy answers, as JSON and as the structured results of its MCP tools."""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from bwhy_tools.facts.job import Host, Job
+from bwhy_tools.facts.licenses import Feature, Seat
+
+
+class Result(BaseModel):
+    # A command pays only for the schemas that it uses.
+    model_config = ConfigDict(defer_build=True)
+
+
+def _rounded(value: float | None, digits: int = 1) -> float | None:
+    return None if value is None else round(value, digits)
+
+
+class JobInfo(Result):
+    job: str
+    user: str
+    state: str
+    phase: str = Field(description="The state in words that all schedulers share")
+    queue: str
+    name: str
+    hosts: list[str]
+    slots: int
+    pods: int | None
+    pending_seconds: float | None
+    run_seconds: float | None
+    cpu_seconds: float | None
+    idle_factor: float | None = Field(description="CPU time / run time, not divided by slots")
+    mem_mb: float | None
+    max_mem_mb: float | None
+    requested_mem_mb: float | None
+    mem_limit_mb: float | None
+    run_limit_seconds: float | None
+    submitted_at: datetime | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    resources: str | None
+    command: str | None
+    cwd: str | None
+    output_file: str | None
+    error_file: str | None
+    reasons: list[str]
+    exit_code: int | None
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        return cls(
+            job=job.id,
+            user=job.user,
+            state=job.state,
+            phase=job.phase,
+            queue=job.queue,
+            pending_seconds=_rounded(job.pending_seconds, 0),
+            resources=job.resources,
+            name=job.name,
+            hosts=list(job.hosts),
+            slots=job.slots,
+            pods=job.pods,
+            run_seconds=_rounded(job.run_seconds, 0),
+            cpu_seconds=job.cpu_seconds,
+            idle_factor=_rounded(job.idle_factor, 3),
+            mem_mb=_rounded(job.mem_mb),
+            max_mem_mb=_rounded(job.max_mem_mb),
+            requested_mem_mb=_rounded(job.requested_mem_mb),
+            mem_limit_mb=_rounded(job.mem_limit_mb),
+            run_limit_seconds=job.run_limit_seconds,
+            submitted_at=job.submitted_at,
+            started_at=job.started_at,
+            ended_at=job.ended_at,
+            command=job.command or None,
+            cwd=job.cwd,
+            output_file=job.output_file,
+            error_file=job.error_file,
+            reasons=[*job.reasons, *([job.end_reason] if job.end_reason else [])],
+            exit_code=job.exit_code,
+        )
+
+
+class JobList(Result):
+    jobs: list[JobInfo]
+    total: int = Field(description="How many jobs matched, before the limit")
+
+
+class Holder(Result):
+    user: str
+    host: str
+    count: int
+
+    @classmethod
+    def of_each(cls, seats: Iterable[Seat]) -> list[Self]:
+        return [cls(user=seat.user, host=seat.host, count=seat.seats) for seat in seats]
+
+
+class FeatureInfo(Result):
+    feature: str
+    server: str | None
+    vendor: str | None
+    issued: int | None
+    in_use: int | None
+    free: int | None
+    queued: int | None
+    reserved: int | None
+    holders: list[Holder]
+    waiters: list[Holder]
+    expires: date | None
+    problem: str | None
+
+    @classmethod
+    def of(cls, feature: Feature) -> Self:
+        is_served = feature.server is not None and feature.problem is None
+        return cls(
+            feature=feature.name,
+            server=feature.server,
+            vendor=feature.vendor,
+            issued=feature.issued,
+            in_use=feature.in_use,
+            free=feature.free,
+            queued=len(feature.waiters) if is_served else None,
+            reserved=feature.reserved if is_served else None,
+            holders=Holder.of_each(feature.holders()),
+            waiters=Holder.of_each(feature.waiters),
+            expires=feature.last_day,
+            problem=feature.problem,
+        )
+
+
+class HoldingInfo(Result):
+    user: str
+    host: str
+    count: int
+    jobs: list[str] = Field(description="The holder's job, or each that it may be")
+    ambiguous: bool
+    held_seconds: float | None
+    idle_factor: float | None
+    idle: bool
+    text: str
+
+
+class LicenseInfo(Result):
+    features: list[FeatureInfo]
+    total: int = Field(description="How many features matched, before the limit")
+    notes: list[str] = Field(description="Servers and daemons that did not answer")
+    cache_age_seconds: float | None
+
+
+class HostInfo(Result):
+    host: str
+    status: str | None
+    cores: int | None
+    load: float | None = Field(description="Run queue length over one minute")
+    load_15m: float | None
+    cpu_percent: float | None
+    paging_rate: float | None
+    io_rate: float | None
+    free_mem_mb: float | None
+    total_mem_mb: float | None
+    free_swap_mb: float | None
+    free_tmp_mb: float | None
+    max_slots: int | None
+    used_slots: int | None
+    trend: str | None
+    job_count: int | None
+    jobs: list[str] = Field(description="The first jobs on the host, as 'id user state'")
+    gaps: list[str]
+
+    @classmethod
+    def of(cls, host: Host, jobs: list[Job] | None, gaps: list[str]) -> Self:
+        figures = {name: getattr(host, name) for name in cls.model_fields if hasattr(host, name)}
+        return cls(
+            host=host.name,
+            job_count=None if jobs is None else len(jobs),
+            jobs=[f"{job.id} {job.user} {job.state}" for job in (jobs or [])[:50]],
+            gaps=gaps,
+            trend=None,
+            **figures,
+        )
+
+
+class LogEnd(Result):
+    name: str
+    source: str
+    size: int
+    modified: datetime | None
+    tail: str
+
+
+class JobOutput(Result):
+    job: str
+    logs: list[LogEnd]
+    gaps: list[str]
+
+
+class Proof(Result):
+    text: str
+    source: str
+
+
+class Action(Result):
+    number: int
+    kind: str
+    title: str
+    cost: str
+    commands: list[list[str]]
+    message: str | None = Field(description="A text that is ready to send")
+    manifest: str | None = Field(
+        default=None, description="A corrected job, for the user to submit"
+    )
+
+
+class OtherFault(Result):
+    cause: str
+    summary: str
+    fix: str
+
+
+class Diagnosis(Result):
+    job: str
+    state: str
+    cause: str
+    confidence: Literal["confirmed", "likely", "possible"]
+    summary: str
+    evidence: list[Proof]
+    alternatives: list[str] = Field(description="Other causes that some of the evidence fits")
+    also: list[OtherFault] = Field(description="What else is wrong, besides the cause")
+    ruled_out: list[str]
+    gaps: list[str] = Field(description="What could not be looked at")
+    license: FeatureInfo | None
+    blocked_by: list[HoldingInfo] = Field(description="The jobs behind that feature's holders")
+    trend: list[str]
+    cache_age_seconds: float | None = Field(description="Of shared cluster-wide figures")
+    outlook: Literal["in-time", "needs-action", "never"] | None = Field(
+        description="Whether a pending job will start"
+    )
+    alike: list[str] = Field(description="Jobs that were not examined, and may have any cause")
+    fix: str
+    actions: list[Action]
+    menu: str | None = Field(description="The id that apply_action takes")
+    prevention: list[str]
+    skill: str = Field(description="The method for such a job, for read_skill")
+    details: JobInfo
+
+
+class Diagnoses(Result):
+    diagnoses: list[Diagnosis]
+    total: int = Field(description="How many jobs there were, of which the first are diagnosed")
+    errors: list[str] = Field(description="Why some of the jobs asked for are missing")
+
+
+class Step(Result):
+    command: list[str]
+    started: bool
+    exit: int | None = Field(description="Null if it was ended at its time limit")
+    output: str
+
+
+OutcomeStatus = Literal["done", "unverified", "failed", "shown", "declined", "needs-approval"]
+
+
+class Outcome(Result):
+    menu: str
+    number: int | None = Field(description="What the person picked")
+    status: OutcomeStatus
+    summary: str
+    steps: list[Step] = Field(description="The commands that were run")
+    job: JobInfo | None = Field(description="The job as it was read afterwards")
+
+    @classmethod
+    def of_nothing(cls, menu: str, number: int | None, status: OutcomeStatus, summary: str) -> Self:
+        return cls(menu=menu, number=number, status=status, summary=summary, steps=[], job=None)
+
+
+class CommandResult(Result):
+    command: str
+    ran: bool = Field(description="False if it became a menu")
+    exit: int | None
+    stdout: str
+    stderr: str
+    notes: list[str]
+    menu: str | None
+    actions: list[Action]

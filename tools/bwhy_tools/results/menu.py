@@ -1,0 +1,65 @@
+"""A menu: numbered options, bound to one user, cluster and run of a job."""
+
+import hashlib
+import json
+from datetime import datetime
+from typing import Literal, Self
+
+from bwhy_tools.facts.job import Job
+from bwhy_tools.results.lookups import Action, Result
+
+ID_LENGTH = 12
+
+
+class JobMark(Result):
+    """What must still be true of the job when an option is run."""
+
+    id: str
+    name: str
+    user: str
+    state: str
+    # Ids are reused, and a requeued job keeps both its id and its submit time.
+    submitted_at: datetime | None
+    started_at: datetime | None
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        return cls(
+            id=job.id,
+            name=job.name,
+            user=job.user,
+            state=job.state,
+            submitted_at=job.submitted_at,
+            started_at=job.started_at,
+        )
+
+
+class Menu(Result):
+    format: Literal[1] = 1
+    menu: str = ""
+    user: str
+    cluster: str | None
+    job: JobMark | None  # None for a new submission
+    cause: str | None  # None when the commands were asked for, and not diagnosed
+    summary: str
+    actions: list[Action]
+    created_at: datetime
+    expires_at: datetime
+    nonce: str
+
+    def sealed(self) -> Self:
+        return self.model_copy(update={"menu": fingerprint(self.model_dump(mode="json"))})
+
+    def action(self, number: int) -> Action | None:
+        return next((action for action in self.actions if action.number == number), None)
+
+
+class MenuList(Result):
+    menus: list[Menu]
+    total: int
+
+
+def fingerprint(content: dict[str, object]) -> str:
+    """A menu's id is the hash of its content, so other commands would be another menu."""
+    text = json.dumps({**content, "menu": ""}, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:ID_LENGTH]

@@ -1,0 +1,72 @@
+"""A sweep as JSON, and as the structured result of `sweep_cluster`."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from bwhy_tools.results.lookups import Action, HoldingInfo, Proof, Result
+
+
+class GroupInfo(Result):
+    cause: str
+    subject: str = Field(description="The feature, server, host, folder or queue that is shared")
+    summary: str
+    suspected: bool = Field(description="True if bulk figures only suggest the cause")
+    diagnose: str = Field(description="The job to diagnose in order to confirm it")
+    diagnose_name: str
+    job_count: int
+    jobs: list[str]
+    slots: int
+    wasted_slot_hours: float = Field(description="Held by its jobs, and not computing")
+    waiting_slot_hours: float = Field(description="Spent pending")
+    evidence: list[Proof]
+
+
+class WaiterInfo(Result):
+    user: str
+    host: str
+    jobs: list[str] = Field(description="The job, or each that it may be")
+    ambiguous: bool
+
+
+class ContestInfo(Result):
+    feature: str
+    server: str | None
+    issued: int | None
+    in_use: int | None
+    holders: list[HoldingInfo]
+    waiters: list[WaiterInfo]
+
+
+class CycleInfo(Result):
+    jobs: list[str]
+    features: list[str]
+    closed: bool = Field(description="True if no holder outside it could free a seat")
+    text: str
+
+
+class Suggestion(Result):
+    job: str
+    user: str
+    cause: str
+    summary: str
+    seats: int
+    waiting: int
+    actions: list[Action]
+    menu: str | None
+
+
+class Sweep(Result):
+    at: datetime
+    cluster: str | None
+    job_count: int
+    stuck: int
+    in_turn: dict[str, int] = Field(description="Pending jobs that only wait their turn, by cause")
+    others: int = Field(description="Running jobs with no sign of trouble")
+    group_count: int
+    groups: list[GroupInfo]
+    blocking: list[ContestInfo]
+    cycles: list[CycleInfo]
+    suggestions: list[Suggestion] = Field(description="The jobs whose end would free the most")
+    gaps: list[str]
+    cache_age_seconds: float | None

@@ -1,0 +1,1 @@
+"""One function for each use case. The command line and the server call these."""

@@ -1,0 +1,140 @@
+"""Diagnosing jobs: from a job id to the finished result."""
+
+from typing import NamedTuple
+
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.wording import Wording, one_line, say
+from bwhy_tools.checks import ruled_out
+from bwhy_tools.checks.blocking import Holding, describe
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.finding import Finding
+from bwhy_tools.checks.license_context import holders_of
+from bwhy_tools.checks.registry import findings
+from bwhy_tools.checks.trend import trend_lines
+from bwhy_tools.collect.rounds import Progress, collect
+from bwhy_tools.facts.job import Job
+from bwhy_tools.licenses.claims import Contest
+from bwhy_tools.remediation.changes import corrected_options, memory_needed
+from bwhy_tools.remediation.options import Option, options_for, topic
+from bwhy_tools.report.outline import command_line
+from bwhy_tools.results.lookups import (
+    Action,
+    Diagnosis,
+    FeatureInfo,
+    HoldingInfo,
+    JobInfo,
+    OtherFault,
+    Proof,
+)
+from bwhy_tools.sources.cache import Sources
+
+MAX_HOLDERS = 20
+
+
+class Case(NamedTuple):
+    evidence: Evidence
+    findings: list[Finding]
+    options: list[Option]
+    resubmit_with: list[str]
+    memory_option: str
+    skill: str
+
+
+async def investigate(sources: Sources, job: Job, progress: Progress) -> Case:
+    evidence = await collect(sources, job, progress)
+    found = findings(evidence)
+    options = await options_for(sources, evidence, found)
+    resubmit_with = await corrected_options(sources, evidence, found[0])
+    skill = sources.scheduler_of(job.id).skill_for(evidence.job)
+    amount = str(memory_needed(evidence.job) or "N")
+    memory_option = "" if evidence.survey else sources.batch.memory_option(amount)
+    return Case(evidence, found, options, resubmit_with, memory_option, skill)
+
+
+def present(case: Case, wording: Wording) -> Diagnosis:
+    evidence, (finding, *others) = case.evidence, case.findings
+    job = evidence.job
+    cleared = ruled_out.ruled_out(evidence, case.findings)
+    gaps = [gap.text for gap in evidence.gaps]
+    for name, error in evidence.failed_checks.items():
+        gaps.append(Gap(name, say("gap.check_failed", error=repr(error))).text)
+    if note := ruled_out.license_note(evidence, finding):
+        text, is_ruled_out = note
+        (cleared if is_ruled_out else gaps).insert(0, text)
+    facts = ruled_out.warnings(evidence, finding)
+    facts = [*finding.facts[:3], *facts, *finding.facts[3:]]
+    advice = f"advice.{topic(finding)}"
+    fix = say(f"{advice}.fix")
+    if case.resubmit_with:
+        fix = say("report.resubmit", fix=fix, options=command_line(case.resubmit_with))
+    return Diagnosis(
+        job=job.id,
+        state=job.state,
+        cause=finding.cause,
+        confidence=finding.confidence.value,
+        summary=wording(say(f"confidence.{finding.qualifier}", summary=finding.summary)),
+        evidence=[Proof(text=wording(fact.text), source=one_line(fact.source)) for fact in facts],
+        alternatives=[
+            wording(
+                ruled_out.about(other.cause, other.facts[0].text if other.facts else other.summary)
+            )
+            for other in others
+            if other.cause not in (finding.cause, "healthy") and not other.holds_anyway
+        ],
+        also=[_other_fault(other, wording) for other in others if other.holds_anyway],
+        ruled_out=[wording(text) for text in cleared],
+        gaps=[wording(text) for text in gaps],
+        license=FeatureInfo.of(finding.feature) if finding.feature else None,
+        blocked_by=_holders(evidence, finding, wording),
+        trend=[wording(line) for line in trend_lines(evidence, finding)],
+        cache_age_seconds=None,
+        outlook=finding.outlook.value if finding.outlook else None,
+        alike=[],
+        fix=wording(fix),
+        actions=[as_action(at, option, wording) for at, option in enumerate(case.options, start=1)],
+        menu=None,
+        prevention=wording(say(f"{advice}.prevention", request=case.memory_option)).splitlines(),
+        skill=case.skill,
+        details=JobInfo.of(job),
+    )
+
+
+def _holders(evidence: Evidence, finding: Finding, wording: Wording) -> list[HoldingInfo]:
+    held = holders_of(evidence, finding)
+    return [as_holding(each, held[0], wording) for each in held[1][:MAX_HOLDERS]] if held else []
+
+
+def as_holding(holding: Holding, contest: Contest, wording: Wording) -> HoldingInfo:
+    claim = holding.claim
+    idle_factor = claim.job.idle_factor if claim.job else None
+    return HoldingInfo(
+        user=claim.seat.user,
+        host=claim.seat.host,
+        count=holding.seats,
+        jobs=[job.id for job in claim.jobs],
+        ambiguous=bool(claim.jobs) and not claim.is_certain,
+        held_seconds=None if holding.held_seconds is None else round(holding.held_seconds),
+        idle_factor=None if idle_factor is None else round(idle_factor, 3),
+        idle=holding.is_idle,
+        text=wording(describe(holding, contest)),
+    )
+
+
+def _other_fault(finding: Finding, wording: Wording) -> OtherFault:
+    return OtherFault(
+        cause=finding.cause,
+        summary=wording(say(f"confidence.{finding.qualifier}", summary=finding.summary)),
+        fix=wording.label(f"advice.{topic(finding)}.fix"),
+    )
+
+
+def as_action(number: int, option: Option, wording: Wording) -> Action:
+    return Action(
+        number=number,
+        kind=option.kind,
+        title=wording(option.title),
+        cost=wording(option.cost),
+        commands=option.commands,
+        message=wording(option.message) if option.message else None,
+        manifest=option.manifest,
+    )

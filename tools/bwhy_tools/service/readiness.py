@@ -1,0 +1,107 @@
+"""What this site offers, what is missing, and how to mend it."""
+
+from collections.abc import Awaitable
+from typing import Literal
+
+from bwhy_tools.base.concurrency import gather
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import Text, Wording, say
+from bwhy_tools.commands.rules import Rules
+from bwhy_tools.licenses.servers import Server
+from bwhy_tools.results.lookups import Result
+from bwhy_tools.sources.cache import Sources
+
+Status = Literal["ok", "warning", "missing"]
+Outcome = tuple[Status, Text]
+
+
+class CheckItem(Result):
+    name: str
+    status: Status
+    detail: str
+
+
+async def check_site(sources: Sources, wording: Wording) -> list[CheckItem]:
+    """Nothing is submitted, unless the site's license prefix does that."""
+    checks = [("scheduler", _scheduler(sources))]
+    has_batch = bool(sources.batch_names)
+    if has_batch or sources.site.has_api():
+        checks += [("jobs", _jobs(sources)), ("hosts", _hosts(sources))]
+    if has_batch:
+        checks.append(("commands", _programs(sources)))
+    servers = sources.licenses.servers()
+    checks += [("licenses", _licenses(sources, [server])) for server in servers]
+    if not servers:
+        checks.append(("licenses", _licenses(sources, [])))
+    checks.append(("messages", _messages(sources)))
+    settings = sources.settings
+    if settings.skills_dir or settings.allowed_commands or settings.read_roots:
+        checks.append(("settings", _site_files(settings)))
+    outcomes = await gather(_outcome(check) for _, check in checks)
+    return [
+        CheckItem(name=name, status=status, detail=wording(text))
+        for (name, _), (status, text) in zip(checks, outcomes, strict=True)
+    ]
+
+
+async def _outcome(check: Awaitable[Outcome]) -> Outcome:
+    try:
+        return await check
+    except BwhyError as error:
+        return "missing", error.text
+
+
+async def _scheduler(sources: Sources) -> Outcome:
+    cluster = await sources.scheduler.cluster()
+    text = say("check.cluster", product=cluster.product, version=cluster.version, name=cluster.name)
+    if len(sources.batch_names) > 1 and sources.settings.scheduler is None:
+        return "warning", say("check.two_schedulers", used=text, names=sources.batch_names)
+    return "ok", text
+
+
+async def _jobs(sources: Sources) -> Outcome:
+    jobs = await sources.callers_jobs()
+    return "ok", say("check.jobs", user=sources.scheduler.caller, count=len(jobs))
+
+
+async def _hosts(sources: Sources) -> Outcome:
+    table = await sources.scheduler.hosts()
+    if table.gaps:
+        return "warning", table.gaps[0].text
+    return "ok", say("check.hosts", count=len(table.hosts))
+
+
+async def _programs(sources: Sources) -> Outcome:
+    missing = [name for name in sources.batch.programs if not sources.site.has_program(name)]
+    if missing:
+        return "warning", say("check.programs_missing", programs=missing)
+    return "ok", say("check.probes_on" if sources.settings.may_probe else "check.probes_off")
+
+
+async def _licenses(sources: Sources, servers: list[Server]) -> Outcome:
+    licenses = await sources.licenses.ask(servers)
+    if not licenses.is_whole:
+        gap = licenses.gaps[0].text
+        return "warning", say("check.license_silent", gap=gap) if licenses.servers else gap
+    [status] = licenses.servers
+    for daemon, said in status.daemons_down.items():
+        return "warning", say("fact.daemon_down", server=status.address, daemon=daemon, said=said)
+    return "ok", say("check.license", server=status.address, count=len(status.features))
+
+
+async def _messages(sources: Sources) -> Outcome:
+    return "ok", say("check.messages", count=len(sources.messages))
+
+
+async def _site_files(settings: Settings) -> Outcome:
+    """Otherwise a mistake in these would show only once a model used them."""
+    Rules(settings.allowed_commands)
+    if settings.skills_dir:
+        from bwhy_tools.service.skills import SkillPack
+
+        SkillPack(settings)
+    for root in settings.read_roots:
+        if not root.is_dir():
+            return "warning", say("error.no_folder", path=root)
+    return "ok", say("check.site_files")

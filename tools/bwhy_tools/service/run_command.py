@@ -1,0 +1,57 @@
+"""The whole of `run_command`: from a line to its result, its menu or its recorded refusal."""
+
+from bwhy_tools.base.errors import Refused, UsageError
+from bwhy_tools.base.wording import Wording, both_ends, say
+from bwhy_tools.commands.proposals import Proposal
+from bwhy_tools.commands.runner import CommandRunner, Ran
+from bwhy_tools.remediation.approvals import Approvals
+from bwhy_tools.remediation.options import Option
+from bwhy_tools.results.lookups import CommandResult
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.diagnose import as_action
+
+
+async def answer_command(service: Service, line: str) -> CommandResult:
+    sources = service.sources()
+    approvals = service.approvals(sources)
+    try:
+        answer = await CommandRunner(sources).handle(line)
+    except (Refused, UsageError) as error:
+        why = say("refusal.nothing_run", why=error.text)
+        await approvals.note_refusal(why, line=line[:4000])
+        raise Refused(why) from error
+    if isinstance(answer, Ran):
+        return _output(answer, service.wording)
+    return await _menu(line, answer, approvals, service.wording)
+
+
+def _output(ran: Ran, wording: Wording) -> CommandResult:
+    result = ran.result
+    return CommandResult(
+        command=result.source,
+        ran=True,
+        exit=result.exit,
+        stdout=both_ends(result.stdout, result.head, result.dropped_bytes),
+        stderr=both_ends(result.stderr),
+        notes=[wording(note) for note in ran.notes],
+        menu=None,
+        actions=[],
+    )
+
+
+async def _menu(
+    line: str, proposal: Proposal, approvals: Approvals, wording: Wording
+) -> CommandResult:
+    leave_it = Option("wait", say("option.nothing"), say("cost.nothing_lost"))
+    actions = [as_action(1, leave_it, wording), as_action(2, proposal.option, wording)]
+    menu = await approvals.propose(proposal.job, None, wording.label("report.asked_for"), actions)
+    return CommandResult(
+        command=line,
+        ran=False,
+        exit=None,
+        stdout="",
+        stderr="",
+        notes=[wording.label("note.became_menu")],
+        menu=menu.menu,
+        actions=actions,
+    )

@@ -1,0 +1,115 @@
+"""From a triage to its result, with a menu for each suggestion that the caller may act on."""
+
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.wording import Wording, one_line
+from bwhy_tools.checks import blocking
+from bwhy_tools.checks.blocking import Cycle, Holding
+from bwhy_tools.licenses.claims import Contest
+from bwhy_tools.remediation.options import options_for_obstruction
+from bwhy_tools.results.lookups import Proof
+from bwhy_tools.results.sweep import (
+    ContestInfo,
+    CycleInfo,
+    GroupInfo,
+    Suggestion,
+    Sweep,
+    WaiterInfo,
+)
+from bwhy_tools.service.diagnose import as_action, as_holding
+from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sweep.groups import Group
+from bwhy_tools.sweep.obstructions import Obstruction
+from bwhy_tools.sweep.triage import Cost, Triage
+
+MAX_SUGGESTIONS = 5
+# Of the jobs in a group, and of the holders and waiters of a feature, when there is a limit.
+MAX_LISTED = 50
+
+
+async def present(found: Triage, sources: Sources, wording: Wording, limit: int | None) -> Sweep:
+    """`limit` bounds the groups and the features. None leaves nothing out."""
+    cluster = await or_gap(sources.cluster())
+    listed = MAX_LISTED if limit else None
+    return Sweep(
+        at=found.snapshot.at,
+        cluster=None if isinstance(cluster, Gap) else cluster.name,
+        job_count=len(found.snapshot.jobs),
+        stuck=sum(len(group.jobs) for group, _ in found.groups),
+        in_turn=dict(found.in_turn.most_common()),
+        others=found.others,
+        group_count=len(found.groups),
+        groups=[as_group(*each, wording, listed) for each in found.groups[:limit]],
+        blocking=[_contest(*each, wording, listed) for each in found.contests[:limit]],
+        cycles=[_cycle(each, wording) for each in found.cycles[:limit]],
+        suggestions=[
+            await _suggestion(each, sources, wording)
+            for each in found.obstructions[:MAX_SUGGESTIONS]
+        ],
+        gaps=[wording(gap.text) for gap in found.snapshot.gaps],
+        cache_age_seconds=sources.cache_age,
+    )
+
+
+def as_group(group: Group, cost: Cost, wording: Wording, listed: int | None) -> GroupInfo:
+    return GroupInfo(
+        cause=group.cause,
+        subject=group.subject,
+        summary=wording(group.summary),
+        suspected=group.is_suspected,
+        diagnose=group.jobs[0].id,
+        diagnose_name=one_line(group.jobs[0].name, 60),
+        job_count=len(group.jobs),
+        jobs=[job.id for job in group.jobs[:listed]],
+        slots=sum(job.slots for job in group.jobs),
+        wasted_slot_hours=round(cost.wasted_slot_hours, 1),
+        waiting_slot_hours=round(cost.waiting_slot_hours, 1),
+        evidence=[
+            Proof(text=wording(text), source=one_line(source)) for text, source in group.facts
+        ],
+    )
+
+
+def _contest(
+    contest: Contest, holdings: list[Holding], wording: Wording, listed: int | None
+) -> ContestInfo:
+    feature = contest.feature
+    return ContestInfo(
+        feature=feature.name,
+        server=feature.server,
+        issued=feature.issued,
+        in_use=feature.in_use,
+        holders=[as_holding(each, contest, wording) for each in holdings[:listed]],
+        waiters=[
+            WaiterInfo(
+                user=claim.seat.user,
+                host=claim.seat.host,
+                jobs=[job.id for job in claim.jobs],
+                ambiguous=bool(claim.jobs) and not claim.is_certain,
+            )
+            for claim in contest.waiters[:listed]
+        ],
+    )
+
+
+def _cycle(cycle: Cycle, wording: Wording) -> CycleInfo:
+    return CycleInfo(
+        jobs=list(dict.fromkeys(job.id for job, _, _ in cycle.links)),
+        features=list(dict.fromkeys(held.name for _, held, _ in cycle.links)),
+        closed=cycle.is_closed,
+        text=wording(blocking.describe_cycle(cycle)),
+    )
+
+
+async def _suggestion(found: Obstruction, sources: Sources, wording: Wording) -> Suggestion:
+    options = await options_for_obstruction(sources, found.job, found.why)
+    return Suggestion(
+        job=found.job.id,
+        user=found.job.user,
+        cause=found.cause,
+        summary=wording(found.why),
+        seats=found.seats,
+        waiting=found.waiting,
+        actions=[as_action(at, option, wording) for at, option in enumerate(options, start=1)],
+        menu=None,
+    )

@@ -1,0 +1,117 @@
+"""One round of `bwhy watch`: sample, store, and tell."""
+
+import fcntl
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import BwhyError, Gap
+from bwhy_tools.base.wording import say
+from bwhy_tools.collect.snapshot import Snapshot, take_snapshot
+from bwhy_tools.facts.job import Job
+from bwhy_tools.history import queries, writer
+from bwhy_tools.history.database import writing
+from bwhy_tools.results.lookups import Result
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.watch import alerts, webhook
+from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sweep.triage import triage
+
+MAX_ENDED_READ = 5000
+MAX_DECLINED = 10
+UNSENT_KEPT_SECONDS = 24 * 3600
+
+
+class SampleInfo(Result):
+    at: datetime
+    jobs: int
+    hosts: int
+    features: int
+    stuck: int
+    gaps: list[str]
+
+
+@contextmanager
+def sole_watcher(path: Path) -> Iterator[None]:
+    """Two watchers would post each alert twice. The lock goes when its process does."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = path.with_name(f"{path.name}.lock").open("a")
+    except OSError as error:
+        raise BwhyError(say("error.history_unusable", path=path, why=error.strerror)) from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            raise BwhyError(say("error.already_watching", path=path, why=error.strerror)) from error
+        yield
+
+
+class Watcher:
+    def __init__(self, service: Service, path: Path):
+        self._service = service
+        self._settings = service.settings
+        self._path = path
+
+    async def sample(self) -> SampleInfo:
+        sources, settings, wording = self._service.sources(), self._settings, self._service.wording
+        # Dropping comes first and alone, since on a full disk it makes the room for the sample.
+        with writing(self._path) as db:
+            writer.drop_older(db, sources.site.now(), settings.history_days)
+            were_running = queries.open_runs(db)
+        snapshot = await take_snapshot(sources)
+        found = await triage(snapshot, sources)
+        ended = await _ended(sources, snapshot, were_running)
+        cluster = await or_gap(sources.cluster())
+        stuck = sum(len(group.jobs) for group, _ in found.groups)
+        with writing(self._path) as db:
+            writer.add_sample(db, snapshot, ended, stuck)
+            if settings.webhook_url:
+                name = None if isinstance(cluster, Gap) else cluster.name
+                alerts.queue_news(db, found, name, settings.alert_slot_hours, wording)
+        return SampleInfo(
+            at=snapshot.at,
+            jobs=len(snapshot.jobs),
+            hosts=len(snapshot.hosts),
+            features=len(snapshot.licenses.features),
+            stuck=stuck,
+            gaps=[wording(gap.text) for gap in snapshot.gaps],
+        )
+
+    async def deliver(self) -> None:
+        """Post what is queued, in order. What fails stays for the next round."""
+        url, shape = self._settings.webhook_url, self._settings.webhook_shape
+        if url is None:
+            return
+        with writing(self._path) as db:
+            too_old = writer.expiry(db, datetime.now().astimezone(), UNSENT_KEPT_SECONDS)
+            db.execute("DELETE FROM outbox WHERE at < ?", [too_old])
+            queued = db.execute("SELECT id, event FROM outbox ORDER BY id").fetchall()
+        # A declined alert holds back only the later news of its own group.
+        declined: dict[tuple[str, str], BwhyError] = {}
+        for number, text in queued:
+            event = json.loads(text)
+            group = event["cause"], event["subject"]
+            if group in declined or len(declined) >= MAX_DECLINED:
+                continue
+            try:
+                # The removal is committed after the post, so a full disk posts nothing twice.
+                with writing(self._path) as db:
+                    db.execute("DELETE FROM outbox WHERE id = ?", [number])
+                    await webhook.post(url, event, shape)
+            except webhook.Declined as error:
+                declined[group] = error
+        if declined:
+            raise next(iter(declined.values()))
+
+
+async def _ended(sources: Sources, snapshot: Snapshot, were_running: list[str]) -> list[Job]:
+    """Read how the jobs ended that have gone since the last sample, with one query."""
+    unfinished = {job.id for job in snapshot.jobs}
+    gone = [job_id for job_id in were_running if job_id not in unfinished][:MAX_ENDED_READ]
+    with suppress(BwhyError):
+        return await sources.scheduler.read_jobs(gone) if gone else []
+    return []

@@ -1,1 +1,0 @@
-"""One server for many users, whose own Unix account must lend them nothing."""

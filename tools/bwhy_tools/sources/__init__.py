@@ -1,0 +1,1 @@
+"""What one request can look at, and who may see or change what."""

@@ -1,0 +1,134 @@
+"""The one rule for every file whose content can reach a model: logs, `tail`, `bpeek` and all."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from bwhy_tools.base.concurrency import Once, gather, or_gap
+from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import first_few, say
+from bwhy_tools.facts.job import Job
+from bwhy_tools.logs.find import named_logs, working_folder
+from bwhy_tools.site import FileTail, Site
+
+# A job may run in one of these, which must not open it up.
+_SYSTEM_TREES = ("/proc", "/sys", "/dev", "/etc", "/run", "/boot")
+_TOO_WIDE = ("/", "/tmp", "/var", "/var/tmp", "/usr", "/home")
+_SECRET_NAME = re.compile(
+    r"\.(?:ssh|gnupg|aws|azure|kube|docker|config|password-store|netrc|pgpass|npmrc|pypirc|"
+    r"git-credentials|Xauthority|env(?:\..*)?|.*history|lsbatch)"
+    r"|id_(?:rsa|dsa|ecdsa|ed25519).*|krb5cc.*|kubeconfig|authorized_keys"
+    r"|.*\.(?:pem|key|p12|pfx|ppk|jks|keytab|kdbx)"
+    r"|(?:.*[._-])?(?:credentials?|secrets?|passwords?|passwd|tokens?|api_?keys?)"
+    r"(?:\.(?:txt|json|ya?ml|toml|ini|cfg|conf|csv|sh))?",
+    re.I,
+)
+
+
+def is_within(path: str, root: str) -> bool:
+    return PurePosixPath(path).is_relative_to(root)
+
+
+class Roots(NamedTuple):
+    """All with their links resolved."""
+
+    folders: list[str]
+    homes: list[str]
+
+
+class ReadRule:
+    """Opens the folders and logs of these jobs, and the site's `read_roots`, but for secrets."""
+
+    def __init__(self, site: Site, settings: Settings, jobs: Sequence[Job]):
+        self._site = site
+        self._settings = settings
+        self._timeout = settings.file_timeout
+        self.jobs = jobs
+        self._once = Once()
+
+    async def roots(self) -> Roots:
+        return await self._once.get("roots", self._find_roots)
+
+    async def allowed(self, path: str) -> str:
+        """Judge a path by where it leads, and return that. Raises `Refused`."""
+        real = await self._site.real_path(path, self._timeout)
+        folders, homes = await self.roots()
+        root = max((root for root in folders if is_within(real, root)), key=len, default=None)
+        if root is None and not await self._is_a_jobs_log(real):
+            raise Refused(say("refusal.outside", path=path, roots=first_few(folders) or "-"))
+        # Dotfile managers make ~/.netrc a link to a harmless name, so both names count.
+        if any(_is_secret(name, root, homes) for name in (real, posixpath.normpath(path))):
+            raise Refused(say("refusal.secret", path=path))
+        return real
+
+    async def read(self, path: str) -> FileTail | None:
+        """Read the end of a file. Raises `Refused`, or `CouldNotLook`."""
+        await self.allowed(path)
+        tail = await self._site.read_tail(path, self._timeout)
+        if tail and "PRIVATE KEY-----" in tail.text:
+            raise Refused(say("refusal.secret", path=path))
+        return tail
+
+    async def check_outputs(self, job: Job) -> None:
+        """Raises `CouldNotLook` if the job's output goes where it may not be read."""
+        for path in filter(None, (job.output_file, job.error_file)):
+            try:
+                await self.allowed(path)
+            except Refused as refusal:
+                raise CouldNotLook(Gap(path, say("gap.withheld", why=refusal.text))) from refusal
+
+    async def with_real_folder(self, path: str) -> str | None:
+        folder, name = posixpath.split(path)
+        if name in ("", ".", ".."):
+            return None
+        return posixpath.join(await self._site.real_path(folder, self._timeout), name)
+
+    async def _is_a_jobs_log(self, real: str) -> bool:
+        """A log that is a link does not open up its target."""
+        name = posixpath.basename(real)
+        for log in {path for job in self.jobs for path in named_logs(job)}:
+            with suppress(CouldNotLook):
+                if posixpath.basename(log) == name and await self.with_real_folder(log) == real:
+                    return not _is_system(real)
+        return False
+
+    async def _find_roots(self) -> Roots:
+        homes = await self._real([self._site.env.get("HOME"), *(job.home for job in self.jobs)])
+        of_jobs = await self._real(
+            folder for job in self.jobs for folder in (job.cwd, working_folder(job))
+        )
+        listed = await self._real(map(str, self._settings.read_roots))
+
+        def is_too_wide(folder: str) -> bool:
+            above_a_home = any(is_within(home, folder) and home != folder for home in homes)
+            return folder in _TOO_WIDE or above_a_home or _is_system(folder)
+
+        return Roots([folder for folder in of_jobs if not is_too_wide(folder)] + listed, homes)
+
+    async def _real(self, paths: Iterable[str | None]) -> list[str]:
+        named = sorted(set(filter(None, paths)))
+        resolved = await gather(or_gap(self._site.real_path(path, self._timeout)) for path in named)
+        # A home that cannot be resolved must still hide its dotfiles.
+        return [
+            path if isinstance(real, Gap) else real
+            for path, real in zip(named, resolved, strict=True)
+        ]
+
+
+def _is_system(path: str) -> bool:
+    return any(is_within(path, tree) for tree in _SYSTEM_TREES)
+
+
+def _is_secret(path: str, root: str | None, homes: list[str]) -> bool:
+    # A project may be called "token", so below a root only the hidden folders above it count.
+    parts = PurePosixPath(path).parts
+    below = len(PurePosixPath(root).parts) if root else len(parts) - 1
+    suspects = [part for at, part in enumerate(parts) if at >= below or part.startswith(".")]
+    if any(_SECRET_NAME.fullmatch(part) for part in suspects):
+        return True
+    # Programs keep credentials in all sorts of hidden files in a home directory.
+    return any(path.startswith(f"{home}/.") for home in homes)
