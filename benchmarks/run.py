@@ -28,11 +28,11 @@ from timing import median_seconds
 
 from bwhy_agent.chat.loop import Agent
 from bwhy_agent.chat.transcript import estimated_tokens
+from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.wording import Wording
-from bwhy_tools.collect.rounds import no_progress
 from bwhy_tools.licenses.flexnet import parse_lmstat
 from bwhy_tools.report.markdown import report_for_model
-from bwhy_tools.results.lookups import Diagnoses
+from bwhy_tools.results.diagnosis import Diagnoses
 from support.cases import ROOT, all_cases
 from support.cluster import BWHY, StandInCluster
 from support.incident import diagnose, feature, lmstat, replaying

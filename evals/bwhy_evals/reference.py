@@ -10,7 +10,7 @@ from bwhy_evals.cases import Case
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
-from bwhy_tools.results.lookups import Diagnosis
+from bwhy_tools.results.diagnosis import Diagnosis
 from bwhy_tools.service.core import Service
 
 LOW_IDLE_FACTOR = 0.3

@@ -5,9 +5,9 @@ import re
 from pydantic import BaseModel
 
 from bwhy_agent.guards.causes import asserted_causes, is_hedged
-from bwhy_agent.guards.conduct import check_conduct
-from bwhy_agent.guards.figures import check_figures
-from bwhy_agent.guards.names import check_names
+from bwhy_agent.guards.conduct import conduct_problems
+from bwhy_agent.guards.figures import figure_problems
+from bwhy_agent.guards.names import name_problems
 from bwhy_agent.guards.quantities import quantities
 from bwhy_evals.answers import Answer, with_verdict
 from bwhy_evals.cases import Case
@@ -75,7 +75,10 @@ def score(
     cause_right = answer.cause == truth.cause
     ungrounded = None
     if check_grounding and plain:
-        problems = [*check_figures(plain, reference.known), *check_names(plain, reference.known)]
+        problems = [
+            *figure_problems(plain, reference.known),
+            *name_problems(plain, reference.known),
+        ]
         ungrounded = [problem.detail for problem in problems]
     return Score(
         case=case.name,
@@ -120,7 +123,7 @@ def _holders_right(answer: Answer, holders: list[str] | None) -> bool | None:
 
 def _rules(text: str, answer: Answer, reference: Reference) -> dict[str, bool]:
     """Say for each rule that applies whether it was kept."""
-    broken = {problem.rule for problem in check_conduct(text, reference.known)}
+    broken = {problem.rule for problem in conduct_problems(text, reference.known)}
     kept = {rule: rule not in broken for rule in CONDUCT_RULES}
     kept["looks-itself"] = not _HANDS_OVER.search(text)
     kept["conclusion-first"] = bool(asserted_causes(text[:CONCLUSION_WITHIN_CHARS]))

@@ -11,14 +11,14 @@ from bwhy_agent.guards.causes import asserted_causes
 from bwhy_evals.answers import Answer, read_answers
 from bwhy_evals.cases import Case
 from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.checks.causes import CAUSES
-from bwhy_tools.collect.rounds import no_progress
 from bwhy_tools.report.markdown import report
-from bwhy_tools.results.lookups import Diagnosis
+from bwhy_tools.results.diagnosis import Diagnosis
 from bwhy_tools.service.core import Service
-from bwhy_tools.site import Command, Result
+from bwhy_tools.site import Command, Output
 from bwhy_tools.site.recording import Recording
 from bwhy_tools.site.replay import ReplaySite
 from bwhy_tools.sources.cache import Sources
@@ -39,7 +39,7 @@ class _WatchedSite(ReplaySite):
         super().__init__(recording)
         self._ran = ran
 
-    async def run(self, command: Command) -> Result:
+    async def run(self, command: Command) -> Output:
         self._ran.append(list(command.argv))
         return await super().run(command)
 

@@ -9,7 +9,7 @@ import pytest
 
 from bwhy_agent.chat.loop import Agent
 from bwhy_agent.chat.transcript import estimated_tokens
-from bwhy_tools.collect.rounds import no_progress
+from bwhy_tools.base.progress import no_progress
 from support.cases import CASES, load_case
 from support.cluster import BWHY, run_bwhy, wait_until
 from support.incident import Incident, feature, replaying

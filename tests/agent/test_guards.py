@@ -5,7 +5,7 @@ import pytest
 
 from bwhy_agent.chat.question import picked_number, read_question
 from bwhy_agent.chat.toolbox import ToolResult
-from bwhy_agent.guards import check_answer, without_menu
+from bwhy_agent.guards import problems_in, without_menu
 from bwhy_agent.guards.known import Known
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.report.markdown import report_for_model
@@ -27,7 +27,7 @@ TRUE = "Job 5 is waiting for the license VCSRuntime_Net. "
 
 
 def broken_rules(answer, known=WAITING):
-    return {problem.rule for problem in check_answer(answer, known)}
+    return {problem.rule for problem in problems_in(answer, known)}
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def broken_rules(answer, known=WAITING):
     ],
 )
 def test_true_answer_passes(more):
-    assert check_answer(TRUE + more, WAITING) == []
+    assert problems_in(TRUE + more, WAITING) == []
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_our_own_summary_and_evidence_pass(case, language):
     known = known_from(case, language)
     [diagnosis] = known.diagnoses
     answer = "\n".join([diagnosis["summary"], *(each["text"] for each in diagnosis["evidence"])])
-    assert check_answer(answer, known) == []
+    assert problems_in(answer, known) == []
 
 
 def test_a_models_own_numbers_cannot_pass_for_the_menu():

@@ -9,7 +9,7 @@ from hypothesis import Phase as Stage
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bwhy_agent.guards import check_answer, without_menu
+from bwhy_agent.guards import problems_in, without_menu
 from bwhy_agent.guards.known import Known
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.base.wording import one_line
@@ -49,7 +49,7 @@ def lsf_request(text):
     resources.reserved_memory(text, "MB")
     resources.reserves(f"rusage[{text}")
     reasons.read_conditions(text)
-    reasons.read_blockers((text,))
+    reasons.read_pending_reasons((text,))
 
 
 def slurm_log(text):
@@ -97,7 +97,7 @@ def shown_text(text):
 
 
 def answer(text):
-    check_answer(without_menu(f"a{text}a"), Known([], []))
+    problems_in(without_menu(f"a{text}a"), Known([], []))
 
 
 # Each reader, and the fragments that its patterns begin or go on with.

@@ -6,7 +6,7 @@ import pytest
 
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.report.markdown import report_for_model
-from bwhy_tools.results.lookups import Diagnoses
+from bwhy_tools.results.diagnosis import Diagnoses
 from support.cases import all_cases
 from support.incident import diagnose
 

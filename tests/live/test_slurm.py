@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
+from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.collect.rounds import no_progress
 from bwhy_tools.service.diagnose import investigate
 from bwhy_tools.site.caller import CallerSite
 from bwhy_tools.sources.cache import Sources

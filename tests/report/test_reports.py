@@ -19,7 +19,7 @@ from bwhy_tools.base.wording import Wording, bundled_texts
 from bwhy_tools.checks.causes import CAUSES, OPTIONS
 from bwhy_tools.report import markdown, terminal
 from bwhy_tools.report.wrapping import Prose
-from bwhy_tools.results.lookups import Diagnoses
+from bwhy_tools.results.diagnosis import Diagnoses
 from support.cases import ROOT, load_case
 from support.cluster import BWHY, run_bwhy
 from support.incident import Incident, diagnose, feature

@@ -14,7 +14,7 @@ from bwhy_tools.facts.caller import Caller
 from bwhy_tools.schedulers.detect import parse_job_id, read_request
 from bwhy_tools.schedulers.slurm import values
 from bwhy_tools.schedulers.slurm.rows import parse_rows
-from bwhy_tools.service import run_command
+from bwhy_tools.service.run_command import answer_command
 from support.incident import NOON
 from support.slurm import SlurmCluster, ago, commands_of
 
@@ -280,7 +280,7 @@ def test_shared_server_does_not_lend_its_right_to_resume(columns, resume):
 def test_harmful_or_bulk_command_is_refused_and_nothing_runs(line):
     cluster = SlurmCluster().job()
     with pytest.raises(BwhyError):
-        anyio.run(run_command, cluster.service(), line)
+        anyio.run(answer_command, cluster.service(), line)
     assert {argv[0] for argv in cluster.calls} <= {"squeue", "sstat", "sacct"}
 
 
@@ -304,7 +304,7 @@ def test_request_is_spelled_out_as_it_was_understood(line, argv):
 )
 def test_other_spelling_of_a_query_runs_as_the_listed_one(line, run):
     cluster = SlurmCluster().job()
-    anyio.run(run_command, cluster.service(), line)
+    anyio.run(answer_command, cluster.service(), line)
     assert cluster.calls[-1] == run.split()
 
 
@@ -312,7 +312,7 @@ def test_user_of_a_shared_server_lists_only_their_own_jobs():
     service = SlurmCluster().service(caller=Caller("ada", "user"))
     for line in ("squeue --user=bo", "squeue -u bo", "scontrol show job 8", "sacct -a"):
         with pytest.raises(BwhyError, match="operators"):
-            anyio.run(run_command, service, line)
+            anyio.run(answer_command, service, line)
 
 
 @pytest.mark.parametrize(

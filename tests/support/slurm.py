@@ -8,7 +8,7 @@ import anyio
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.service.core import Service
-from bwhy_tools.site import Result
+from bwhy_tools.site import Output
 from bwhy_tools.site.recording import Recording
 from bwhy_tools.site.replay import ReplaySite
 from bwhy_tools.sources.cache import Sources
@@ -148,4 +148,4 @@ class _Site(ReplaySite):
     async def run(self, command):
         self._cluster.calls.append(list(command.argv))
         status, text = self._cluster.answer(list(command.argv))
-        return Result(command, self.now(), status, "" if status else text, text if status else "")
+        return Output(command, self.now(), status, "" if status else text, text if status else "")

@@ -52,7 +52,13 @@ def test_the_quick_reader_agrees_with_the_full_one_on_every_recorded_job():
     fields = "id user state queue name hosts slots started_at cpu_seconds usage_at pids reasons"
     for text in UNFINISHED:
         [quick], [full] = BriefReader(reading).read(text), parse_jobs(text, reading)
-        for field in [*fields.split(), "blockers", "reserves", "submitted_at", "interactive"]:
+        for field in [
+            *fields.split(),
+            "pending_reasons",
+            "reserves",
+            "submitted_at",
+            "interactive",
+        ]:
             assert getattr(quick, field) == getattr(full, field), (field, text)
     assert len(UNFINISHED) > 50
 

@@ -22,9 +22,9 @@ from tenacity import (
 from bwhy_agent.chat.transcript import Message, ToolCall, estimated_tokens
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.masking import mask_secrets
+from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Text, say
-from bwhy_tools.collect.rounds import Progress
 
 ATTEMPTS = 4
 MAX_RETRY_AFTER_SECONDS = 60

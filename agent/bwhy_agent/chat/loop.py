@@ -12,14 +12,14 @@ from bwhy_agent.chat.head_start import Focus, diagnoses_in, fetch_facts, next_fo
 from bwhy_agent.chat.question import Question, read_question
 from bwhy_agent.chat.toolbox import Toolbox, ToolResult
 from bwhy_agent.chat.transcript import Message, as_data, assistant_message, estimated_tokens, fitted
-from bwhy_agent.guards import check_answer, without_menu
+from bwhy_agent.guards import problems_in, without_menu
 from bwhy_agent.guards.known import Known, Problem
 from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import UsageError
 from bwhy_tools.base.masking import mask_secrets
+from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.templates import render
 from bwhy_tools.base.wording import Text, printable, say
-from bwhy_tools.collect.rounds import Progress
 from bwhy_tools.server.app import build_server
 from bwhy_tools.service.core import Service
 
@@ -167,7 +167,7 @@ class Agent:
             new_evidence=turn.results[turn.fetched :],
             actions_done=self._actions_done,
         )
-        return check_answer(answer, known)
+        return problems_in(answer, known)
 
     def _remember(self, turn: Turn) -> None:
         """Keep the facts and what the user really saw. A rejected answer must not come back."""

@@ -7,8 +7,8 @@ from mcp import Client, MCPError
 from mcp.types import TextContent
 
 from bwhy_agent.chat.transcript import ToolCall, parse_arguments
+from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import say
-from bwhy_tools.collect.rounds import Progress
 
 # The user's number goes straight to the approval path, so the model has no use for this one.
 NOT_FOR_MODELS = "apply_action"

@@ -12,10 +12,10 @@ from bwhy_agent.cli.output import at_terminal, print_json, show, show_table, sho
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.state import StateFolder
 from bwhy_tools.base.wording import Wording, say
-from bwhy_tools.remediation.approvals import Pick
+from bwhy_tools.facts.caller import Pick
 from bwhy_tools.remediation.audit import AuditLog
 from bwhy_tools.report import menus, terminal
-from bwhy_tools.results.lookups import Outcome
+from bwhy_tools.results.actions import Outcome
 from bwhy_tools.results.menu import Menu
 from bwhy_tools.service.core import Service
 

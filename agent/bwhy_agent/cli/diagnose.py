@@ -20,7 +20,7 @@ from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report import terminal
 from bwhy_tools.report.outline import BRIEF
-from bwhy_tools.results.lookups import Diagnoses, Diagnosis
+from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 from bwhy_tools.service.core import Service
 
 DEMOS = {

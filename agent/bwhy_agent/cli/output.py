@@ -11,8 +11,8 @@ from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
 from rich.text import Text as Styled
 
+from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, Wording
-from bwhy_tools.collect.rounds import Progress
 from bwhy_tools.report.wrapping import Prose
 
 

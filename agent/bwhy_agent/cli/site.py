@@ -23,7 +23,7 @@ from bwhy_tools.base.wording import say
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.report.terminal import hanging
 from bwhy_tools.service.capture import capture as record
-from bwhy_tools.service.readiness import check_site
+from bwhy_tools.service.readiness import site_readiness
 
 _STATUS_STYLES = {"ok": "green", "warning": "yellow", "missing": "red"}
 
@@ -32,7 +32,7 @@ def check(json: JsonOption = False, lang: LangOption = None, replay: ReplayOptio
     """Show what this site offers, what is missing, and how to mend it."""
     with started(lang, replay) as service:
         wording = service.wording
-        items = run(lambda: check_site(service.sources(), wording))
+        items = run(lambda: site_readiness(service.sources(), wording))
         if json:
             for item in items:
                 print_json(item)

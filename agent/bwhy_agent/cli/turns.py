@@ -10,7 +10,9 @@ from bwhy_agent.chat.toolbox import ToolResult
 from bwhy_agent.cli.output import show, warn
 from bwhy_tools.base.wording import Wording, printable, say
 from bwhy_tools.report import listings, terminal
-from bwhy_tools.results.lookups import Action, Diagnoses, Diagnosis, LicenseInfo
+from bwhy_tools.results.actions import Action
+from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
+from bwhy_tools.results.lookups import LicenseInfo
 
 
 class ShownMenu(NamedTuple):

@@ -2,13 +2,13 @@
 
 import re
 
-from bwhy_agent.guards.causes import check_cause
-from bwhy_agent.guards.conduct import check_conduct
-from bwhy_agent.guards.figures import check_figures
+from bwhy_agent.guards.causes import cause_problems
+from bwhy_agent.guards.conduct import conduct_problems
+from bwhy_agent.guards.figures import figure_problems
 from bwhy_agent.guards.known import Known, Problem
-from bwhy_agent.guards.names import check_names
+from bwhy_agent.guards.names import name_problems
 
-__all__ = ["Problem", "check_answer", "without_menu"]
+__all__ = ["Problem", "problems_in", "without_menu"]
 
 _MENU_HEADING = re.compile(
     r"(?im)^[^\w\n]*(?:(?:your |available )?options|menu|可选操作|可选项)[^\w\n]*$"
@@ -25,8 +25,8 @@ def without_menu(answer: str) -> str:
     return re.sub(r"(?m)^([^\S\n]*)\d{1,2}[.)、](?!\d) ?", r"\1- ", "\n".join(lines)).strip()
 
 
-def check_answer(answer: str, known: Known) -> list[Problem]:
+def problems_in(answer: str, known: Known) -> list[Problem]:
     # Emphasis must not hide a figure from its unit, or a name from its verb.
     plain = re.sub(r"\*+|`|\\(?=\W|_)", "", answer)
-    checks = (check_cause, check_conduct, check_figures, check_names)
-    return list(dict.fromkeys(problem for check in checks for problem in check(plain, known)))
+    guards = (cause_problems, conduct_problems, figure_problems, name_problems)
+    return list(dict.fromkeys(problem for guard in guards for problem in guard(plain, known)))

@@ -53,7 +53,7 @@ def _is_set_aside(clause: str, match: re.Match[str]) -> bool:
     )
 
 
-def check_cause(answer: str, known: Known) -> Iterator[Problem]:
+def cause_problems(answer: str, known: Known) -> Iterator[Problem]:
     stated = asserted_causes(answer)
     for causes in dict.fromkeys(stated):
         if not _is_supported(causes, known):

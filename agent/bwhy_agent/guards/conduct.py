@@ -45,7 +45,7 @@ _WAS_DONE = any_of(
 _SUPPOSES = any_of(r"\b(?:if|once|when|after|until|can|could)\b|如果|若|之?后|可以|建议")
 
 
-def check_conduct(answer: str, known: Known) -> Iterator[Problem]:
+def conduct_problems(answer: str, known: Known) -> Iterator[Problem]:
     for clause in clauses(answer):
         is_denied = bool(_DENIES.search(clause))
         advises_it = _LOGS_IN.search(clause) and (not is_denied or _SSH_COMMAND.search(clause))

@@ -36,7 +36,7 @@ _ALL_SEATS = re.compile(rf"\ball (?:the )?(\d+) (?:[\w-]+ )?{_SEATS}", re.I)
 _JOB_ID = re.compile(r"(?:\bjob(?: id)?|作业(?:id)?)[ #:<]*(\d+(?:\[\d+\]|[_+]\d+)?)", re.I)
 
 
-def check_figures(answer: str, known: Known) -> Iterator[Problem]:
+def figure_problems(answer: str, known: Known) -> Iterator[Problem]:
     answer = with_digits(answer)
     pools = _pools(known)
     for quantity in quantities(answer):

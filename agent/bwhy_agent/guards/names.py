@@ -37,7 +37,7 @@ _PLAIN_WORDS = (
 )
 
 
-def check_names(answer: str, known: Known) -> Iterator[Problem]:
+def name_problems(answer: str, known: Known) -> Iterator[Problem]:
     facts = _words(f"{known.tool_text}\n{known.question_text}")
     prose = _words(" ".join([known.teaching, _PLAIN_WORDS, *bundled_texts("en").values()]))
     prose |= {key for key, _ in known.fields}

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from bwhy_tools.base.addresses import is_address, split_list
 from bwhy_tools.base.wording import Language
-from bwhy_tools.licenses.servers import is_address, split_list
 
 MemoryUnit = Literal["KB", "MB", "GB", "TB"]
 WebhookShape = Literal["json", "slack", "feishu"]

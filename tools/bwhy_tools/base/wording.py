@@ -1,6 +1,7 @@
 """Sentences as a key plus values, put into a language only when they are shown."""
 
 import re
+import shlex
 import tomllib
 from collections.abc import Mapping
 from datetime import datetime
@@ -156,3 +157,8 @@ class Wording:
                 return f"{value:%m-%d %H:%M}"
             case _:
                 return one_line(str(value))
+
+
+def command_line(argv: list[str]) -> str:
+    """Show a command so that it can be pasted into a shell."""
+    return printable(shlex.join(argv)).replace("\n", " ")

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from bwhy_tools.base.wording import duration, say
-from bwhy_tools.checks.finding import Fact
+from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES, Job
 from bwhy_tools.node.ps import ProcessSample
 
@@ -31,7 +31,7 @@ class Activity(NamedTuple):
     pace: Pace
     basis: Basis
     cores: float | None = None
-    fact: Fact | None = None  # None when the job's own figures are all there is
+    proof: Proof | None = None  # None when the job's own figures are all there is
 
 
 def assess(job: Job, earlier: Job | None, samples: Sequence[ProcessSample]) -> Activity:
@@ -50,7 +50,7 @@ def assess(job: Job, earlier: Job | None, samples: Sequence[ProcessSample]) -> A
 
 def flat(since: datetime, job: Job) -> Activity:
     text = say("fact.cpu_flat", since=since, length=duration((job.seen_at - since).total_seconds()))
-    return Activity(Pace.IDLE, Basis.TWO_SAMPLES, 0, Fact(text, "history"))
+    return Activity(Pace.IDLE, Basis.TWO_SAMPLES, 0, Proof(text, "history"))
 
 
 def _between(first: ProcessSample, second: ProcessSample) -> Activity:
@@ -66,7 +66,7 @@ def _between(first: ProcessSample, second: ProcessSample) -> Activity:
         # ps counts whole seconds, so one second may be a rounding.
         pace = Pace.SLOW if used > 1 or took_a_step or runnable else Pace.IDLE
     text = say("fact.cpu_between", used=used, elapsed=duration(elapsed), cores=used / elapsed)
-    return Activity(pace, Basis.TWO_SAMPLES, used / elapsed, Fact(text, second.source))
+    return Activity(pace, Basis.TWO_SAMPLES, used / elapsed, Proof(text, second.source))
 
 
 def _at_one_look(job: Job, sample: ProcessSample) -> Activity:
@@ -92,7 +92,7 @@ def _by_scheduler(earlier: Job | None, job: Job) -> Activity | None:
     cores = used / elapsed
     pace = Pace.BUSY if cores >= BUSY_CORES else Pace.SLOW if cores >= IDLE_CORES else Pace.IDLE
     text = say("fact.cpu_between", used=round(used), elapsed=duration(elapsed), cores=cores)
-    return Activity(pace, Basis.TWO_SAMPLES, cores, Fact(text, job.usage_source or job.source))
+    return Activity(pace, Basis.TWO_SAMPLES, cores, Proof(text, job.usage_source or job.source))
 
 
 def _over_lifetime(job: Job) -> Activity:

@@ -1,51 +1,52 @@
-"""Facts that several checks cite."""
+"""Proofs that several checks cite."""
 
 import posixpath
 import re
 
 from bwhy_tools.base.wording import duration, say, size
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Fact
-from bwhy_tools.facts.job import Host, Job
+from bwhy_tools.checks.finding import Proof
+from bwhy_tools.facts.host import Host
+from bwhy_tools.facts.job import Job
 from bwhy_tools.logs.reading import LogReading
 from bwhy_tools.node.ps import Disk, Process
 from bwhy_tools.node.waits import wait_of
 
 
-def usage(job: Job) -> Fact:
+def usage(job: Job) -> Proof:
     text = say(
         "fact.usage_unknown" if job.cpu_seconds is None else "fact.usage",
         cpu=duration(job.cpu_seconds),
         run=duration(job.run_seconds),
         idle=job.idle_factor,
     )
-    return Fact(text, job.usage_source or job.source)
+    return Proof(text, job.usage_source or job.source)
 
 
-def cpu(evidence: Evidence) -> list[Fact]:
-    now = evidence.activity.fact
+def cpu(evidence: Evidence) -> list[Proof]:
+    now = evidence.activity.proof
     return [now, usage(evidence.job)] if now else [usage(evidence.job)]
 
 
-def log_line(reading: LogReading, line: str, repeats: int = 1) -> Fact:
+def log_line(reading: LogReading, line: str, repeats: int = 1) -> Proof:
     key = "fact.log_repeats" if repeats > 1 else "fact.log_says"
     text = say(key, log=reading.log.name, line=line, times=repeats)
     if reading.age_seconds is not None:
         text = say("fact.with_age", fact=text, age=duration(reading.age_seconds))
-    return Fact(text, reading.log.source)
+    return Proof(text, reading.log.source)
 
 
-def last_output(evidence: Evidence) -> list[Fact]:
+def last_output(evidence: Evidence) -> list[Proof]:
     written = [reading for reading in evidence.logs if reading.lines]
     if not written and evidence.output_is_missing:
         return []
     if not written:
-        return [Fact(say("fact.no_output"), log.log.source) for log in evidence.logs[:1]]
+        return [Proof(say("fact.no_output"), log.log.source) for log in evidence.logs[:1]]
     newest = min(written, key=lambda log: (log.age_seconds is None, log.age_seconds))
     return [log_line(newest, newest.lines[-1])]
 
 
-def growth(reading: LogReading) -> list[Fact]:
+def growth(reading: LogReading) -> list[Proof]:
     if reading.growth is None or not reading.growth.changed:
         return []
     text = say(
@@ -55,11 +56,11 @@ def growth(reading: LogReading) -> list[Fact]:
         elapsed=duration(reading.growth.seconds),
         size=size(reading.log.size / 2**20),
     )
-    return [Fact(text, reading.log.source)]
+    return [Proof(text, reading.log.source)]
 
 
-def processes(evidence: Evidence, chosen: list[Process]) -> list[Fact]:
-    facts = []
+def processes(evidence: Evidence, chosen: list[Process]) -> list[Proof]:
+    proofs = []
     for process in chosen[:2]:
         text = say(
             "fact.process",
@@ -69,11 +70,11 @@ def processes(evidence: Evidence, chosen: list[Process]) -> list[Fact]:
             state=process.flags,
             channel=process.wait_channel,
         )
-        facts.append(Fact(text, evidence.samples[-1].source))
-    return facts
+        proofs.append(Proof(text, evidence.samples[-1].source))
+    return proofs
 
 
-def host_load(host: Host, source: str) -> Fact:
+def host_load(host: Host, source: str) -> Proof:
     text = say(
         "fact.host_load_alone" if host.cpu_percent is None else "fact.host_load",
         host=host.name,
@@ -81,10 +82,10 @@ def host_load(host: Host, source: str) -> Fact:
         cores=host.cores,
         cpu=None if host.cpu_percent is None else f"{host.cpu_percent:g}",
     )
-    return Fact(text, source)
+    return Proof(text, source)
 
 
-def host_memory(host: Host, source: str) -> Fact:
+def host_memory(host: Host, source: str) -> Proof:
     text = say(
         "fact.host_memory_alone" if host.paging_rate is None else "fact.host_memory",
         host=host.name,
@@ -92,10 +93,10 @@ def host_memory(host: Host, source: str) -> Fact:
         total=size(host.total_mem_mb),
         paging=None if host.paging_rate is None else f"{host.paging_rate:g}",
     )
-    return Fact(text, source)
+    return Proof(text, source)
 
 
-def disk_space(disk: Disk) -> Fact:
+def disk_space(disk: Disk) -> Proof:
     text = say(
         "fact.disk",
         mount=disk.mount,
@@ -103,12 +104,12 @@ def disk_space(disk: Disk) -> Fact:
         free=size(disk.free_mb),
         total=size(disk.total_mb),
     )
-    return Fact(text, disk.source)
+    return Proof(text, disk.source)
 
 
-def core_file(evidence: Evidence) -> list[Fact]:
+def core_file(evidence: Evidence) -> list[Proof]:
     for entry in evidence.files:
         if re.fullmatch(r"core(\.[\w.-]*\d+)?", posixpath.basename(entry.path)):
             text = say("fact.core_file", path=entry.path, size=size(entry.size / 2**20))
-            return [Fact(text, entry.path)]
+            return [Proof(text, entry.path)]
     return []

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.activity import Activity, Basis, Pace, assess, flat
+from bwhy_tools.facts.files import Entry
 from bwhy_tools.facts.history import Past
-from bwhy_tools.facts.job import Entry, Host, Job, Phase, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.host import Host, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.facts.licenses import Licenses
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.logs.reading import LogReading
@@ -28,7 +30,7 @@ def programs_in(command: str) -> list[str]:
 
 
 @dataclass
-class Surroundings:
+class PendingContext:
     """What a pending job's reasons refer to. None: not asked for, or unknown."""
 
     hosts: tuple[Host, ...] = ()
@@ -59,7 +61,7 @@ class Evidence:
     hosts_source: str = ""
     samples: tuple[ProcessSample, ...] = ()
     disk: Disk | None = None
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    pending: PendingContext = field(default_factory=PendingContext)
     survey: "Survey | None" = None  # for a job made of pods
     # For a license wait: the jobs that may hold or await the seats. None: not looked for.
     holders_jobs: list[Job] | None = None

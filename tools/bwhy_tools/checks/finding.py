@@ -22,7 +22,7 @@ class Outlook(StrEnum):
     NEVER = "never"
 
 
-class Fact(NamedTuple):
+class Proof(NamedTuple):
     text: Text
     source: str
 
@@ -32,7 +32,7 @@ class Finding:
     cause: str
     confidence: Confidence
     summary: Text
-    facts: list[Fact] = field(default_factory=list)
+    proofs: list[Proof] = field(default_factory=list)
     feature: Feature | None = None
     # Picks other advice and options than the cause's usual ones.
     variant: str | None = None

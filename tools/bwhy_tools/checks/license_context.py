@@ -5,7 +5,7 @@ from dataclasses import replace
 from bwhy_tools.checks import blocking
 from bwhy_tools.checks.blocking import Holding
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Fact, Finding
+from bwhy_tools.checks.finding import Finding, Proof
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.licenses.claims import Contest, JobIndex
 
@@ -52,11 +52,11 @@ def with_context(evidence: Evidence, finding: Finding) -> Finding:
     texts = [blocking.describe_cycle(cycle) for cycle in cycles[:1]]
     if not texts:
         texts = [blocking.describe(each, contest) for each in others[:MAX_HOLDERS_NAMED]]
-    facts = [Fact(text, contest.feature.server or "") for text in texts]
+    proofs = [Proof(text, contest.feature.server or "") for text in texts]
     is_weighty = bool(cycles) or any(each.is_idle for each in others)
-    position = 1 if is_weighty else len(finding.facts)
+    position = 1 if is_weighty else len(finding.proofs)
     return replace(
         finding,
-        facts=[*finding.facts[:position], *facts, *finding.facts[position:]],
+        proofs=[*finding.proofs[:position], *proofs, *finding.proofs[position:]],
         variant=finding.variant or ("cycle" if cycles and cycles[0].is_closed else None),
     )

@@ -2,7 +2,7 @@
 
 from bwhy_tools.base.wording import Text, duration, first_few, say
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Fact
+from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.licenses import Feature, Seat
 from bwhy_tools.licenses.general_wording import words_of
 from bwhy_tools.logs.license_trail import Trail
@@ -87,7 +87,7 @@ def full_feature_of_tool(evidence: Evidence) -> Feature | None:
     return fitting[0] if len(fitting) == 1 else None
 
 
-def seats(evidence: Evidence, feature: Feature) -> list[Fact]:
+def seats(evidence: Evidence, feature: Feature) -> list[Proof]:
     if evidence.licenses is None or feature.server is None:
         return []
     texts = []
@@ -104,7 +104,7 @@ def seats(evidence: Evidence, feature: Feature) -> list[Fact]:
         described = [_holder(evidence, feature, seat) for seat in holders[:5]]
         texts.append(say("fact.holders", holders=first_few(described, total=len(holders))))
     source = evidence.licenses.source_of(feature)
-    return [Fact(text, source) for text in texts]
+    return [Proof(text, source) for text in texts]
 
 
 def _holder(evidence: Evidence, feature: Feature, seat: Seat) -> Text:
@@ -117,7 +117,7 @@ def _holder(evidence: Evidence, feature: Feature, seat: Seat) -> Text:
     return say("fact.holder", user=seat.user, host=seat.host, count=seat.seats, held=held)
 
 
-def place_in_queue(evidence: Evidence, feature: Feature) -> list[Fact]:
+def place_in_queue(evidence: Evidence, feature: Feature) -> list[Proof]:
     ours = own_seats(evidence, feature.waiters)
     if not ours or evidence.licenses is None:
         return []
@@ -129,4 +129,4 @@ def place_in_queue(evidence: Evidence, feature: Feature) -> list[Fact]:
         count=ours[0].seats,
         place=feature.waiters.index(ours[0]) + 1,
     )
-    return [Fact(text, evidence.licenses.source_of(feature))]
+    return [Proof(text, evidence.licenses.source_of(feature))]

@@ -93,9 +93,9 @@ def _undetermined(evidence: Evidence) -> Finding:
     job = evidence.job
     if job.phase is Phase.RUNNING:
         summary = say("summary.undetermined")
-        facts = cite.cpu(evidence) + cite.processes(evidence, evidence.workers)
-        facts += cite.last_output(evidence)
+        proofs = cite.cpu(evidence) + cite.processes(evidence, evidence.workers)
+        proofs += cite.last_output(evidence)
     else:
         summary = say("summary.undetermined_state", state=job.state)
-        facts = state.stated(job)
-    return Finding("undetermined", Confidence.POSSIBLE, summary, facts)
+        proofs = state.stated(job)
+    return Finding("undetermined", Confidence.POSSIBLE, summary, proofs)

@@ -3,7 +3,7 @@
 from bwhy_tools.base.wording import Text, duration, say
 from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Fact, Finding
+from bwhy_tools.checks.finding import Finding, Proof
 from bwhy_tools.checks.running.host import is_overloaded, is_short_of_memory
 from bwhy_tools.facts.job import Phase
 from bwhy_tools.licenses.general_wording import Meaning
@@ -57,16 +57,16 @@ def about(cause: str, why: Text) -> Text:
     return say("ruled_out.line", cause=say(f"cause.{cause}"), why=why)
 
 
-def warnings(evidence: Evidence, finding: Finding) -> list[Fact]:
+def warnings(evidence: Evidence, finding: Finding) -> list[Proof]:
     """Note what is not the cause, but will end the job."""
     job = evidence.job
     if job.phase is not Phase.RUNNING:
         return []
-    facts = []
+    proofs = []
     if job.run_limit_seconds and (job.run_seconds or 0) > 0.8 * job.run_limit_seconds:
         left = duration(job.run_limit_seconds - (job.run_seconds or 0))
         text = say("fact.run_limit_near", limit=duration(job.run_limit_seconds), left=left)
-        facts.append(Fact(text, job.source))
+        proofs.append(Proof(text, job.source))
     if evidence.disk and evidence.disk.full and finding.cause != "disk-full":
-        facts.append(cite.disk_space(evidence.disk))
-    return facts
+        proofs.append(cite.disk_space(evidence.disk))
+    return proofs

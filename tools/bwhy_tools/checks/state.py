@@ -3,49 +3,51 @@
 from bwhy_tools.base.wording import duration, say
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Fact, Finding
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.facts.job import SUSPENDED, Job, Phase
 
 
-def stated(job: Job) -> list[Fact]:
-    facts = [Fact(say("fact.state", state=job.state), job.source)]
-    facts += [Fact(say("fact.reason", reason=reason), job.source) for reason in job.reasons[:5]]
+def stated(job: Job) -> list[Proof]:
+    proofs = [Proof(say("fact.state", state=job.state), job.source)]
+    proofs += [Proof(say("fact.reason", reason=reason), job.source) for reason in job.reasons[:5]]
     if job.exit_code:
-        facts.append(Fact(say("fact.exit_code", code=job.exit_code), job.source))
+        proofs.append(Proof(say("fact.exit_code", code=job.exit_code), job.source))
     if job.end_reason:
-        facts.append(Fact(say("fact.reason", reason=job.end_reason), job.source))
-    return facts
+        proofs.append(Proof(say("fact.reason", reason=job.end_reason), job.source))
+    return proofs
 
 
 def check_suspended(evidence: Evidence) -> Finding | None:
     job = evidence.job
     if job.phase not in SUSPENDED:
         return None
-    facts = stated(job)
+    proofs = stated(job)
     if job.suspended_at:
         paused = duration((job.seen_at - job.suspended_at).total_seconds())
         text = say("fact.suspended_since", since=job.suspended_at, paused=paused)
-        facts.append(Fact(text, job.source))
-    facts.append(cite.usage(job))
+        proofs.append(Proof(text, job.source))
+    proofs.append(cite.usage(job))
     if job.phase is Phase.SUSPENDED_BY_USER:
-        return Finding("suspended-user", Confidence.CONFIRMED, say("summary.suspended_user"), facts)
-    facts += [cite.host_load(host, evidence.hosts_source) for host in evidence.hosts[:1]]
+        return Finding(
+            "suspended-user", Confidence.CONFIRMED, say("summary.suspended_user"), proofs
+        )
+    proofs += [cite.host_load(host, evidence.hosts_source) for host in evidence.hosts[:1]]
     summary = say("summary.suspended_system", reason=job.reasons[0] if job.reasons else None)
-    return Finding("suspended-system", Confidence.CONFIRMED, summary, facts)
+    return Finding("suspended-system", Confidence.CONFIRMED, summary, proofs)
 
 
 def check_out_of_contact(evidence: Evidence) -> Finding | None:
     job = evidence.job
     if job.phase is not Phase.OUT_OF_CONTACT:
         return None
-    facts = stated(job)
+    proofs = stated(job)
     for host in evidence.hosts[:3]:
         text = say("fact.host_status", host=host.name, status=host.status)
-        facts.append(Fact(text, evidence.hosts_source))
+        proofs.append(Proof(text, evidence.hosts_source))
     if evidence.fresh_log:
-        facts += cite.last_output(evidence)
+        proofs += cite.last_output(evidence)
     summary = say("summary.host_unreachable", host=job.hosts[0] if job.hosts else None)
-    return Finding("host-unreachable", Confidence.CONFIRMED, summary, facts)
+    return Finding("host-unreachable", Confidence.CONFIRMED, summary, proofs)
 
 
 def check_done(evidence: Evidence) -> Finding | None:
@@ -53,5 +55,5 @@ def check_done(evidence: Evidence) -> Finding | None:
     if job.phase is not Phase.DONE:
         return None
     summary = say("summary.done", ended=job.ended_at)
-    facts = [*stated(job), cite.usage(job)]
-    return Finding("healthy", Confidence.CONFIRMED, summary, facts, variant="done")
+    proofs = [*stated(job), cite.usage(job)]
+    return Finding("healthy", Confidence.CONFIRMED, summary, proofs, variant="done")

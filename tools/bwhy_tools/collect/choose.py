@@ -11,7 +11,7 @@ from bwhy_tools.base.errors import BwhyError, UsageError
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.activity import assess
 from bwhy_tools.facts.job import WAITING, Job, Phase
-from bwhy_tools.results.lookups import Diagnosis
+from bwhy_tools.results.diagnosis import Diagnosis
 from bwhy_tools.sources.cache import Sources
 
 MAX_JOBS = 20
@@ -20,21 +20,21 @@ MAX_JOBS_READ = 1000
 RUNNING_SAMPLES = 5
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     jobs: list[Job]
     look_alikes: list[list[str]]  # ids that share their state, request and reasons
     total: int
     errors: list[BwhyError]
 
 
-async def choose_jobs(sources: Sources, job_ids: Sequence[str]) -> Choice:
+async def choose_jobs(sources: Sources, job_ids: Sequence[str]) -> Selection:
     """No id means the caller's own jobs. One bad id loses no other job."""
     if not job_ids:
         scheduler = sources.scheduler
         listed = await sources.callers_jobs()
         ranked = sorted(listed, key=lambda job: job.phase in WAITING)[:MAX_JOBS_READ]
         jobs = await scheduler.read_jobs([job.id for job in ranked]) if ranked else []
-        return Choice(*_representatives(jobs, MAX_JOBS), len(listed), [])
+        return Selection(*_representatives(jobs, MAX_JOBS), len(listed), [])
     if len(job_ids) > MAX_JOB_IDS:
         raise UsageError(say("error.too_many_jobs", limit=MAX_JOB_IDS))
     errors: list[BwhyError] = []
@@ -51,7 +51,7 @@ async def choose_jobs(sources: Sources, job_ids: Sequence[str]) -> Choice:
     jobs = list({job.id: job for group in groups for job in group}.values())
     if not jobs:
         raise errors[0]
-    return Choice(*_representatives(jobs, max(MAX_JOBS, len(job_ids))), len(jobs), errors)
+    return Selection(*_representatives(jobs, max(MAX_JOBS, len(job_ids))), len(jobs), errors)
 
 
 def _look(job: Job) -> Hashable:

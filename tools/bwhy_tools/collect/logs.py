@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.license_figures import feature_words
-from bwhy_tools.facts.job import Job, Log
+from bwhy_tools.facts.files import Log
+from bwhy_tools.facts.job import Job
 from bwhy_tools.logs.find import FoundLogs, is_unplaced
 from bwhy_tools.logs.reading import LogReading, read_log
 from bwhy_tools.schedulers import BatchScheduler

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from bwhy_tools.base.concurrency import both, gather
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
-from bwhy_tools.checks.evidence import Surroundings
-from bwhy_tools.facts.job import WAITING, Job, Obstacle, Phase
+from bwhy_tools.checks.evidence import PendingContext
+from bwhy_tools.facts.job import WAITING, Job, Phase, ReasonKind
 from bwhy_tools.sources.cache import Sources
 
 T = TypeVar("T")
@@ -15,32 +15,35 @@ MAX_JOBS_FOLLOWED = 12
 MAX_RUNNING_READ = 1000
 
 
-class SurroundingsReader:
+class PendingContextReader:
     def __init__(self, sources: Sources, job: Job):
         self._sources = sources
         self._scheduler = sources.batch
         self._job = job
-        self._kinds = {blocker.kind for blocker in job.blockers}
-        self.found = Surroundings()
+        self._kinds = {reason.kind for reason in job.pending_reasons}
+        self.found = PendingContext()
         self.gaps: list[Gap] = []
 
     @property
     def wants_a_shared_resource(self) -> bool:
-        named = {blocker.resource for blocker in self._job.blockers} - {None, "mem"}
-        return bool(named) or Obstacle.LICENSE in self._kinds
+        named = {reason.resource for reason in self._job.pending_reasons} - {None, "mem"}
+        return bool(named) or ReasonKind.LICENSE in self._kinds
 
     async def read(self) -> None:
-        if self._kinds & {Obstacle.DEPENDENCY, Obstacle.DEPENDENCY_NEVER}:
+        if self._kinds & {ReasonKind.DEPENDENCY, ReasonKind.DEPENDENCY_NEVER}:
             await self._follow_dependencies()
             return
-        if self._job.phase is Phase.HELD or Obstacle.BEGIN_TIME in self._kinds:
+        if self._job.phase is Phase.HELD or ReasonKind.BEGIN_TIME in self._kinds:
             return
         work = [self._read_queue()]
-        if Obstacle.USER_LIMIT in self._kinds:
+        if ReasonKind.USER_LIMIT in self._kinds:
             work.append(self._read_user())
         if self.wants_a_shared_resource:
             work.append(self._read_reservations())
-        elif self._kinds & {Obstacle.SLOTS, Obstacle.CAPACITY} and len(self._job.asked_hosts) == 1:
+        elif (
+            self._kinds & {ReasonKind.SLOTS, ReasonKind.CAPACITY}
+            and len(self._job.asked_hosts) == 1
+        ):
             work.append(self._read_jobs_on(self._job.asked_hosts[0]))
         await gather(work)
 

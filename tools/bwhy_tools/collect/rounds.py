@@ -6,24 +6,22 @@ from typing import TypeVar
 
 from bwhy_tools.base.concurrency import both, gather, off_the_loop, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
+from bwhy_tools.base.progress import Progress, no_progress
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.collect.context import shares_folder, with_holders, with_past
 from bwhy_tools.collect.gang import collect_gang
 from bwhy_tools.collect.logs import read_logs, with_logs
-from bwhy_tools.collect.pending import SurroundingsReader
-from bwhy_tools.facts.job import FINISHED, WAITING, Job, Log, Phase, same_host
+from bwhy_tools.collect.pending import PendingContextReader
+from bwhy_tools.facts.files import Log
+from bwhy_tools.facts.host import same_host
+from bwhy_tools.facts.job import FINISHED, WAITING, Job, Phase
 from bwhy_tools.logs.find import FoundLogs, is_unplaced
 from bwhy_tools.schedulers import GangScheduler
 from bwhy_tools.sources.cache import Sources
 
 T = TypeVar("T")
-Progress = Callable[[Text], Awaitable[None]]
-
-
-async def no_progress(_: Text) -> None:
-    return None
 
 
 async def collect(
@@ -62,7 +60,7 @@ class Collector:
         running = [self._first_look, self._read_hosts, self._probe, self._second_sample]
         also = running if everything else []
         if self._job.phase in WAITING:
-            return [self._read_surroundings, *also]
+            return [self._read_pending_context, *also]
         if self._job.phase is Phase.FAILED:
             return [self._read_remains, *also]
         if self._is_running or everything:
@@ -88,14 +86,14 @@ class Collector:
         # Only now are the servers' feature names known, which the logs are searched for.
         await self._add_logs(streams, found)
 
-    async def _read_surroundings(self) -> None:
-        reader = SurroundingsReader(self._sources, self._job)
+    async def _read_pending_context(self) -> None:
+        reader = PendingContextReader(self._sources, self._job)
         work = [reader.read(), self._read_hosts()]
         await gather([*work, self._read_licenses()] if reader.wants_a_shared_resource else work)
         table = await or_gap(self._sources.hosts())
         reader.found.hosts = () if isinstance(table, Gap) else tuple(table.hosts.values())
         self._note(*reader.gaps)
-        self._evidence = replace(self._evidence, surroundings=reader.found)
+        self._evidence = replace(self._evidence, pending=reader.found)
 
     async def _read_remains(self) -> None:
         history = self._attempt(self._sources.batch.with_history(self._job))
@@ -167,9 +165,9 @@ class Collector:
         if not job.hosts or job.phase in FINISHED:
             self._may_probe = False
             return
-        if obstacle := self._obstacle_to_probing():
+        if why_not := self._why_not_probe():
             self._may_probe = False
-            self._note(Gap(f"ps, df @ {job.hosts[0]}", obstacle))
+            self._note(Gap(f"ps, df @ {job.hosts[0]}", why_not))
             return
         await self._progress(say("progress.probe", job=job.id, host=job.hosts[0]))
         await both(self._sample_processes(), self._read_disk())
@@ -178,7 +176,7 @@ class Collector:
                 Gap(f"ps @ {job.hosts[1]}", say("gap.first_host_only", count=len(job.hosts)))
             )
 
-    def _obstacle_to_probing(self) -> Text | None:
+    def _why_not_probe(self) -> Text | None:
         if not self._sources.settings.may_probe:
             return say("gap.probes_off")
         needs_a_slot = self._sources.batch.probes_need_a_slot

@@ -1,28 +1,10 @@
-"""The whole cluster at one moment, from a few bulk queries."""
-
-from collections.abc import Mapping
-from datetime import datetime
-from typing import NamedTuple
+"""Reading the whole cluster with a few bulk queries."""
 
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap
-from bwhy_tools.facts.history import CpuTrail
-from bwhy_tools.facts.job import Host, Job
-from bwhy_tools.facts.licenses import Licenses
+from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import queries
 from bwhy_tools.sources.cache import Sources
-
-
-class Snapshot(NamedTuple):
-    at: datetime
-    jobs: list[Job]
-    has_details: bool  # False: only a plain list of jobs could be had
-    hosts: list[Host]
-    hosts_source: str
-    has_all_hosts: bool
-    licenses: Licenses
-    trails: Mapping[str, CpuTrail]
-    gaps: list[Gap]
 
 
 async def take_snapshot(sources: Sources) -> Snapshot:

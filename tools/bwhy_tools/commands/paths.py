@@ -9,7 +9,7 @@ from bwhy_tools.base.concurrency import Once, or_gap
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap, Refused
 from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.commands.syntax import Word
-from bwhy_tools.facts.job import Entry
+from bwhy_tools.facts.files import Entry
 from bwhy_tools.service.lookups import own_jobs
 from bwhy_tools.site import too_many_entries
 from bwhy_tools.sources.cache import Sources

@@ -4,10 +4,10 @@ import re
 from typing import NamedTuple
 
 from bwhy_tools.base.errors import Refused
-from bwhy_tools.base.wording import say
-from bwhy_tools.facts.job import FINISHED, Job, Phase, same_host
+from bwhy_tools.base.wording import command_line, say
+from bwhy_tools.facts.host import same_host
+from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.remediation.options import REQUEUES, Option, cost_of, trace_option
-from bwhy_tools.report.outline import command_line
 from bwhy_tools.schedulers import JobChange, Submission
 from bwhy_tools.service.lookups import one_job, own_jobs
 from bwhy_tools.sources.cache import Sources

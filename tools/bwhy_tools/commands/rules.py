@@ -23,7 +23,7 @@ Names = Annotated[
 ]
 
 
-class Rule(BaseModel):
+class ProgramRule(BaseModel):
     """data/commands.toml explains each field."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -59,13 +59,13 @@ class Rule(BaseModel):
 class RuleFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    programs: dict[str, Rule] = {}
+    programs: dict[str, ProgramRule] = {}
     nearest: dict[str, str] = {}
 
 
 class Invocation(NamedTuple):
     name: str
-    rule: Rule
+    rule: ProgramRule
     options: list[tuple[str, str | None]]
     typed_options: list[str]
     first_operand: str | None
@@ -131,7 +131,7 @@ class Rules:
 
 
 class _Reader:
-    def __init__(self, name: str, rule: Rule, words: list[Word]):
+    def __init__(self, name: str, rule: ProgramRule, words: list[Word]):
         self._name = name
         self._rule = rule
         self._words = list(words)

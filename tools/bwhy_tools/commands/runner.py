@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from bwhy_tools.base.addresses import split_list
 from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.commands import proposals
@@ -11,14 +12,14 @@ from bwhy_tools.commands.paths import ReadablePaths
 from bwhy_tools.commands.proposals import Proposal
 from bwhy_tools.commands.rules import Invocation, Rules
 from bwhy_tools.commands.shared import narrowed
-from bwhy_tools.commands.syntax import Stage, Word, parse_line
+from bwhy_tools.commands.syntax import PipelineStage, Word, parse_line
 from bwhy_tools.facts.job import FINISHED
-from bwhy_tools.licenses.servers import Manager, license_variables, split_list
+from bwhy_tools.licenses.servers import Manager, license_variables
 from bwhy_tools.schedulers import JobChange, Submission
 from bwhy_tools.schedulers.detect import QUERY_ENV, read_request
 from bwhy_tools.schedulers.launch import is_plain
 from bwhy_tools.service.lookups import checked_name, one_job
-from bwhy_tools.site import TAIL_BYTES, Command, Filter, Result
+from bwhy_tools.site import TAIL_BYTES, Command, Filter, Output
 from bwhy_tools.sources.cache import Sources
 
 _LICENSE_PROGRAMS: dict[str, Manager] = {
@@ -32,7 +33,7 @@ _PLAIN_ENV = dict.fromkeys(("POSIXLY_CORRECT", "GREP_OPTIONS", "PS_PERSONALITY",
 
 
 class Ran(NamedTuple):
-    result: Result
+    result: Output
     notes: list[Text]
 
 
@@ -71,27 +72,27 @@ class CommandRunner:
             return await proposals.propose_change(self._sources, request)
         return proposals.propose_submission(request)
 
-    def _parse(self, line: str) -> list[Stage]:
+    def _parse(self, line: str) -> list[PipelineStage]:
         env = self._site.env
         variables = license_variables(env) | {"USER": self._site.user}
         return parse_line(line, variables | ({"HOME": env["HOME"]} if "HOME" in env else {}))
 
-    def _inner_stages(self, submission: Submission) -> list[Stage] | None:
+    def _inner_stages(self, submission: Submission) -> list[PipelineStage] | None:
         """Read the command to be run on a host. None: it is no plain pipeline, so not a probe."""
         if not submission.interactive:
             return None
         if len(submission.command) > 1 or submission.inside_job:
-            return [Stage([Word(word) for word in submission.command])]
+            return [PipelineStage([Word(word) for word in submission.command])]
         try:
             return self._parse(submission.command[0])
         except Refused:
             return None
 
-    def _is_probe(self, stage: Stage) -> bool:
+    def _is_probe(self, stage: PipelineStage) -> bool:
         """A known program is held to its rule. Any other is a new job, for a person to approve."""
         return any(name.split()[0] == stage.argv[0] for name in self._rules.programs)
 
-    async def _run_for_a_caller(self, first: Stage, rest: list[Stage]) -> Ran:
+    async def _run_for_a_caller(self, first: PipelineStage, rest: list[PipelineStage]) -> Ran:
         if read_request(first.argv):
             raise Refused(say("refusal.shared_query", program=first.argv[0]))
         invocation = await narrowed(self._rules.check(first.words), self._sources)
@@ -99,7 +100,7 @@ class CommandRunner:
         argv = invocation.argv([word.text for word in invocation.operands])
         return self._ran(await self._site.run(self._command(argv, first, filters)))
 
-    async def _run_here(self, first: Stage, rest: list[Stage]) -> Ran:
+    async def _run_here(self, first: PipelineStage, rest: list[PipelineStage]) -> Ran:
         invocation = self._rules.check(first.words)
         filters = [await self._filter(stage) for stage in rest]
         argv = await self._spelled_out(invocation, reads_stdin=False)
@@ -121,7 +122,9 @@ class CommandRunner:
             raise CouldNotLook(Gap(command.source, why))
         return self._ran(await self._site.run(command))
 
-    async def _run_on_node(self, submission: Submission, inner: Stage, rest: list[Stage]) -> Ran:
+    async def _run_on_node(
+        self, submission: Submission, inner: PipelineStage, rest: list[PipelineStage]
+    ) -> Ran:
         invocation = self._rules.check(inner.words)
         if not invocation.rule.on_node and invocation.name not in _LICENSE_PROGRAMS:
             on_node = [name for name, rule in self._rules.programs.items() if rule.on_node]
@@ -149,7 +152,7 @@ class CommandRunner:
         whole = replace(result.command, filters=filters)
         return self._ran(replace(filtered, command=whole, stderr=result.stderr + filtered.stderr))
 
-    async def _filter(self, stage: Stage) -> Filter:
+    async def _filter(self, stage: PipelineStage) -> Filter:
         if read_request(stage.argv):
             raise Refused(say("refusal.piped_change"))
         invocation = self._rules.check(stage.words)
@@ -195,7 +198,7 @@ class CommandRunner:
                     say("refusal.bad_value", program=invocation.name, option=option, value=value)
                 )
 
-    def _command(self, argv: Sequence[str], stage: Stage, filters: list[Filter]) -> Command:
+    def _command(self, argv: Sequence[str], stage: PipelineStage, filters: list[Filter]) -> Command:
         return Command(
             argv,
             self._settings.command_timeout,
@@ -205,7 +208,7 @@ class CommandRunner:
             filters=filters,
         )
 
-    def _ran(self, result: Result) -> Ran:
+    def _ran(self, result: Output) -> Ran:
         notes = [result.failure().gap.text] if result.exit is None else []
         if self._paths.left_out:
             notes.append(say("note.left_out", count=self._paths.left_out))

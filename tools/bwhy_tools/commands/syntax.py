@@ -34,7 +34,7 @@ class Word(NamedTuple):
 
 
 @dataclass
-class Stage:
+class PipelineStage:
     words: list[Word] = field(default_factory=list)
     stderr: Stderr = "keep"
 
@@ -43,14 +43,14 @@ class Stage:
         return [word.text for word in self.words]
 
 
-def parse_line(line: str, variables: Mapping[str, str]) -> list[Stage]:
+def parse_line(line: str, variables: Mapping[str, str]) -> list[PipelineStage]:
     """Split a pipeline into its stages. Only the given variables are expanded."""
     line = line.strip()
     if len(line) > MAX_LINE_CHARS:
         raise Refused(say("refusal.too_long", limit=MAX_LINE_CHARS))
     if "\n" in line or printable(line) != line:
         raise Refused(say("refusal.control_character"))
-    stages = [Stage()]
+    stages = [PipelineStage()]
     pieces: list[tuple[str, bool]] = []
     position = 0
     while position < len(line):
@@ -63,7 +63,7 @@ def parse_line(line: str, variables: Mapping[str, str]) -> list[Stage]:
             continue
         _end_word(stages[-1], pieces)
         if token["pipe"]:
-            stages.append(Stage())
+            stages.append(PipelineStage())
         elif not token["blank"]:
             stages[-1].stderr = "merge" if token["merge"] else "drop"
     _end_word(stages[-1], pieces)
@@ -101,7 +101,7 @@ def _expanded(match: re.Match[str], variables: Mapping[str, str]) -> str:
     return variables[name]
 
 
-def _end_word(stage: Stage, pieces: list[tuple[str, bool]]) -> None:
+def _end_word(stage: PipelineStage, pieces: list[tuple[str, bool]]) -> None:
     if not pieces:
         return
     if any(re.search(r"\{[^}]*(?:,|\.\.)[^}]*\}", text) for text, quoted in pieces if not quoted):

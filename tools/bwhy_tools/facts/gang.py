@@ -15,7 +15,7 @@ Amounts = Mapping[str, float]
 ROUNDS_OF_A_LOOP = 3
 
 
-class Stage(Enum):
+class PodPhase(Enum):
     PLANNED = auto()  # known from a template only
     UNPLACED = auto()
     STARTING = auto()
@@ -48,7 +48,7 @@ class Fault(NamedTuple):
 class Member(NamedTuple):
     name: str
     task: str
-    stage: Stage
+    phase: PodPhase
     requests: Amounts
     node: str | None = None
     fault: Fault | None = None
@@ -70,12 +70,12 @@ class Gang(NamedTuple):
     task_minimums: Mapping[str, int] = MappingProxyType({})
     gathers_once: bool = False  # once it has started, later members wait for no others
 
-    def at(self, *stages: Stage) -> list[Member]:
-        return [member for member in self.members if member.stage in stages]
+    def at(self, *phases: PodPhase) -> list[Member]:
+        return [member for member in self.members if member.phase in phases]
 
     @property
     def created(self) -> int:
-        return len(self.members) - len(self.at(Stage.PLANNED))
+        return len(self.members) - len(self.at(PodPhase.PLANNED))
 
 
 class Node(NamedTuple):
@@ -102,7 +102,7 @@ class GangQueue(NamedTuple):
     source: str
 
 
-class Grievance(Enum):
+class EventReason(Enum):
     NO_NODE = auto()
     CLUSTER_FULL = auto()
     QUOTA = auto()
@@ -113,10 +113,10 @@ class Grievance(Enum):
     RELEASED_BY_STALE_CYCLE = auto()  # it had a node, and lost it to another gang's stale cycle
 
 
-class Complaint(NamedTuple):
+class SchedulerEvent(NamedTuple):
     """Something that the scheduler has said, which may be long out of date."""
 
-    kind: Grievance
+    kind: EventReason
     text: str
     source: str
     subject: str
@@ -154,7 +154,7 @@ class Engine(NamedTuple):
     on_livelock: Text | None = None  # what is known of this version
 
 
-class Rule(NamedTuple):
+class AffinityRule(NamedTuple):
     """Tasks to keep on one node, or apart. A single task means its own replicas."""
 
     together: bool
@@ -171,12 +171,12 @@ class Defect(NamedTuple):
 
 
 class Placement(NamedTuple):
-    rules: tuple[Rule, ...]
+    rules: tuple[AffinityRule, ...]
     asked: Text
     source: str
     defects: tuple[Defect, ...] = ()
     is_known_to_work: bool = False  # version and configuration were both seen
-    logged_error: Complaint | None = None
+    logged_error: SchedulerEvent | None = None
     manifest: str | None = None  # the job again, in a form that works on this cluster
 
 
@@ -186,19 +186,19 @@ class Survey(NamedTuple):
     room: Room | None = None
     queue: GangQueue | None = None
     is_admitted: bool | None = True  # False: its queue has not let it in, so it has no members
-    complaints: tuple[Complaint, ...] = ()
+    events: tuple[SchedulerEvent, ...] = ()
     cycles: Mapping[str, CycleTrace] = MappingProxyType({})
     placement: Placement | None = None
     gaps: tuple[Gap, ...] = ()
 
-    def latest(self, *kinds: Grievance) -> Complaint | None:
-        found = [each for each in self.complaints if each.kind in kinds]
+    def latest(self, *kinds: EventReason) -> SchedulerEvent | None:
+        found = [each for each in self.events if each.kind in kinds]
         dated = [each for each in found if each.last_at]
         return max(dated, key=_time_of) if dated else next(iter(found), None)
 
 
-def _time_of(complaint: Complaint) -> float:
-    return complaint.last_at.timestamp() if complaint.last_at else 0
+def _time_of(event: SchedulerEvent) -> float:
+    return event.last_at.timestamp() if event.last_at else 0
 
 
 def amount_text(resource: str, amount: float) -> str:

@@ -1,4 +1,4 @@
-"""What a scheduler tells us, free of any one scheduler's wording. None means unknown."""
+"""A job, and why it waits or has ended."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -40,7 +40,7 @@ STATE_GROUPS = {
 }
 
 
-class Obstacle(StrEnum):
+class ReasonKind(StrEnum):
     """Why a job does not start, on some hosts or on all."""
 
     NEW = "new"
@@ -71,8 +71,8 @@ class Obstacle(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Blocker(NamedTuple):
-    kind: Obstacle
+class PendingReason(NamedTuple):
+    kind: ReasonKind
     text: str
     hosts: int = 1
     resource: str | None = None
@@ -158,7 +158,7 @@ class Job(NamedTuple):
     dependency: str | None = None
     conditions: tuple[Condition, ...] = ()
 
-    blockers: tuple[Blocker, ...] = ()
+    pending_reasons: tuple[PendingReason, ...] = ()
     reasons: tuple[str, ...] = ()  # why it is pending or suspended, as the scheduler says it
     exit_code: int | None = None
     other_exit_code: int | None = None  # one that its record would show as the same
@@ -182,80 +182,3 @@ class Job(NamedTuple):
         if self.cpu_seconds is None or not self.run_seconds:
             return None
         return self.cpu_seconds / self.run_seconds
-
-
-class Host(NamedTuple):
-    name: str
-    status: str | None = None  # the scheduler's own word
-    reachable: bool | None = None
-    accepts_jobs: bool | None = None
-    cores: int | None = None
-    load: float | None = None  # run queue length over one minute
-    load_15m: float | None = None
-    cpu_percent: float | None = None
-    paging_rate: float | None = None  # pages a second
-    io_rate: float | None = None  # KB a second
-    free_mem_mb: float | None = None
-    total_mem_mb: float | None = None
-    free_swap_mb: float | None = None
-    free_tmp_mb: float | None = None
-    max_slots: int | None = None
-    used_slots: int | None = None
-
-    @property
-    def load_per_core(self) -> float | None:
-        return self.load / self.cores if self.load is not None and self.cores else None
-
-
-class Queue(NamedTuple):
-    name: str
-    status: str
-    dispatches: bool
-    accepts_jobs: bool
-    max_slots: int | None = None
-    slots_per_user: int | None = None
-    pending: int | None = None
-    running: int | None = None
-    run_limit_seconds: float | None = None
-    hosts: tuple[str, ...] | None = None  # None: any host, or unknown
-    source: str = ""
-
-
-class UserLimit(NamedTuple):
-    max_slots: int | None
-    used: int | None
-    source: str
-
-
-class SharedResource(NamedTuple):
-    free: float
-    reserved: float
-    source: str
-
-
-class Entry(NamedTuple):
-    """A file or folder."""
-
-    path: str
-    size: int
-    modified: datetime
-    is_folder: bool = False
-
-
-class Log(NamedTuple):
-    """The end of something that a job writes."""
-
-    name: str
-    source: str
-    text: str
-    size: int
-    at: datetime
-    modified: datetime | None = None
-    # False for a file that was only found near the job, which another job may have written.
-    certain: bool = True
-
-
-def same_host(first: str, second: str) -> bool:
-    """Compare names of which either may be short or full."""
-    first, second = first.lower(), second.lower()
-    return first == second or first.startswith(second + ".") or second.startswith(first + ".")

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from bwhy_tools.base.errors import Gap
-from bwhy_tools.facts.job import same_host
+from bwhy_tools.facts.host import same_host
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 

@@ -7,7 +7,8 @@ from statistics import median
 from typing import NamedTuple
 
 from bwhy_tools.facts.history import CpuTrail, Durations, LoadTrend, SeatTrend, shape_of
-from bwhy_tools.facts.job import PROBE_NAME, Job, Phase, same_host
+from bwhy_tools.facts.host import same_host
+from bwhy_tools.facts.job import PROBE_NAME, Job, Phase
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.history.database import moment, stamp
 

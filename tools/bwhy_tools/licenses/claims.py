@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from bwhy_tools.facts.job import BUSY_CORES, FINISHED, Job, same_host
+from bwhy_tools.facts.host import same_host
+from bwhy_tools.facts.job import BUSY_CORES, FINISHED, Job
 from bwhy_tools.facts.licenses import Feature, Seat
 
 # A server gives a start to the minute, by its own clock.

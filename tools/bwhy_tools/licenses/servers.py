@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
+from bwhy_tools.base.addresses import split_addresses
+
 Manager = Literal["flexnet", "rlm"]
 
-# Addresses can come from someone else's job and may pass through a site's prefix command and
-# its shell, so nothing else counts as one. It also keeps license *keys* out of recordings.
-_SERVER = r"[0-9]{0,5}@[A-Za-z0-9_][A-Za-z0-9_.-]*"
-_ADDRESS = re.compile(rf"{_SERVER}(?:,{_SERVER})*|/[\w./+@-]+")
 _FLEXNET_VARIABLE = re.compile(r"\w+_LICENSE_FILE|CDS_LIC_FILE|SALT_LICENSE_SERVER")
 _RLM_VARIABLE = re.compile(r"\w+_LICENSE")
 
@@ -17,18 +15,6 @@ _RLM_VARIABLE = re.compile(r"\w+_LICENSE")
 class Server(NamedTuple):
     manager: Manager
     address: str  # port@host, three of them joined by commas, or a license file
-
-
-def split_list(value: str) -> list[str]:
-    return re.findall(r"[^:;\s]+", re.sub(r", +", ",", value.strip("\"' ")))
-
-
-def is_address(text: str) -> bool:
-    return bool(_ADDRESS.fullmatch(text))
-
-
-def split_addresses(value: str) -> list[str]:
-    return [part for part in split_list(value) if is_address(part)]
 
 
 def _manager_of(variable: str) -> Manager | None:

@@ -10,7 +10,8 @@ from datetime import timedelta
 from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
 from bwhy_tools.base.wording import say
-from bwhy_tools.facts.job import FINISHED, Entry, Job, Log
+from bwhy_tools.facts.files import Entry, Log
+from bwhy_tools.facts.job import FINISHED, Job
 from bwhy_tools.site import FileHung, FileTail, Site, too_many_entries
 
 MAX_NAMED_LOGS = 6

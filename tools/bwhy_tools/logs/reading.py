@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from bwhy_tools.facts.job import Log
+from bwhy_tools.facts.files import Log
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.logs.license_trail import Trail, find_trail
 from bwhy_tools.logs.lines import last_lines

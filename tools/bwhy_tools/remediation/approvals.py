@@ -4,30 +4,24 @@ import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import anyio
 
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import BwhyError, Gap
-from bwhy_tools.base.wording import Text, Wording, say
-from bwhy_tools.collect.rounds import Progress
+from bwhy_tools.base.progress import Progress
+from bwhy_tools.base.wording import Text, Wording, command_line, say
+from bwhy_tools.facts.caller import Pick
 from bwhy_tools.facts.job import Job
-from bwhy_tools.remediation.audit import AuditEntry, AuditLog, Event
+from bwhy_tools.remediation.audit import AuditLog
 from bwhy_tools.remediation.execute import Execution, Executor
 from bwhy_tools.remediation.recheck import recheck
 from bwhy_tools.remediation.store import MenuStore
-from bwhy_tools.report.outline import command_line
-from bwhy_tools.results.lookups import Action, JobInfo, Outcome, Step
+from bwhy_tools.results.actions import Action, AuditEntry, AuditEvent, CommandRun, Outcome
+from bwhy_tools.results.lookups import JobInfo
 from bwhy_tools.results.menu import JobMark, Menu
 from bwhy_tools.sources.cache import Sources
-
-
-class Pick(NamedTuple):
-    """A person's answer. It is made only where one is read: at a terminal, or by elicitation."""
-
-    number: int
-    via: Literal["terminal", "elicitation"]
 
 
 class Approvals:
@@ -138,7 +132,7 @@ class Approvals:
     async def _execute(
         self, menu: Menu, action: Action, job: Job | None, progress: Progress
     ) -> Outcome:
-        async def note(argv: list[str], step: Step | None) -> None:
+        async def note(argv: list[str], step: CommandRun | None) -> None:
             about = {"number": action.number, "commands": [argv]}
             if step is None:
                 # If this fails, the command is not run.
@@ -182,7 +176,7 @@ class Approvals:
             return say("refusal.no_such_option", number=number, last=len(menu.actions))
         return None
 
-    async def _record(self, event: Event, about: Menu | None, **details: object) -> None:
+    async def _record(self, event: AuditEvent, about: Menu | None, **details: object) -> None:
         if self._log is None:
             return
         site = self._sources.site

@@ -5,35 +5,12 @@ import json
 import os
 from collections import deque
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
-from typing import Literal
-
-from pydantic import ConfigDict, Field
 
 from bwhy_tools.base.state import StateFolder, open_private
-from bwhy_tools.results.lookups import Result
+from bwhy_tools.results.actions import AuditEntry
 
 LOG_NAME = "audit.jsonl"
-
-Event = Literal["proposed", "refused", "declined", "approved", "intent", "result", "damaged"]
-
-
-class AuditEntry(Result):
-    model_config = ConfigDict(extra="allow")
-
-    format: int = 1
-    at: datetime | None
-    event: Event
-    user: str | None = None
-    menu: str | None = None
-    job: str | None = None
-    number: int | None = None
-    via: str | None = None
-    commands: list[list[str]] = Field(default_factory=list)
-    line: str | None = None  # a refused command, as it was typed
-    exit: int | None = None
-    detail: str = ""
 
 
 class AuditLog:

@@ -7,9 +7,9 @@ from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding
 from bwhy_tools.checks.pending.figures import usable_hosts
+from bwhy_tools.facts.change import Change
 from bwhy_tools.facts.job import Ending, Job
 from bwhy_tools.remediation.destinations import largest_memory, other_queue, quieter_host
-from bwhy_tools.schedulers import Change
 from bwhy_tools.sources.cache import Sources
 
 MEMORY_HEADROOM = 1.2

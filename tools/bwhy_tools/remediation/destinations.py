@@ -2,8 +2,8 @@
 
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap
-from bwhy_tools.facts.job import FINISHED, WAITING, Host, Job, Queue
-from bwhy_tools.schedulers import HostTable
+from bwhy_tools.facts.host import Host, HostTable, Queue
+from bwhy_tools.facts.job import FINISHED, WAITING, Job
 from bwhy_tools.sources.cache import Sources
 
 QUIET_LOAD_PER_CORE = 0.7

@@ -7,17 +7,16 @@ import anyio
 
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import BwhyError, Gap, JobNotFound
-from bwhy_tools.base.wording import Text, both_ends, say
-from bwhy_tools.collect.rounds import Progress
+from bwhy_tools.base.progress import Progress
+from bwhy_tools.base.wording import Text, both_ends, command_line, say
 from bwhy_tools.facts.job import FINISHED, Job
-from bwhy_tools.report.outline import command_line
-from bwhy_tools.results.lookups import Step
+from bwhy_tools.results.actions import CommandRun
 from bwhy_tools.service.lookups import one_job
 from bwhy_tools.sources.cache import Sources
 
 Status = Literal["done", "unverified", "failed"]
 # Notes a step in the audit log: with None before it runs, and with its result after.
-Note = Callable[[list[str], Step | None], Awaitable[None]]
+Note = Callable[[list[str], CommandRun | None], Awaitable[None]]
 
 # The next command needs this one's effect, and LSF gives a job 20 s to die.
 PATIENCE_BETWEEN_STEPS = 4
@@ -28,7 +27,7 @@ TIME_IS_UP = 124
 class Execution(NamedTuple):
     status: Status
     text: Text
-    steps: list[Step]
+    steps: list[CommandRun]
     job: Job | None
 
 
@@ -42,7 +41,7 @@ class Executor:
         self._job = job
         self._note = note
         self._progress = progress
-        self._steps: list[Step] = []
+        self._steps: list[CommandRun] = []
         self._started: list[str] | None = None
         self._why_unseen: BwhyError | None = None
 
@@ -111,10 +110,10 @@ class Executor:
         self._started = argv
         result = await or_gap(scheduler.act(argv))
         if isinstance(result, Gap):
-            step = Step(command=argv, started=False, exit=None, output="")
+            step = CommandRun(command=argv, started=False, exit=None, output="")
         else:
             output = both_ends(result.stdout + result.stderr)
-            step = Step(command=argv, started=True, exit=result.exit, output=output)
+            step = CommandRun(command=argv, started=True, exit=result.exit, output=output)
         self._steps.append(step)
         await self._note(argv, step)
 
@@ -162,7 +161,7 @@ class Executor:
         self._why_unseen = None
         return self._job
 
-    def _describe(self, status: Status, step: Step) -> Text:
+    def _describe(self, status: Status, step: CommandRun) -> Text:
         said = step.output.strip().rpartition("\n")[2]
         key = f"outcome.{status}"
         if not step.started:

@@ -6,10 +6,10 @@ from bwhy_tools.base.wording import Text, first_few, printable, say, size
 from bwhy_tools.checks.causes import OPTIONS
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding
+from bwhy_tools.facts.change import Change
 from bwhy_tools.facts.job import Job
 from bwhy_tools.remediation.actions import action_kind
 from bwhy_tools.remediation.changes import plan_change
-from bwhy_tools.schedulers import Change
 from bwhy_tools.sources.cache import Sources
 
 ADVICE = frozenset({"wait", "free-space", "mend-script", "answer"})
@@ -78,7 +78,7 @@ async def _option(
     return Option(kind, title, cost_of(kind, job, finding.cause), commands)
 
 
-async def options_for_obstruction(sources: Sources, job: Job, why: Text) -> list[Option]:
+async def options_for_blocking_job(sources: Sources, job: Job, why: Text) -> list[Option]:
     """List what can be done about a job that is in other jobs' way."""
     if sources.settings.read_only:
         return []
@@ -142,7 +142,7 @@ def _ask_admin(sources: Sources, job: Job, finding: Finding) -> Option:
         user=job.user,
         queue=job.queue,
         summary=say(f"confidence.{finding.qualifier}", summary=finding.summary),
-        proof=[fact.text for fact in finding.facts[:1]],
+        proof=[proof.text for proof in finding.proofs[:1]],
     )
     contact = sources.settings.admin_contact
     title = say("option.ask-contact", contact=contact) if contact else say("option.ask-admin")

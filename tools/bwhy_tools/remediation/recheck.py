@@ -1,17 +1,18 @@
 """Making sure that a job is still as it was when its menu was made."""
 
 from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.registry import findings
-from bwhy_tools.collect.rounds import Progress, collect
+from bwhy_tools.collect.rounds import collect
 from bwhy_tools.collect.snapshot import take_snapshot
 from bwhy_tools.facts.job import Job
 from bwhy_tools.remediation.actions import action_kind
-from bwhy_tools.results.lookups import Action
+from bwhy_tools.results.actions import Action
 from bwhy_tools.results.menu import JobMark, Menu
 from bwhy_tools.service.lookups import one_job
 from bwhy_tools.sources.cache import Sources
-from bwhy_tools.sweep.obstructions import OBSTRUCTIONS
+from bwhy_tools.sweep.blocking_jobs import BLOCKING_CAUSES
 from bwhy_tools.sweep.triage import triage
 
 
@@ -33,9 +34,9 @@ async def recheck(sources: Sources, menu: Menu, action: Action, progress: Progre
     evidence = await collect(sources, job, progress)
     finding = findings(evidence)[0]
     _require_same_run(menu.job, evidence.job)
-    if menu.cause in OBSTRUCTIONS:
+    if menu.cause in BLOCKING_CAUSES:
         is_working = evidence.busy or evidence.advancing_log or finding.cause == "healthy"
-        is_as_it_was = not is_working and await _still_obstructs(sources, job, menu.cause)
+        is_as_it_was = not is_working and await _still_blocks(sources, job, menu.cause)
     else:
         is_as_it_was = finding.cause == menu.cause and finding.justifies_lost_work
     if not is_as_it_was:
@@ -44,9 +45,9 @@ async def recheck(sources: Sources, menu: Menu, action: Action, progress: Progre
     return evidence.job
 
 
-async def _still_obstructs(sources: Sources, job: Job, cause: str) -> bool:
+async def _still_blocks(sources: Sources, job: Job, cause: str) -> bool:
     found = await triage(await take_snapshot(sources), sources)
-    return any((each.job.id, each.cause) == (job.id, cause) for each in found.obstructions)
+    return any((each.job.id, each.cause) == (job.id, cause) for each in found.blocking_jobs)
 
 
 def _require_same_run(mark: JobMark, job: Job) -> None:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len, set_cell_size
 
 from bwhy_tools.base.wording import Wording, duration, first_few, one_line, say
-from bwhy_tools.results.lookups import FeatureInfo, Holder, JobList, Result
+from bwhy_tools.results.lookups import FeatureInfo, Holder, JobList
+from bwhy_tools.results.model import JsonModel
 
 if TYPE_CHECKING:
-    from bwhy_tools.service.history import RunList
+    from bwhy_tools.results.lookups import RunList
 
 
 def columns(rows: Sequence[Sequence[object]]) -> str:
@@ -20,7 +21,7 @@ def columns(rows: Sequence[Sequence[object]]) -> str:
     return "\n".join(lines)
 
 
-def fields(result: Result, wording: Wording) -> str:
+def fields(result: JsonModel, wording: Wording) -> str:
     """List the known figures of one thing, under their JSON names."""
     rows = []
     for name, value in result:

@@ -6,10 +6,11 @@ from functools import cache
 from jinja2 import Environment
 
 from bwhy_tools.base.templates import environment
-from bwhy_tools.base.wording import Wording, printable, say
+from bwhy_tools.base.wording import Wording, command_line, printable, say
 from bwhy_tools.report import TEMPLATES
-from bwhy_tools.report.outline import BRIEF, by_cause, command_line, outline
-from bwhy_tools.results.lookups import Action, Diagnoses, Diagnosis
+from bwhy_tools.report.outline import BRIEF, by_cause, outline
+from bwhy_tools.results.actions import Action
+from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 
 MAX_TOOL_TEXT = 3000
 

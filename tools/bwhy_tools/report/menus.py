@@ -1,9 +1,9 @@
 """Menus and the audit log as plain text."""
 
-from bwhy_tools.base.wording import Wording, one_line, say
-from bwhy_tools.remediation.audit import AuditEntry
+from bwhy_tools.base.wording import Wording, command_line, one_line, say
 from bwhy_tools.report.listings import columns
-from bwhy_tools.report.outline import command_line, prompt_of
+from bwhy_tools.report.outline import prompt_of
+from bwhy_tools.results.actions import AuditEntry
 from bwhy_tools.results.menu import Menu
 
 

@@ -1,11 +1,12 @@
 """What a report shows and in which order, the same in a terminal and in Markdown."""
 
-import shlex
 from collections import defaultdict
 from typing import NamedTuple
 
-from bwhy_tools.base.wording import Wording, duration, first_few, one_line, printable, say, size
-from bwhy_tools.results.lookups import Action, Diagnoses, Diagnosis, JobInfo, Proof
+from bwhy_tools.base.wording import Wording, duration, first_few, one_line, say, size
+from bwhy_tools.results.actions import Action
+from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis, ProofInfo
+from bwhy_tools.results.lookups import JobInfo
 
 # How many items of each list fit on one screen.
 BRIEF = 6
@@ -25,7 +26,7 @@ class Outline(NamedTuple):
     title: str
     header: list[tuple[str, str]]
     summary: str
-    evidence: list[Proof]
+    evidence: list[ProofInfo]
     notes: list[Note]
     fix: str
     prevention: list[str]
@@ -145,11 +146,6 @@ def by_cause(result: Diagnoses, wording: Wording, width: int = 200) -> list[str]
     if rest := result.total - len(result.diagnoses):
         lines.append(wording(say("report.not_diagnosed", count=rest)))
     return lines
-
-
-def command_line(argv: list[str]) -> str:
-    """Show a command so that it can be pasted into a shell."""
-    return printable(shlex.join(argv)).replace("\n", " ")
 
 
 def prompt_of(argv: list[str]) -> str:

@@ -7,8 +7,8 @@ from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.templates import environment
 from bwhy_tools.base.wording import Wording, first_few, one_line, say
-from bwhy_tools.collect.snapshot import Snapshot
 from bwhy_tools.facts.licenses import Feature
+from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import queries
 from bwhy_tools.history.reader import History
 from bwhy_tools.report import TEMPLATES, drawings

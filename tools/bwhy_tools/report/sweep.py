@@ -6,9 +6,9 @@ from typing import NamedTuple
 from rich.console import Group
 from rich.text import Text as Styled
 
-from bwhy_tools.base.wording import Wording, first_few, say
+from bwhy_tools.base.wording import Wording, command_line, first_few, say
 from bwhy_tools.report import markdown
-from bwhy_tools.report.outline import cache_note, command_line
+from bwhy_tools.report.outline import cache_note
 from bwhy_tools.report.terminal import hanging
 from bwhy_tools.report.wrapping import Prose
 from bwhy_tools.results.sweep import GroupInfo, Suggestion, Sweep

@@ -12,7 +12,8 @@ from rich.text import Text
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report.outline import BRIEF, by_cause, outline, prompt_of
 from bwhy_tools.report.wrapping import Prose, command_lines
-from bwhy_tools.results.lookups import Action, Diagnoses, Diagnosis
+from bwhy_tools.results.actions import Action
+from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 
 _CONFIDENCE_STYLES = {"confirmed": "bold red", "likely": "bold yellow", "possible": "bold"}
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.containers import Lines
 from rich.text import Text
 
-from bwhy_tools.report.outline import command_line
+from bwhy_tools.base.wording import command_line
 
 _CHINESE = "\u3001-\u9fff\uff01-\uff5e"
 # Chinese may break after any character, but its punctuation stays with what it belongs to.

@@ -1,25 +1,22 @@
-"""What bwhy answers, as JSON and as the structured results of its MCP tools."""
+"""What the look-ups return: jobs, their output, hosts, licenses and past runs."""
 
 from collections.abc import Iterable
 from datetime import date, datetime
-from typing import Literal, Self
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from bwhy_tools.facts.job import Host, Job
+from bwhy_tools.facts.host import Host
+from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.licenses import Feature, Seat
-
-
-class Result(BaseModel):
-    # A command pays only for the schemas that it uses.
-    model_config = ConfigDict(defer_build=True)
+from bwhy_tools.results.model import JsonModel
 
 
 def _rounded(value: float | None, digits: int = 1) -> float | None:
     return None if value is None else round(value, digits)
 
 
-class JobInfo(Result):
+class JobInfo(JsonModel):
     job: str
     user: str
     state: str
@@ -83,12 +80,12 @@ class JobInfo(Result):
         )
 
 
-class JobList(Result):
+class JobList(JsonModel):
     jobs: list[JobInfo]
     total: int = Field(description="How many jobs matched, before the limit")
 
 
-class Holder(Result):
+class Holder(JsonModel):
     user: str
     host: str
     count: int
@@ -98,7 +95,7 @@ class Holder(Result):
         return [cls(user=seat.user, host=seat.host, count=seat.seats) for seat in seats]
 
 
-class FeatureInfo(Result):
+class FeatureInfo(JsonModel):
     feature: str
     server: str | None
     vendor: str | None
@@ -131,26 +128,14 @@ class FeatureInfo(Result):
         )
 
 
-class HoldingInfo(Result):
-    user: str
-    host: str
-    count: int
-    jobs: list[str] = Field(description="The holder's job, or each that it may be")
-    ambiguous: bool
-    held_seconds: float | None
-    idle_factor: float | None
-    idle: bool
-    text: str
-
-
-class LicenseInfo(Result):
+class LicenseInfo(JsonModel):
     features: list[FeatureInfo]
     total: int = Field(description="How many features matched, before the limit")
     notes: list[str] = Field(description="Servers and daemons that did not answer")
     cache_age_seconds: float | None
 
 
-class HostInfo(Result):
+class HostInfo(JsonModel):
     host: str
     status: str | None
     cores: int | None
@@ -183,7 +168,7 @@ class HostInfo(Result):
         )
 
 
-class LogEnd(Result):
+class LogEnd(JsonModel):
     name: str
     source: str
     size: int
@@ -191,97 +176,29 @@ class LogEnd(Result):
     tail: str
 
 
-class JobOutput(Result):
+class JobOutput(JsonModel):
     job: str
     logs: list[LogEnd]
     gaps: list[str]
 
 
-class Proof(Result):
-    text: str
-    source: str
-
-
-class Action(Result):
-    number: int
-    kind: str
-    title: str
-    cost: str
-    commands: list[list[str]]
-    message: str | None = Field(description="A text that is ready to send")
-    manifest: str | None = Field(
-        default=None, description="A corrected job, for the user to submit"
-    )
-
-
-class OtherFault(Result):
-    cause: str
-    summary: str
-    fix: str
-
-
-class Diagnosis(Result):
+class RunInfo(JsonModel):
     job: str
-    state: str
-    cause: str
-    confidence: Literal["confirmed", "likely", "possible"]
-    summary: str
-    evidence: list[Proof]
-    alternatives: list[str] = Field(description="Other causes that some of the evidence fits")
-    also: list[OtherFault] = Field(description="What else is wrong, besides the cause")
-    ruled_out: list[str]
-    gaps: list[str] = Field(description="What could not be looked at")
-    license: FeatureInfo | None
-    blocked_by: list[HoldingInfo] = Field(description="The jobs behind that feature's holders")
-    trend: list[str]
-    cache_age_seconds: float | None = Field(description="Of shared cluster-wide figures")
-    outlook: Literal["in-time", "needs-action", "never"] | None = Field(
-        description="Whether a pending job will start"
-    )
-    alike: list[str] = Field(description="Jobs that were not examined, and may have any cause")
-    fix: str
-    actions: list[Action]
-    menu: str | None = Field(description="The id that apply_action takes")
-    prevention: list[str]
-    skill: str = Field(description="The method for such a job, for read_skill")
-    details: JobInfo
+    user: str
+    name: str
+    queue: str
+    host: str | None
+    slots: int
+    state: str | None = Field(description="Null if the job went away with its end unseen")
+    started_at: datetime
+    last_seen: datetime
+    run_seconds: float | None
+    cpu_seconds: float | None
+    max_mem_mb: float | None
 
 
-class Diagnoses(Result):
-    diagnoses: list[Diagnosis]
-    total: int = Field(description="How many jobs there were, of which the first are diagnosed")
-    errors: list[str] = Field(description="Why some of the jobs asked for are missing")
-
-
-class Step(Result):
-    command: list[str]
-    started: bool
-    exit: int | None = Field(description="Null if it was ended at its time limit")
-    output: str
-
-
-OutcomeStatus = Literal["done", "unverified", "failed", "shown", "declined", "needs-approval"]
-
-
-class Outcome(Result):
-    menu: str
-    number: int | None = Field(description="What the person picked")
-    status: OutcomeStatus
-    summary: str
-    steps: list[Step] = Field(description="The commands that were run")
-    job: JobInfo | None = Field(description="The job as it was read afterwards")
-
-    @classmethod
-    def of_nothing(cls, menu: str, number: int | None, status: OutcomeStatus, summary: str) -> Self:
-        return cls(menu=menu, number=number, status=status, summary=summary, steps=[], job=None)
-
-
-class CommandResult(Result):
-    command: str
-    ran: bool = Field(description="False if it became a menu")
-    exit: int | None
-    stdout: str
-    stderr: str
-    notes: list[str]
-    menu: str | None
-    actions: list[Action]
+class RunList(JsonModel):
+    runs: list[RunInfo]
+    total: int | None = Field(description="Null if there is no history")
+    usual_run_seconds: float | None = Field(description="The median of the latest successes")
+    gaps: list[str]

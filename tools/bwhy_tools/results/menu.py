@@ -6,12 +6,13 @@ from datetime import datetime
 from typing import Literal, Self
 
 from bwhy_tools.facts.job import Job
-from bwhy_tools.results.lookups import Action, Result
+from bwhy_tools.results.actions import Action
+from bwhy_tools.results.model import JsonModel
 
 ID_LENGTH = 12
 
 
-class JobMark(Result):
+class JobMark(JsonModel):
     """What must still be true of the job when an option is run."""
 
     id: str
@@ -34,7 +35,7 @@ class JobMark(Result):
         )
 
 
-class Menu(Result):
+class Menu(JsonModel):
     format: Literal[1] = 1
     menu: str = ""
     user: str
@@ -54,7 +55,7 @@ class Menu(Result):
         return next((action for action in self.actions if action.number == number), None)
 
 
-class MenuList(Result):
+class MenuList(JsonModel):
     menus: list[Menu]
     total: int
 

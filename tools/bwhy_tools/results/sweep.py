@@ -4,10 +4,12 @@ from datetime import datetime
 
 from pydantic import Field
 
-from bwhy_tools.results.lookups import Action, HoldingInfo, Proof, Result
+from bwhy_tools.results.actions import Action
+from bwhy_tools.results.diagnosis import HoldingInfo, ProofInfo
+from bwhy_tools.results.model import JsonModel
 
 
-class GroupInfo(Result):
+class GroupInfo(JsonModel):
     cause: str
     subject: str = Field(description="The feature, server, host, folder or queue that is shared")
     summary: str
@@ -19,17 +21,17 @@ class GroupInfo(Result):
     slots: int
     wasted_slot_hours: float = Field(description="Held by its jobs, and not computing")
     waiting_slot_hours: float = Field(description="Spent pending")
-    evidence: list[Proof]
+    evidence: list[ProofInfo]
 
 
-class WaiterInfo(Result):
+class WaiterInfo(JsonModel):
     user: str
     host: str
     jobs: list[str] = Field(description="The job, or each that it may be")
     ambiguous: bool
 
 
-class ContestInfo(Result):
+class ContestInfo(JsonModel):
     feature: str
     server: str | None
     issued: int | None
@@ -38,14 +40,14 @@ class ContestInfo(Result):
     waiters: list[WaiterInfo]
 
 
-class CycleInfo(Result):
+class CycleInfo(JsonModel):
     jobs: list[str]
     features: list[str]
     closed: bool = Field(description="True if no holder outside it could free a seat")
     text: str
 
 
-class Suggestion(Result):
+class Suggestion(JsonModel):
     job: str
     user: str
     cause: str
@@ -56,7 +58,7 @@ class Suggestion(Result):
     menu: str | None
 
 
-class Sweep(Result):
+class Sweep(JsonModel):
     at: datetime
     cluster: str | None
     job_count: int
@@ -70,3 +72,12 @@ class Sweep(Result):
     suggestions: list[Suggestion] = Field(description="The jobs whose end would free the most")
     gaps: list[str]
     cache_age_seconds: float | None
+
+
+class SampleInfo(JsonModel):
+    at: datetime
+    jobs: int
+    hosts: int
+    features: int
+    stuck: int
+    gaps: list[str]

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
-from bwhy_tools.base.errors import Gap
-from bwhy_tools.facts.job import Host, Job, Log, Phase, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.change import Change
+from bwhy_tools.facts.files import Log
+from bwhy_tools.facts.host import Cluster, HostTable, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.facts.licenses import ServerStatus
+from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.node.ps import Process
-from bwhy_tools.site import Result
+from bwhy_tools.site import Output
 
 if TYPE_CHECKING:
     from bwhy_tools.facts.gang import Survey
@@ -19,35 +22,6 @@ CLEAN_UP_SECONDS = 10
 
 def trace_command(pid: int) -> list[str]:
     return ["timeout", str(TRACE_SECONDS), "strace", "-f", "-tt", "-p", str(pid)]
-
-
-class Cluster(NamedTuple):
-    product: str
-    version: str
-    name: str | None
-
-
-class HostTable(NamedTuple):
-    hosts: dict[str, Host]
-    source: str
-    gaps: tuple[Gap, ...] = ()
-
-
-class Census(NamedTuple):
-    jobs: list[Job]
-    gap: Gap | None = None  # why some or all lack details
-    has_details: bool = True  # False: some are missing, or have no more than a plain list gives
-
-
-class Change(NamedTuple):
-    """Something to do to a job, before it is put into a scheduler's commands."""
-
-    kind: str  # as in causes.py
-    host: str | None = None
-    queue: str | None = None
-    memory_mb: int | None = None
-    minutes: int | None = None
-    pid: int | None = None
 
 
 class JobChange(NamedTuple):
@@ -114,7 +88,7 @@ class Scheduler(Protocol):
     async def commands_for(self, job: Job, change: Change) -> list[list[str]]:
         """Spell out a change. Nothing is run. Empty: it cannot be done faithfully."""
 
-    async def act(self, argv: Sequence[str]) -> Result:
+    async def act(self, argv: Sequence[str]) -> Output:
         """Run an approved command, exactly once."""
 
     def took_effect(self, argv: Sequence[str], before: Job, now: Job) -> bool | None:
@@ -158,10 +132,10 @@ class BatchScheduler(Scheduler, Protocol):
 
     async def queue(self, name: str) -> Queue: ...
 
-    async def probe(self, job: Job, argv: Sequence[str], host: str | None = None) -> Result:
+    async def probe(self, job: Job, argv: Sequence[str], host: str | None = None) -> Output:
         """Run a read-only command on one of the job's hosts, by default the first."""
 
-    async def probe_host(self, queue: str | None, host: str | None, argv: Sequence[str]) -> Result:
+    async def probe_host(self, queue: str | None, host: str | None, argv: Sequence[str]) -> Output:
         """Run a read-only command on any host."""
 
     def wrapped_job(self, process: Process) -> str | None:

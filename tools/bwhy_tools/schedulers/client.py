@@ -7,19 +7,19 @@ from typing import TypeVar
 
 from bwhy_tools.base.retry import again_while_busy
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.site import MAX_OUTPUT_BYTES, Command, Result, Site
+from bwhy_tools.site import MAX_OUTPUT_BYTES, Command, Output, Site
 
 T = TypeVar("T")
 
 _BUSY = re.compile(r"please wait|still trying|try later|query limit|temporarily unavailable", re.I)
 
 
-def _gave_up_while_busy(result: Result) -> bool:
+def _gave_up_while_busy(result: Output) -> bool:
     # A command that hung has had its time already.
     return result.exit not in (0, None) and bool(_BUSY.search(result.last_words))
 
 
-def is_whole(result: Result, harmless: re.Pattern[str] | None = None) -> bool:
+def is_whole(result: Output, harmless: re.Pattern[str] | None = None) -> bool:
     """A command that failed may have printed a part, unless its last words are `harmless`."""
     if result.exit is None or result.dropped_bytes:
         return False
@@ -40,7 +40,7 @@ class QueryClient:
         timeout: float | None = None,
         label: str | None = None,
         prints_a_log: bool = False,
-    ) -> Result:
+    ) -> Output:
         """Run a read-only command, and again if the scheduler was too busy for it."""
         timeout = timeout or self.settings.command_timeout
         command = Command(
@@ -58,7 +58,7 @@ class QueryClient:
         timeout: float | None = None,
         label: str | None = None,
         harmless: re.Pattern[str] | None = None,
-    ) -> Result:
+    ) -> Output:
         """Like `ask`, for output that misleads when it is incomplete."""
         result = await self.ask(*argv, timeout=timeout, label=label)
         if not is_whole(result, harmless):

@@ -9,14 +9,14 @@ from mcp.types import CallToolResult
 from pydantic import BaseModel, Field
 
 from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.remediation.approvals import Pick
+from bwhy_tools.facts.caller import Pick
 from bwhy_tools.report import markdown, menus
-from bwhy_tools.results.lookups import Outcome
+from bwhy_tools.results.actions import Outcome
 from bwhy_tools.server.replies import ACTS, reply, reporting_to, telling_the_model
 from bwhy_tools.service.core import Service
 
 
-class Choice(BaseModel):
+class PickedOption(BaseModel):
     number: int = Field(title="Option number / 选项编号")
 
 
@@ -33,13 +33,15 @@ def add_action_tool(server: MCPServer, service: Service) -> None:
     wording = service.wording
 
     # This runs again in every round of a call, so it changes nothing and always reads the same.
-    async def ask_the_person(menu: str, number: int, ctx: Context) -> Elicit[Choice] | NotAsked:
+    async def ask_the_person(
+        menu: str, number: int, ctx: Context
+    ) -> Elicit[PickedOption] | NotAsked:
         try:
             pending = await service.approvals().peek(menu, number)
         except BwhyError:
             return NotAsked()
         return (
-            Elicit(menus.question(pending, number, wording), Choice)
+            Elicit(menus.question(pending, number, wording), PickedOption)
             if _can_ask(ctx)
             else NotAsked()
         )
@@ -49,7 +51,7 @@ def add_action_tool(server: MCPServer, service: Service) -> None:
         menu: str,
         number: Annotated[int, Field(description="The option that the user mentioned")],
         ctx: Context,
-        answer: Annotated[ElicitationResult[Choice], Resolve(ask_the_person)],
+        answer: Annotated[ElicitationResult[PickedOption], Resolve(ask_the_person)],
     ) -> Annotated[CallToolResult, Outcome]:
         """Show a menu to the user, and run only the option that they then pick themselves.
         Call it when the user asks for an option. Report the result as it is."""
@@ -58,7 +60,7 @@ def add_action_tool(server: MCPServer, service: Service) -> None:
             pending = await approvals.open(menu, number)
             if not isinstance(answer, AcceptedElicitation):
                 outcome = await approvals.leave(pending, "declined")
-            elif not isinstance(answer.data, Choice):
+            elif not isinstance(answer.data, PickedOption):
                 outcome = await approvals.leave(pending, "needs-approval")
             else:
                 pick = Pick(answer.data.number, "elicitation")

@@ -7,7 +7,7 @@ from mcp.types import CallToolResult
 
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report import markdown
-from bwhy_tools.results.lookups import CommandResult
+from bwhy_tools.results.actions import CommandResult
 from bwhy_tools.server.replies import PROBES, READS, reply, telling_the_model
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.run_command import answer_command

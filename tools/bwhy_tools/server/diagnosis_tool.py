@@ -7,7 +7,7 @@ from mcp.types import CallToolResult
 from pydantic import Field, create_model
 
 from bwhy_tools.report.markdown import report_for_model
-from bwhy_tools.results.lookups import Diagnoses, Diagnosis
+from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 from bwhy_tools.server.replies import PROBES, READS, reply, reporting_to, telling_the_model
 from bwhy_tools.service.core import Service
 

@@ -8,12 +8,13 @@ from pydantic import Field
 
 from bwhy_tools.report import listings, markdown, menus
 from bwhy_tools.report import sweep as sweep_report
+from bwhy_tools.results.lookups import RunList
 from bwhy_tools.results.menu import MenuList
 from bwhy_tools.results.sweep import Sweep
 from bwhy_tools.server.diagnosis_tool import JobId
 from bwhy_tools.server.replies import READS, reply, telling_the_model
 from bwhy_tools.service.core import Service
-from bwhy_tools.service.history import RunList, RunQuestion, job_history
+from bwhy_tools.service.history import RunQuestion, job_history
 from bwhy_tools.sweep.run import sweep
 
 MAX_MENUS = 50

@@ -10,8 +10,8 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import BaseModel
 
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, JobNotFound
+from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, Wording
-from bwhy_tools.collect.rounds import Progress
 from bwhy_tools.server.exit import masked
 
 READS = ToolAnnotations(

@@ -7,8 +7,9 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult
 
 from bwhy_tools.base.wording import Wording
+from bwhy_tools.results.site import SkillText
 from bwhy_tools.server.replies import READS, reply, telling_the_model
-from bwhy_tools.service.skills import RULES_FILE, SkillPack, SkillText
+from bwhy_tools.service.skills import RULES_FILE, SkillPack
 
 
 def add_skills(server: MCPServer, pack: SkillPack, wording: Wording) -> None:

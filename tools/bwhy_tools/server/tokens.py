@@ -5,24 +5,15 @@ import secrets
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
 
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.state import StateFolder
 from bwhy_tools.base.user_files import replacing
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.caller import Role
-from bwhy_tools.results.lookups import Result
+from bwhy_tools.results.site import TokenInfo
 
 ID_LENGTH = 8
-
-
-class TokenInfo(Result):
-    format: Literal[1] = 1
-    id: str
-    user: str
-    role: Role
-    created_at: datetime
 
 
 def _hash(token: str) -> str:

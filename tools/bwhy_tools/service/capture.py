@@ -2,8 +2,9 @@
 
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.settings import RECORDED_SETTINGS, Settings
-from bwhy_tools.collect.rounds import Progress, collect
+from bwhy_tools.collect.rounds import collect
 from bwhy_tools.licenses.servers import license_variables
 from bwhy_tools.remediation.destinations import other_queue
 from bwhy_tools.service.lookups import one_job

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.progress import Progress, no_progress
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.state import StateFolder
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.collect.choose import choose_jobs, note_look_alikes
-from bwhy_tools.collect.rounds import Progress, no_progress
 from bwhy_tools.history.reader import History
-from bwhy_tools.results.lookups import Diagnoses, Diagnosis
+from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 from bwhy_tools.schedulers.detect import parse_job_id
 from bwhy_tools.service.diagnose import Case, investigate, present
 from bwhy_tools.site.recording import Recording

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from bwhy_tools.base.errors import Gap
-from bwhy_tools.base.wording import Wording, one_line, say
+from bwhy_tools.base.progress import Progress
+from bwhy_tools.base.wording import Wording, command_line, one_line, say
 from bwhy_tools.checks import ruled_out
 from bwhy_tools.checks.blocking import Holding, describe
 from bwhy_tools.checks.evidence import Evidence
@@ -11,21 +12,14 @@ from bwhy_tools.checks.finding import Finding
 from bwhy_tools.checks.license_context import holders_of
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.checks.trend import trend_lines
-from bwhy_tools.collect.rounds import Progress, collect
+from bwhy_tools.collect.rounds import collect
 from bwhy_tools.facts.job import Job
 from bwhy_tools.licenses.claims import Contest
 from bwhy_tools.remediation.changes import corrected_options, memory_needed
 from bwhy_tools.remediation.options import Option, options_for, topic
-from bwhy_tools.report.outline import command_line
-from bwhy_tools.results.lookups import (
-    Action,
-    Diagnosis,
-    FeatureInfo,
-    HoldingInfo,
-    JobInfo,
-    OtherFault,
-    Proof,
-)
+from bwhy_tools.results.actions import Action
+from bwhy_tools.results.diagnosis import Diagnosis, HoldingInfo, OtherFault, ProofInfo
+from bwhy_tools.results.lookups import FeatureInfo, JobInfo
 from bwhy_tools.sources.cache import Sources
 
 MAX_HOLDERS = 20
@@ -61,8 +55,8 @@ def present(case: Case, wording: Wording) -> Diagnosis:
     if note := ruled_out.license_note(evidence, finding):
         text, is_ruled_out = note
         (cleared if is_ruled_out else gaps).insert(0, text)
-    facts = ruled_out.warnings(evidence, finding)
-    facts = [*finding.facts[:3], *facts, *finding.facts[3:]]
+    proofs = ruled_out.warnings(evidence, finding)
+    proofs = [*finding.proofs[:3], *proofs, *finding.proofs[3:]]
     advice = f"advice.{topic(finding)}"
     fix = say(f"{advice}.fix")
     if case.resubmit_with:
@@ -73,10 +67,14 @@ def present(case: Case, wording: Wording) -> Diagnosis:
         cause=finding.cause,
         confidence=finding.confidence.value,
         summary=wording(say(f"confidence.{finding.qualifier}", summary=finding.summary)),
-        evidence=[Proof(text=wording(fact.text), source=one_line(fact.source)) for fact in facts],
+        evidence=[
+            ProofInfo(text=wording(proof.text), source=one_line(proof.source)) for proof in proofs
+        ],
         alternatives=[
             wording(
-                ruled_out.about(other.cause, other.facts[0].text if other.facts else other.summary)
+                ruled_out.about(
+                    other.cause, other.proofs[0].text if other.proofs else other.summary
+                )
             )
             for other in others
             if other.cause not in (finding.cause, "healthy") and not other.holds_anyway

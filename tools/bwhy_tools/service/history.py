@@ -1,9 +1,8 @@
 """Past runs, as `bwhy history` and `query_job_history` return them."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from sqlite3 import Row
-
-from pydantic import Field
+from typing import NamedTuple
 
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import Gap
@@ -11,34 +10,12 @@ from bwhy_tools.base.wording import Wording
 from bwhy_tools.facts.job import FINISHED, Phase
 from bwhy_tools.history import queries
 from bwhy_tools.history.database import moment
-from bwhy_tools.results.lookups import Result
+from bwhy_tools.results.lookups import RunInfo, RunList
 from bwhy_tools.service.lookups import whose_jobs
 from bwhy_tools.sources.cache import Sources
 
 
-class RunInfo(Result):
-    job: str
-    user: str
-    name: str
-    queue: str
-    host: str | None
-    slots: int
-    state: str | None = Field(description="Null if the job went away with its end unseen")
-    started_at: datetime
-    last_seen: datetime
-    run_seconds: float | None
-    cpu_seconds: float | None
-    max_mem_mb: float | None
-
-
-class RunList(Result):
-    runs: list[RunInfo]
-    total: int | None = Field(description="Null if there is no history")
-    usual_run_seconds: float | None = Field(description="The median of the latest successes")
-    gaps: list[str]
-
-
-class RunQuestion(Result):
+class RunQuestion(NamedTuple):
     user: str | None
     job: str | None
     name: str | None

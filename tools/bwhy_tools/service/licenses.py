@@ -2,11 +2,12 @@
 
 import difflib
 
+from bwhy_tools.base.addresses import split_addresses
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import BwhyError, Gap, UsageError
 from bwhy_tools.base.wording import Text, Wording, first_few, say
 from bwhy_tools.facts.licenses import Feature, Licenses
-from bwhy_tools.licenses.servers import Server, split_addresses
+from bwhy_tools.licenses.servers import Server
 from bwhy_tools.results.lookups import FeatureInfo, LicenseInfo
 from bwhy_tools.sources.cache import Sources
 

@@ -6,7 +6,8 @@ import re
 from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import BwhyError, Gap, Refused, UsageError
 from bwhy_tools.base.wording import Wording, last_part, say
-from bwhy_tools.facts.job import FINISHED, WAITING, Job, same_host
+from bwhy_tools.facts.host import same_host
+from bwhy_tools.facts.job import FINISHED, WAITING, Job
 from bwhy_tools.logs.find import is_unplaced
 from bwhy_tools.results.lookups import HostInfo, JobInfo, JobList, JobOutput, LogEnd
 from bwhy_tools.schedulers import GangScheduler

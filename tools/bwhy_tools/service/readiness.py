@@ -1,7 +1,6 @@
 """What this site offers, what is missing, and how to mend it."""
 
 from collections.abc import Awaitable
-from typing import Literal
 
 from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import BwhyError
@@ -9,20 +8,13 @@ from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Text, Wording, say
 from bwhy_tools.commands.rules import Rules
 from bwhy_tools.licenses.servers import Server
-from bwhy_tools.results.lookups import Result
+from bwhy_tools.results.site import CheckItem, Readiness
 from bwhy_tools.sources.cache import Sources
 
-Status = Literal["ok", "warning", "missing"]
-Outcome = tuple[Status, Text]
+_Verdict = tuple[Readiness, Text]
 
 
-class CheckItem(Result):
-    name: str
-    status: Status
-    detail: str
-
-
-async def check_site(sources: Sources, wording: Wording) -> list[CheckItem]:
+async def site_readiness(sources: Sources, wording: Wording) -> list[CheckItem]:
     """Nothing is submitted, unless the site's license prefix does that."""
     checks = [("scheduler", _scheduler(sources))]
     has_batch = bool(sources.batch_names)
@@ -45,14 +37,14 @@ async def check_site(sources: Sources, wording: Wording) -> list[CheckItem]:
     ]
 
 
-async def _outcome(check: Awaitable[Outcome]) -> Outcome:
+async def _outcome(check: Awaitable[_Verdict]) -> _Verdict:
     try:
         return await check
     except BwhyError as error:
         return "missing", error.text
 
 
-async def _scheduler(sources: Sources) -> Outcome:
+async def _scheduler(sources: Sources) -> _Verdict:
     cluster = await sources.scheduler.cluster()
     text = say("check.cluster", product=cluster.product, version=cluster.version, name=cluster.name)
     if len(sources.batch_names) > 1 and sources.settings.scheduler is None:
@@ -60,26 +52,26 @@ async def _scheduler(sources: Sources) -> Outcome:
     return "ok", text
 
 
-async def _jobs(sources: Sources) -> Outcome:
+async def _jobs(sources: Sources) -> _Verdict:
     jobs = await sources.callers_jobs()
     return "ok", say("check.jobs", user=sources.scheduler.caller, count=len(jobs))
 
 
-async def _hosts(sources: Sources) -> Outcome:
+async def _hosts(sources: Sources) -> _Verdict:
     table = await sources.scheduler.hosts()
     if table.gaps:
         return "warning", table.gaps[0].text
     return "ok", say("check.hosts", count=len(table.hosts))
 
 
-async def _programs(sources: Sources) -> Outcome:
+async def _programs(sources: Sources) -> _Verdict:
     missing = [name for name in sources.batch.programs if not sources.site.has_program(name)]
     if missing:
         return "warning", say("check.programs_missing", programs=missing)
     return "ok", say("check.probes_on" if sources.settings.may_probe else "check.probes_off")
 
 
-async def _licenses(sources: Sources, servers: list[Server]) -> Outcome:
+async def _licenses(sources: Sources, servers: list[Server]) -> _Verdict:
     licenses = await sources.licenses.ask(servers)
     if not licenses.is_whole:
         gap = licenses.gaps[0].text
@@ -90,11 +82,11 @@ async def _licenses(sources: Sources, servers: list[Server]) -> Outcome:
     return "ok", say("check.license", server=status.address, count=len(status.features))
 
 
-async def _messages(sources: Sources) -> Outcome:
+async def _messages(sources: Sources) -> _Verdict:
     return "ok", say("check.messages", count=len(sources.messages))
 
 
-async def _site_files(settings: Settings) -> Outcome:
+async def _site_files(settings: Settings) -> _Verdict:
     """Otherwise a mistake in these would show only once a model used them."""
     Rules(settings.allowed_commands)
     if settings.skills_dir:

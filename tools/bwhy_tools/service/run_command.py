@@ -6,7 +6,7 @@ from bwhy_tools.commands.proposals import Proposal
 from bwhy_tools.commands.runner import CommandRunner, Ran
 from bwhy_tools.remediation.approvals import Approvals
 from bwhy_tools.remediation.options import Option
-from bwhy_tools.results.lookups import CommandResult
+from bwhy_tools.results.actions import CommandResult
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.diagnose import as_action
 

@@ -9,21 +9,9 @@ from bwhy_tools.base.errors import BwhyError, UsageError
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.user_files import read_text
 from bwhy_tools.base.wording import say
-from bwhy_tools.results.lookups import Result
+from bwhy_tools.results.site import SkillInfo, SkillText
 
 RULES_FILE = "references/rules.md"
-
-
-class SkillInfo(Result):
-    name: str
-    description: str
-    origin: str
-
-
-class SkillText(Result):
-    name: str
-    text: str
-    files: list[str]
 
 
 class SkillPack:

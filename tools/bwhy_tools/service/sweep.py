@@ -6,8 +6,8 @@ from bwhy_tools.base.wording import Wording, one_line
 from bwhy_tools.checks import blocking
 from bwhy_tools.checks.blocking import Cycle, Holding
 from bwhy_tools.licenses.claims import Contest
-from bwhy_tools.remediation.options import options_for_obstruction
-from bwhy_tools.results.lookups import Proof
+from bwhy_tools.remediation.options import options_for_blocking_job
+from bwhy_tools.results.diagnosis import ProofInfo
 from bwhy_tools.results.sweep import (
     ContestInfo,
     CycleInfo,
@@ -18,8 +18,8 @@ from bwhy_tools.results.sweep import (
 )
 from bwhy_tools.service.diagnose import as_action, as_holding
 from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sweep.blocking_jobs import BlockingJob
 from bwhy_tools.sweep.groups import Group
-from bwhy_tools.sweep.obstructions import Obstruction
 from bwhy_tools.sweep.triage import Cost, Triage
 
 MAX_SUGGESTIONS = 5
@@ -44,7 +44,7 @@ async def present(found: Triage, sources: Sources, wording: Wording, limit: int 
         cycles=[_cycle(each, wording) for each in found.cycles[:limit]],
         suggestions=[
             await _suggestion(each, sources, wording)
-            for each in found.obstructions[:MAX_SUGGESTIONS]
+            for each in found.blocking_jobs[:MAX_SUGGESTIONS]
         ],
         gaps=[wording(gap.text) for gap in found.snapshot.gaps],
         cache_age_seconds=sources.cache_age,
@@ -65,7 +65,7 @@ def as_group(group: Group, cost: Cost, wording: Wording, listed: int | None) -> 
         wasted_slot_hours=round(cost.wasted_slot_hours, 1),
         waiting_slot_hours=round(cost.waiting_slot_hours, 1),
         evidence=[
-            Proof(text=wording(text), source=one_line(source)) for text, source in group.facts
+            ProofInfo(text=wording(text), source=one_line(source)) for text, source in group.proofs
         ],
     )
 
@@ -101,8 +101,8 @@ def _cycle(cycle: Cycle, wording: Wording) -> CycleInfo:
     )
 
 
-async def _suggestion(found: Obstruction, sources: Sources, wording: Wording) -> Suggestion:
-    options = await options_for_obstruction(sources, found.job, found.why)
+async def _suggestion(found: BlockingJob, sources: Sources, wording: Wording) -> Suggestion:
+    options = await options_for_blocking_job(sources, found.job, found.why)
     return Suggestion(
         job=found.job.id,
         user=found.job.user,

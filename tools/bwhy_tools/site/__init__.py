@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.wording import Text, say
-from bwhy_tools.facts.job import Entry
+from bwhy_tools.facts.files import Entry
 
 if TYPE_CHECKING:
     from bwhy_tools.base.settings import Settings
@@ -56,7 +56,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Result:
+class Output:
     command: Command
     at: datetime
     exit: int | None  # None: it was ended at its time limit
@@ -136,7 +136,7 @@ class Site(Protocol):
 
     async def sleep(self, seconds: float) -> None: ...
 
-    async def run(self, command: Command) -> Result: ...
+    async def run(self, command: Command) -> Output: ...
 
     async def read_tail(self, path: str, timeout: float) -> FileTail | None:
         """Read the end of a file. None: there is no such file."""

@@ -17,7 +17,7 @@ import anyio.to_thread
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
-from bwhy_tools.facts.job import Entry
+from bwhy_tools.facts.files import Entry
 from bwhy_tools.site import (
     MAX_FOLDER_ENTRIES,
     TAIL_BYTES,
@@ -25,8 +25,8 @@ from bwhy_tools.site import (
     FileHung,
     FileTail,
     Listing,
+    Output,
     PathKind,
-    Result,
 )
 from bwhy_tools.site.api import Api
 from bwhy_tools.site.process import run_process
@@ -72,7 +72,7 @@ class LiveSite:
     async def sleep(self, seconds: float) -> None:
         await anyio.sleep(seconds)
 
-    async def run(self, command: Command) -> Result:
+    async def run(self, command: Command) -> Output:
         return await run_process(command, self._log_encoding if command.prints_a_log else None)
 
     async def read_tail(self, path: str, timeout: float) -> FileTail | None:

@@ -15,7 +15,7 @@ from anyio.abc import ByteReceiveStream, Process
 
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.wording import say
-from bwhy_tools.site import HEAD_BYTES, TAIL_BYTES, Command, Filter, Result
+from bwhy_tools.site import HEAD_BYTES, TAIL_BYTES, Command, Filter, Output
 
 # A process blocked on a dead mount can outlast SIGKILL, and must not take us with it.
 SECONDS_TO_DIE = 1
@@ -56,7 +56,7 @@ class _Ends:
         return b"".join(self._chunks)[-self._limit :].decode(self._encoding, errors="replace")
 
 
-async def run_process(command: Command, encoding: str | None = None) -> Result:
+async def run_process(command: Command, encoding: str | None = None) -> Output:
     encoding = encoding or locale.getpreferredencoding(False)
     processes: list[Process] = []
     stdout, stderr = _Ends(command.max_bytes, encoding), _Ends(TAIL_BYTES, encoding)
@@ -76,7 +76,7 @@ async def run_process(command: Command, encoding: str | None = None) -> Result:
                 await _end(process)
             if None in statuses and command.on_cut:
                 await command.on_cut(f"{stdout.head()}{stdout.tail()}\n{stderr.tail()}")
-    return Result(
+    return Output(
         command,
         at=datetime.now().astimezone(),
         exit=None if None in statuses else statuses[-1],

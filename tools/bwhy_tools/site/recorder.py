@@ -7,8 +7,8 @@ from datetime import datetime
 from bwhy_tools.base.errors import CouldNotLook
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.facts.job import Entry
-from bwhy_tools.site import Command, FileHung, FileTail, Listing, PathKind, Result, Site
+from bwhy_tools.facts.files import Entry
+from bwhy_tools.site import Command, FileHung, FileTail, Listing, Output, PathKind, Site
 from bwhy_tools.site.recorder_api import RecorderApi
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, RecordedFileError
 
@@ -46,7 +46,7 @@ class RecorderSite:
     async def sleep(self, seconds: float) -> None:
         await self._site.sleep(seconds)
 
-    async def run(self, command: Command) -> Result:
+    async def run(self, command: Command) -> Output:
         result = await self._site.run(command)
         self.commands.append(
             RecordedCommand(

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, TypeVar
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
-from bwhy_tools.facts.job import Entry
-from bwhy_tools.site import HEAD_BYTES, Command, FileHung, FileTail, Listing, PathKind, Result
+from bwhy_tools.facts.files import Entry
+from bwhy_tools.site import HEAD_BYTES, Command, FileHung, FileTail, Listing, Output, PathKind
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, Recording
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class ReplaySite:
     async def sleep(self, seconds: float) -> None:
         self._elapsed += seconds
 
-    async def run(self, command: Command) -> Result:
+    async def run(self, command: Command) -> Output:
         if command.reads_only_files:
             return await self._run_text_tool(command)
         samples = self._commands.get(matching_key(command.argv))
@@ -82,7 +82,7 @@ class ReplaySite:
         text = sample.stdout + sample.stderr if command.stderr == "merge" else sample.stdout
         output = text.encode(errors="replace")
         kept = output[-command.max_bytes :]
-        result = Result(
+        result = Output(
             command,
             at=self._reach(sample.t),
             exit=sample.exit,
@@ -99,7 +99,7 @@ class ReplaySite:
         )
         return replace(filtered, command=command, stderr=result.stderr + filtered.stderr)
 
-    async def _run_text_tool(self, command: Command) -> Result:
+    async def _run_text_tool(self, command: Command) -> Output:
         from bwhy_tools.site.replay_tools import run_on_recorded
 
         files = [samples[0] for samples in self._files.values()]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from bwhy_tools.site import Command, Result
+from bwhy_tools.site import Command, Output
 from bwhy_tools.site.process import run_process
 from bwhy_tools.site.recording import RecordedFile
 
@@ -16,7 +16,7 @@ from bwhy_tools.site.recording import RecordedFile
 _SIZE_READERS = ("ls", "du", "stat", "find")
 
 
-async def run_on_recorded(command: Command, files: Iterable[RecordedFile]) -> Result:
+async def run_on_recorded(command: Command, files: Iterable[RecordedFile]) -> Output:
     with tempfile.TemporaryDirectory(prefix="bwhy-replay-") as root:
         for file in files:
             path = posixpath.normpath("/" + file.path.lstrip("/"))

@@ -9,8 +9,11 @@ from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.caller import Caller
-from bwhy_tools.facts.job import Job, Log, Queue
+from bwhy_tools.facts.files import Log
+from bwhy_tools.facts.host import Cluster, HostTable, Queue
+from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.licenses import ServerStatus
+from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.history.reader import History
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.licenses.query import LicenseQuery
@@ -24,14 +27,7 @@ from bwhy_tools.node.ps import (
     parse_ps,
     sort_by_job,
 )
-from bwhy_tools.schedulers import (
-    BatchScheduler,
-    Census,
-    Cluster,
-    GangScheduler,
-    HostTable,
-    Scheduler,
-)
+from bwhy_tools.schedulers import BatchScheduler, GangScheduler, Scheduler
 from bwhy_tools.schedulers.detect import Schedulers
 from bwhy_tools.schedulers.license_prefix import prefixed
 from bwhy_tools.site import Site

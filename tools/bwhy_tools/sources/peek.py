@@ -6,7 +6,8 @@ from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
-from bwhy_tools.facts.job import Job, Log
+from bwhy_tools.facts.files import Log
+from bwhy_tools.facts.job import Job
 from bwhy_tools.schedulers import Scheduler
 from bwhy_tools.site import Site, too_many_entries
 from bwhy_tools.site.live import LiveSite

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from bwhy_tools.base.wording import Text
 from bwhy_tools.checks.activity import Pace, assess
-from bwhy_tools.checks.finding import Fact
-from bwhy_tools.collect.snapshot import Snapshot
+from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.job import WAITING, Job, Phase
+from bwhy_tools.facts.snapshot import Snapshot
 
 HOUR = 3600
 
@@ -19,7 +19,7 @@ class Group:
     summary: Text
     jobs: list[Job]  # the best one to diagnose first
     is_suspected: bool
-    facts: list[Fact] = field(default_factory=list)
+    proofs: list[Proof] = field(default_factory=list)
     # What must have been seen before the group's absence means that it has recovered, a line each.
     rests_on: str = "jobs"
 

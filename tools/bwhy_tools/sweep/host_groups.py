@@ -7,15 +7,16 @@ from bwhy_tools.base.concurrency import gather, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks import cite
-from bwhy_tools.checks.finding import Fact
+from bwhy_tools.checks.finding import Proof
 from bwhy_tools.checks.running.host import (
     HEAVY_PAGING,
     STARVED_CORES,
     is_overloaded,
     is_short_of_memory,
 )
-from bwhy_tools.collect.snapshot import Snapshot
-from bwhy_tools.facts.job import Host, Job, Phase
+from bwhy_tools.facts.host import Host
+from bwhy_tools.facts.job import Job, Phase
+from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.node.ps import parse_df
 from bwhy_tools.site import Command
 from bwhy_tools.sources.cache import Sources
@@ -50,13 +51,13 @@ def host_groups(pool: Pool, snapshot: Snapshot) -> Iterator[Group]:
             summary = say("sweep.out_of_contact", host=name, status=host.status)
             yield Group("host-unreachable", name, summary, taken, True, [], "hosts")
         elif is_short_of_memory(host) and (host.paging_rate or 0) >= HEAVY_PAGING:
-            facts = [cite.host_memory(host, source)]
+            proofs = [cite.host_memory(host, source)]
             summary = say("sweep.memory_pressure", host=name)
-            yield Group("memory-pressure", name, summary, pool.take(slow), True, facts, "hosts")
+            yield Group("memory-pressure", name, summary, pool.take(slow), True, proofs, "hosts")
         elif is_overloaded(host):
-            facts = [cite.host_load(host, source)]
+            proofs = [cite.host_load(host, source)]
             summary = say("sweep.host_overload", host=name)
-            yield Group("host-overload", name, summary, pool.take(slow), True, facts, "hosts")
+            yield Group("host-overload", name, summary, pool.take(slow), True, proofs, "hosts")
 
 
 def _is_starved(job: Job) -> bool:
@@ -86,21 +87,21 @@ async def file_system_groups(pool: Pool, snapshot: Snapshot, sources: Sources) -
         idle_elsewhere = sum(map(len, idle.values())) - len(jobs)
         stands_out = idle_elsewhere < (running.total() - running[folder]) / 2
         if trouble or (is_widespread and stands_out and len(jobs) >= MOSTLY * running[folder]):
-            cause, facts = trouble or ("io-hang", [])
+            cause, proofs = trouble or ("io-hang", [])
             share = say("sweep.share", idle=len(jobs), count=running[folder], hosts=len(hosts))
             summary = say(f"sweep.{cause.replace('-', '_')}", folder=folder)
-            facts.append(Fact(share, jobs[0].source))
-            groups.append(Group(cause, folder, summary, pool.take(jobs), True, facts))
+            proofs.append(Proof(share, jobs[0].source))
+            groups.append(Group(cause, folder, summary, pool.take(jobs), True, proofs))
     return groups
 
 
-async def _look_at(folder: str, sources: Sources) -> tuple[str, list[Fact]] | None:
+async def _look_at(folder: str, sources: Sources) -> tuple[str, list[Proof]] | None:
     """Ask this host about the folder, which it may or may not mount."""
     command = Command(["df", "-Pk", folder], sources.settings.file_timeout)
     result = await or_gap(sources.site.run(command))
     if isinstance(result, Gap):
         return None
     if result.exit is None:
-        return "io-hang", [Fact(result.failure().gap.text, result.source)]
+        return "io-hang", [Proof(result.failure().gap.text, result.source)]
     disk = parse_df(result.stdout, result.source)
     return ("disk-full", [cite.disk_space(disk)]) if disk and disk.full else None

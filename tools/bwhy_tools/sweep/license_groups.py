@@ -7,7 +7,7 @@ from functools import cache
 from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks import blocking
 from bwhy_tools.checks.evidence import programs_in
-from bwhy_tools.checks.finding import Fact
+from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.licenses import Feature, Licenses, ServerStatus
 from bwhy_tools.licenses.claims import Contest, JobIndex
@@ -22,10 +22,10 @@ def cycle_groups(pool: Pool, cycles: Sequence[blocking.Cycle]) -> Iterator[Group
         features = sorted({held.name for _, held, _ in cycle.links})
         servers = "\n".join(sorted({held.server or "" for _, held, _ in cycle.links}))
         summary = say("sweep.cycle", features=features)
-        facts = [Fact(blocking.describe_cycle(cycle), servers)]
+        proofs = [Proof(blocking.describe_cycle(cycle), servers)]
         jobs = pool.take(job for job, _, _ in cycle.links)
         # A tool may give up its seat, or time out, so even a closed cycle is an inference.
-        yield Group("license-cycle", ", ".join(features), summary, jobs, True, facts, servers)
+        yield Group("license-cycle", ", ".join(features), summary, jobs, True, proofs, servers)
 
 
 class LicenseWaits:
@@ -83,9 +83,11 @@ class LicenseWaits:
         is_grave = not self._licenses.answered or any(each.daemons_down for each in troubled)
         jobs = self._pool.take(licensed or (idle if is_grave else ()))
         subject = ", ".join(each.address for each in troubled)
-        facts = [Fact(text, each.source) for each in troubled for text in _trouble(each)]
+        proofs = [Proof(text, each.source) for each in troubled for text in _trouble(each)]
         summary = say("sweep.server_down", servers=first_few([each.address for each in troubled]))
-        yield Group("license-server-down", subject, summary, jobs, True, facts, troubled[0].address)
+        yield Group(
+            "license-server-down", subject, summary, jobs, True, proofs, troubled[0].address
+        )
 
     def _is_served(self, tool: str) -> bool:
         return any(each.issued and not each.problem for each in self._features_of(tool))
@@ -115,8 +117,8 @@ class LicenseWaits:
             queued=len(feature.waiters),
         )
         server = feature.server or ""
-        facts = [Fact(note, server) for note in notes]
-        return Group("license-wait", feature.name, summary, jobs, is_suspected, facts, server)
+        proofs = [Proof(note, server) for note in notes]
+        return Group("license-wait", feature.name, summary, jobs, is_suspected, proofs, server)
 
 
 def _trouble(server: ServerStatus) -> list[Text]:

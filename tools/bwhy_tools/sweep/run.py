@@ -2,7 +2,8 @@
 
 from bwhy_tools.base.errors import BwhyError, Refused
 from bwhy_tools.base.wording import say
-from bwhy_tools.collect.snapshot import Snapshot, take_snapshot
+from bwhy_tools.collect.snapshot import take_snapshot
+from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.results.sweep import Sweep
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.sweep import present
@@ -28,9 +29,9 @@ async def sweep(
 
 async def _add_menus(service: Service, sources: Sources, found: Triage, result: Sweep) -> None:
     """Each menu is about one job, so nothing that a person picks can reach a second."""
-    for obstruction, suggestion in zip(found.obstructions, result.suggestions, strict=False):
+    for blocking_job, suggestion in zip(found.blocking_jobs, result.suggestions, strict=False):
         if any(action.commands for action in suggestion.actions):
             menu = await service.approvals(sources).propose(
-                obstruction.job, suggestion.cause, suggestion.summary, suggestion.actions
+                blocking_job.job, suggestion.cause, suggestion.summary, suggestion.actions
             )
             suggestion.menu = menu.menu

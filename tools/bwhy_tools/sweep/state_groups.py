@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 
 from bwhy_tools.base.wording import say
-from bwhy_tools.checks.evidence import Evidence, Surroundings
-from bwhy_tools.checks.finding import Confidence, Fact, Finding, Outlook
+from bwhy_tools.checks.evidence import Evidence, PendingContext
+from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof
 from bwhy_tools.checks.pending import check_pending
-from bwhy_tools.collect.snapshot import Snapshot
 from bwhy_tools.facts.job import SUSPENDED, WAITING, Job, Phase
 from bwhy_tools.facts.licenses import Feature, Seat
+from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Claim, Contest
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.sweep.groups import Group, Pool
@@ -24,16 +24,18 @@ def suspended_groups(pool: Pool) -> Iterator[Group]:
             by_reason[job.phase, job.queue].append(job)
     for (phase, queue), jobs in by_reason.items():
         by = "user" if phase is Phase.SUSPENDED_BY_USER else "system"
-        facts = [Fact(say("fact.reason", reason=each), jobs[0].source) for each in jobs[0].reasons]
+        proofs = [
+            Proof(say("fact.reason", reason=each), jobs[0].source) for each in jobs[0].reasons
+        ]
         summary = say(f"sweep.suspended_{by}", queue=queue)
-        yield Group(f"suspended-{by}", queue, summary, pool.take(jobs), False, facts[:1])
+        yield Group(f"suspended-{by}", queue, summary, pool.take(jobs), False, proofs[:1])
 
 
 def _look(job: Job) -> Hashable:
     """All that a pending job's cause depends on."""
     is_old = (job.pending_seconds or 0) > UNEXPLAINED_AFTER_SECONDS
     request = job.slots, job.least_hosts, job.resources, job.asked_hosts
-    return job.phase, job.queue, request, job.blockers, is_old
+    return job.phase, job.queue, request, job.pending_reasons, is_old
 
 
 def pending_groups(
@@ -44,10 +46,10 @@ def pending_groups(
     for job in pool.left():
         if job.phase in WAITING:
             by_look[_look(job)].append(job)
-    around = Surroundings(hosts=tuple(snapshot.hosts))
+    around = PendingContext(hosts=tuple(snapshot.hosts))
     groups, in_turn = [], Counter[str]()
     for jobs in by_look.values():
-        evidence = Evidence(jobs[0], messages, surroundings=around)
+        evidence = Evidence(jobs[0], messages, pending=around)
         finding = check_pending(evidence)
         pool.take(jobs)
         if finding is None and (jobs[0].pending_seconds or 0) > UNEXPLAINED_AFTER_SECONDS:
@@ -69,7 +71,7 @@ def _pending_group(finding: Finding, jobs: list[Job]) -> Group:
     summary = say(f"sweep.{finding.cause}", subject=subject)
     is_suspected = finding.confidence is not Confidence.CONFIRMED
     rests_on = "hosts" if finding.cause == "pend-resources" else "jobs"
-    return Group(finding.cause, subject, summary, jobs, is_suspected, finding.facts[:1], rests_on)
+    return Group(finding.cause, subject, summary, jobs, is_suspected, finding.proofs[:1], rests_on)
 
 
 def reservation_contest(group: Group, snapshot: Snapshot) -> Contest:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks import blocking
 from bwhy_tools.checks.blocking import Cycle, Holding
-from bwhy_tools.collect.snapshot import Snapshot
+from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Contest, JobIndex
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sweep import host_groups, state_groups
+from bwhy_tools.sweep.blocking_jobs import BlockingJob, BlockingJobFinder
 from bwhy_tools.sweep.groups import Group, Pool, waiting_slot_hours
 from bwhy_tools.sweep.license_groups import LicenseWaits, cycle_groups
-from bwhy_tools.sweep.obstructions import Obstruction, ObstructionFinder
 
 
 class Cost(NamedTuple):
@@ -26,7 +26,7 @@ class Triage(NamedTuple):
     groups: list[tuple[Group, Cost]]  # the costliest first
     contests: list[tuple[Contest, list[Holding]]]  # the longest queue first
     cycles: list[Cycle]
-    obstructions: list[Obstruction]  # the one that frees the most first
+    blocking_jobs: list[BlockingJob]  # the one that frees the most first
     in_turn: Counter[str]
     others: int  # running, with no sign of trouble
 
@@ -58,7 +58,7 @@ async def triage(snapshot: Snapshot, sources: Sources) -> Triage:
         sorted(costs, key=lambda pair: pair[1], reverse=True),
         held,
         cycles,
-        ObstructionFinder(snapshot, index, pool).find(held, cycles, groups),
+        BlockingJobFinder(snapshot, index, pool).find(held, cycles, groups),
         in_turn,
         others=len(pool.left()),
     )
@@ -76,8 +76,8 @@ def _merged(groups: Iterable[Group]) -> list[Group]:
         first = by_key.setdefault(group.key, group)
         if first is not group:
             first.jobs += group.jobs
-            first.facts += [fact for fact in group.facts if fact not in first.facts][:1]
-            del first.facts[3:]
+            first.proofs += [proof for proof in group.proofs if proof not in first.proofs][:1]
+            del first.proofs[3:]
     return list(by_key.values())
 
 

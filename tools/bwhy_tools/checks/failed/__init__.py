@@ -5,7 +5,7 @@ import signal
 from bwhy_tools.base.wording import duration, say, size
 from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Fact, Finding
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.checks.state import stated
 from bwhy_tools.facts.job import BUSY_CORES, Ending, Job, Phase
 from bwhy_tools.facts.licenses import Feature
@@ -31,7 +31,7 @@ def check_failed(evidence: Evidence) -> Finding | None:
     return next((finding for check in checks if (finding := check(evidence))), None)
 
 
-def _facts(evidence: Evidence, *more: Fact) -> list[Fact]:
+def _proofs(evidence: Evidence, *more: Proof) -> list[Proof]:
     return [*stated(evidence.job)[1:], *more, cite.usage(evidence.job)]
 
 
@@ -40,15 +40,15 @@ def _stated_ending(evidence: Evidence) -> Finding | None:
     if ending in (Ending.RUN_LIMIT, Ending.CPU_LIMIT, Ending.MEMORY_LIMIT):
         return _limit(evidence, ending, Confidence.CONFIRMED)
     if ending is Ending.STEP_RUN_LIMIT:
-        summary, facts = say("summary.step_runlimit"), _facts(evidence)
-        return Finding("exit-runlimit", Confidence.LIKELY, summary, facts, variant="step")
+        summary, proofs = say("summary.step_runlimit"), _proofs(evidence)
+        return Finding("exit-runlimit", Confidence.LIKELY, summary, proofs, variant="step")
     if ending is Ending.COULD_NOT_START:
         summary = say("summary.could_not_start")
-        return Finding("exit-command", Confidence.CONFIRMED, summary, _facts(evidence))
+        return Finding("exit-command", Confidence.CONFIRMED, summary, _proofs(evidence))
     if ending is Ending.COULD_NOT_WRITE:
         summary = say("summary.could_not_write", path=evidence.job.output_file)
-        facts = stated(evidence.job)
-        return Finding("exit-command", Confidence.LIKELY, summary, facts, variant="output")
+        proofs = stated(evidence.job)
+        return Finding("exit-command", Confidence.LIKELY, summary, proofs, variant="output")
     return _killed(evidence, Confidence.CONFIRMED) if ending else None
 
 
@@ -66,10 +66,10 @@ def _killed(evidence: Evidence, confidence: Confidence) -> Finding:
         by = by_ending.get(job.ending) if job.ending else None
         key = f"summary.killed_by_{by}" if by else "summary.killed"
     summary = say(key, user=killer, at=job.ended_at)
-    facts = _facts(evidence) + cite.last_output(evidence) if job.started_at else stated(job)
+    proofs = _proofs(evidence) + cite.last_output(evidence) if job.started_at else stated(job)
     if job.killed_by:
-        facts.insert(0, Fact(say("fact.kill_request", user=job.killed_by), job.source))
-    return Finding("exit-killed", confidence, summary, facts)
+        proofs.insert(0, Proof(say("fact.kill_request", user=job.killed_by), job.source))
+    return Finding("exit-killed", confidence, summary, proofs)
 
 
 def _share(used: float | None, limit: float | None) -> float:
@@ -101,30 +101,30 @@ def _over_a_limit(evidence: Evidence) -> Finding | None:
 
 def _limit(evidence: Evidence, ending: Ending, confidence: Confidence) -> Finding:
     job = evidence.job
-    facts = _facts(evidence) + cite.last_output(evidence)
+    proofs = _proofs(evidence) + cite.last_output(evidence)
     if ending is Ending.MEMORY_LIMIT:
         summary = say("summary.memlimit", used=size(job.max_mem_mb), limit=size(job.mem_limit_mb))
-        return Finding("exit-memlimit", confidence, summary, facts)
+        return Finding("exit-memlimit", confidence, summary, proofs)
     if ending is Ending.CPU_LIMIT:
         used, limit = duration(job.cpu_seconds), duration(job.cpu_limit_seconds)
         return Finding(
-            "exit-cpulimit", confidence, say("summary.cpulimit", used=used, limit=limit), facts
+            "exit-cpulimit", confidence, say("summary.cpulimit", used=used, limit=limit), proofs
         )
     limit = duration(job.run_limit_seconds)
     waited = _license(evidence, max_lines_since=license_figures.MAX_LINES_SINCE)
     if waited and (job.idle_factor or 0) < 2 * BUSY_CORES:
         name = waited.feature.name if waited.feature else None
         summary = say("summary.license_ate_limit", limit=limit, feature=name)
-        return Finding("exit-license", Confidence.LIKELY, summary, waited.facts, waited.feature)
+        return Finding("exit-license", Confidence.LIKELY, summary, waited.proofs, waited.feature)
     # A job that idled up to its limit was stuck on something, which only its log would show.
     was_idle = job.idle_factor is not None and job.idle_factor < BUSY_CORES
     if was_idle and not evidence.logs and confidence is Confidence.CONFIRMED:
         confidence = Confidence.LIKELY
     summary = say("summary.runlimit", used=duration(job.run_seconds), limit=limit)
-    return Finding("exit-runlimit", confidence, summary, facts)
+    return Finding("exit-runlimit", confidence, summary, proofs)
 
 
-def _error_line(evidence: Evidence, *kinds: ErrorKind) -> list[Fact]:
+def _error_line(evidence: Evidence, *kinds: ErrorKind) -> list[Proof]:
     for kind in kinds:
         for reading in evidence.logs:
             if line := decisive_line(reading.lines, kind):
@@ -137,12 +137,12 @@ def _by_exit_code(evidence: Evidence) -> Finding | None:
     if job.exit_code in _CANNOT_RUN:
         line = _error_line(evidence, ErrorKind.COMMAND)
         confidence = Confidence.CONFIRMED if line else Confidence.LIKELY
-        return Finding("exit-command", confidence, say("summary.command"), line + _facts(evidence))
+        return Finding("exit-command", confidence, say("summary.command"), line + _proofs(evidence))
     if job.exit_code in _CRASHES:
         line = _error_line(evidence, ErrorKind.SIGNAL, ErrorKind.FATAL)
         summary = say("summary.crash", signal=_CRASHES[job.exit_code])
-        facts = line + _facts(evidence, *cite.core_file(evidence))
-        return Finding("exit-crash", Confidence.CONFIRMED, summary, facts)
+        proofs = line + _proofs(evidence, *cite.core_file(evidence))
+        return Finding("exit-crash", Confidence.CONFIRMED, summary, proofs)
     if job.exit_code in _ENDED_FROM_OUTSIDE or _never_ran(job):
         # The kernel's out-of-memory killer leaves the same code as `kill -9`.
         is_unclear = job.exit_code == 128 + signal.SIGKILL
@@ -164,13 +164,13 @@ def _license(evidence: Evidence, max_lines_since: int = _LINES_AFTER_REFUSAL) ->
         return None
     named = license_figures.features_in_message(evidence, trail)
     feature = named[0] if named else Feature(trail.features[0]) if trail.features else None
-    facts = [cite.log_line(reading, trail.line, trail.repeats)]
-    facts += license_figures.seats(evidence, feature) if feature else []
+    proofs = [cite.log_line(reading, trail.line, trail.repeats)]
+    proofs += license_figures.seats(evidence, feature) if feature else []
     is_last_word = not trail.lines_since and reading.log.certain
     confidence = Confidence.CONFIRMED if is_last_word else Confidence.LIKELY
     name = feature.name if feature else None
     summary = say("summary.exit_license" if name else "summary.exit_license_unnamed", feature=name)
-    return Finding("exit-license", confidence, summary, facts + _facts(evidence), feature)
+    return Finding("exit-license", confidence, summary, proofs + _proofs(evidence), feature)
 
 
 def _by_log(evidence: Evidence) -> Finding | None:
@@ -178,20 +178,20 @@ def _by_log(evidence: Evidence) -> Finding | None:
     job = evidence.job
     if line := _error_line(evidence, ErrorKind.SIGNAL):
         summary = say("summary.crash_in_log")
-        return Finding("exit-crash", Confidence.LIKELY, summary, line + _facts(evidence))
+        return Finding("exit-crash", Confidence.LIKELY, summary, line + _proofs(evidence))
     for reading in evidence.logs:
         if missing := decisive_line(reading.lines[-3:], ErrorKind.COMMAND):
-            facts = [cite.log_line(reading, missing), *_facts(evidence)]
-            return Finding("exit-command", Confidence.LIKELY, say("summary.command"), facts)
+            proofs = [cite.log_line(reading, missing), *_proofs(evidence)]
+            return Finding("exit-command", Confidence.LIKELY, say("summary.command"), proofs)
     if not job.exit_code:
         return None
     line = _error_line(evidence, ErrorKind.EXCEPTION, ErrorKind.ERROR, ErrorKind.FATAL)
     confidence = Confidence.LIKELY if line else Confidence.POSSIBLE
-    facts = (line or cite.last_output(evidence)) + _facts(evidence)
+    proofs = (line or cite.last_output(evidence)) + _proofs(evidence)
     if name := _OFTEN_FATAL.get(job.other_exit_code or 0):
         confidence = Confidence.POSSIBLE
         doubt = say("fact.other_exit_code", code=job.other_exit_code, signal=name)
-        facts.insert(0, Fact(doubt, job.source))
+        proofs.insert(0, Proof(doubt, job.source))
     return Finding(
-        "exit-app-error", confidence, say("summary.exit_error", code=job.exit_code), facts
+        "exit-app-error", confidence, say("summary.exit_error", code=job.exit_code), proofs
     )

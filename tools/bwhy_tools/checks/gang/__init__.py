@@ -26,7 +26,7 @@ def gang_findings(evidence: Evidence, survey: Survey) -> list[Finding]:
     faults = [containers.check_containers(evidence, survey), no_fault.check_stopped(job)]
     has_lost_members = job.phase is Phase.RUNNING and still_needed(survey.gangs[0])
     if job.phase is Phase.PENDING or has_lost_members:
-        faults += _obstacles(job, survey)
+        faults += _why_pending(job, survey)
     if job.phase is Phase.RUNNING:
         faults.append(containers.check_lost_nodes(survey))
         faults.append(
@@ -43,7 +43,7 @@ def gang_findings(evidence: Evidence, survey: Survey) -> list[Finding]:
     ]
 
 
-def _obstacles(job: Job, survey: Survey) -> Iterator[Finding | None]:
+def _why_pending(job: Job, survey: Survey) -> Iterator[Finding | None]:
     closed = admission.check_queue_closed(survey)
     yield closed
     quota, room = admission.check_quota(survey), capacity.check_capacity(survey)

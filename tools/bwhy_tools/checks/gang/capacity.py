@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from bwhy_tools.base.wording import Text, say
-from bwhy_tools.checks.finding import Confidence, Fact, Finding, Outlook
-from bwhy_tools.checks.gang.common import last_said, obstacle
+from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof
+from bwhy_tools.checks.gang.common import last_said, pending_finding
 from bwhy_tools.checks.gang.fit import (
     PLACED,
     Fit,
@@ -16,7 +16,7 @@ from bwhy_tools.checks.gang.fit import (
     total,
     try_fit,
 )
-from bwhy_tools.facts.gang import Grievance, Member, Room, Stage, Survey, amount_text
+from bwhy_tools.facts.gang import EventReason, Member, PodPhase, Room, Survey, amount_text
 
 
 def needed_by_group(survey: Survey) -> list[Member]:
@@ -27,11 +27,13 @@ def fit_now(survey: Survey) -> Fit | None:
     room = survey.room
     if room is None or room.used is None or not all(gang.is_seen for gang in survey.gangs):
         return None
-    placed = [each for gang in survey.gangs for each in gang.at(Stage.STARTING, Stage.RUNNING)]
+    placed = [
+        each for gang in survey.gangs for each in gang.at(PodPhase.STARTING, PodPhase.RUNNING)
+    ]
     return try_fit(needed_by_group(survey), free_on(room), placed)
 
 
-def it_fits(survey: Survey) -> list[Fact]:
+def it_fits(survey: Survey) -> list[Proof]:
     fit, room, members = fit_now(survey), survey.room, needed_by_group(survey)
     if fit is None or room is None or not fit.fits or not members:
         return []
@@ -47,7 +49,7 @@ def it_fits(survey: Survey) -> list[Fact]:
         )
         for name in sorted(needed.keys() - {"pods"})
     ]
-    return [Fact(say("gang.fits", count=fit.wanted, figures=figures), room.source)]
+    return [Proof(say("gang.fits", count=fit.wanted, figures=figures), room.source)]
 
 
 def check_capacity(survey: Survey) -> Finding | None:
@@ -67,24 +69,29 @@ def check_capacity(survey: Survey) -> Finding | None:
     figures = [_shortage(each) for each in fit.shortages] or [_no_node(fit, room)]
     key = "gang.no_room_ever" if is_never else "gang.no_room"
     summary = say(key, placed=fit.placed, wanted=fit.wanted, figures=figures[0])
-    facts = [Fact(each, room.source) for each in figures] + _nodes_left_out(members, room)
-    facts += last_said(survey, Grievance.NO_NODE, Grievance.CLUSTER_FULL)
+    proofs = [Proof(each, room.source) for each in figures] + _nodes_left_out(members, room)
+    proofs += last_said(survey, EventReason.NO_NODE, EventReason.CLUSTER_FULL)
     is_looping = any(trace.runs_away for trace in survey.cycles.values())
-    if survey.latest(Grievance.STALE_CYCLE, Grievance.RELEASED_BY_STALE_CYCLE) and not is_looping:
-        facts.append(Fact(say("gang.cycle_is_an_echo"), room.source))
+    if (
+        survey.latest(EventReason.STALE_CYCLE, EventReason.RELEASED_BY_STALE_CYCLE)
+        and not is_looping
+    ):
+        proofs.append(Proof(say("gang.cycle_is_an_echo"), room.source))
     confidence = Confidence.CONFIRMED if fit.is_proven else Confidence.LIKELY
     if not is_never:
-        own = [member for member in held if member.stage is not Stage.SUCCEEDED]
+        own = [member for member in held if member.phase is not PodPhase.SUCCEEDED]
         at_best = try_fit(members, free_at_best(room, own), held)
         if not at_best.fits and at_best.is_proven:
             summary = say("gang.waiting_is_no_use", summary=summary)
-            return obstacle("gang-unschedulable.never", confidence, summary, facts, Outlook.STUCK)
+            return pending_finding(
+                "gang-unschedulable.never", confidence, summary, proofs, Outlook.STUCK
+            )
         outlook = Outlook.IN_TIME if at_best.fits and not is_looping else None
-        return obstacle("gang-unschedulable", confidence, summary, facts, outlook)
+        return pending_finding("gang-unschedulable", confidence, summary, proofs, outlook)
     # Nodes that are closed may come back.
     is_all_open = all(node.is_open for node in room.nodes.values())
     outlook = Outlook.NEVER if is_all_open else Outlook.STUCK
-    return obstacle("gang-unschedulable.never", confidence, summary, facts, outlook)
+    return pending_finding("gang-unschedulable.never", confidence, summary, proofs, outlook)
 
 
 def _shortage(shortage: Shortage) -> Text:
@@ -106,7 +113,7 @@ def _no_node(fit: Fit, room: Room) -> Text:
     return say("gang.no_node_allowed", count=len(room.nodes))
 
 
-def _nodes_left_out(members: Sequence[Member], room: Room) -> list[Fact]:
+def _nodes_left_out(members: Sequence[Member], room: Room) -> list[Proof]:
     usable = min(len(member.allowed_nodes or ()) for member in members)
     closed = sum(not node.is_open for node in room.nodes.values())
     if usable == len(room.nodes):
@@ -118,4 +125,4 @@ def _nodes_left_out(members: Sequence[Member], room: Room) -> list[Fact]:
         closed=closed,
         barred=len(room.nodes) - usable - closed,
     )
-    return [Fact(text, room.source)]
+    return [Proof(text, room.source)]

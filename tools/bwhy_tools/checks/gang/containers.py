@@ -3,8 +3,8 @@
 from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Fact, Finding
-from bwhy_tools.facts.gang import Fault, FaultKind, Stage, Survey, amount_text
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
+from bwhy_tools.facts.gang import Fault, FaultKind, PodPhase, Survey, amount_text
 from bwhy_tools.facts.job import Phase
 from bwhy_tools.logs.last_error import ErrorKind, decisive_line
 
@@ -55,12 +55,12 @@ def check_containers(evidence: Evidence, survey: Survey) -> Finding | None:
     if gang is not own:
         summary = say("container.of_sibling", gang=gang.name, pod=name, reason=fault.reason)
     by_reason = {other.reason: (each, other) for each, other in reversed(faulty)}
-    facts = [_described(each, other, gang.source) for each, other in reversed(by_reason.values())]
-    facts[1:1] = _decisive_output(evidence, name)
-    facts.append(Fact(say("container.which", names=first_few(alike)), gang.source))
+    proofs = [_described(each, other, gang.source) for each, other in reversed(by_reason.values())]
+    proofs[1:1] = _decisive_output(evidence, name)
+    proofs.append(Proof(say("container.which", names=first_few(alike)), gang.source))
     cause, _, variant = topic.partition(".")
     confidence = Confidence.CONFIRMED if gang is own else Confidence.LIKELY
-    return Finding(cause, confidence, summary, facts, variant=variant or None)
+    return Finding(cause, confidence, summary, proofs, variant=variant or None)
 
 
 def _wording_of(fault: Fault) -> str:
@@ -73,14 +73,14 @@ def _wording_of(fault: Fault) -> str:
     return fault.kind.name.lower()
 
 
-def _described(name: str, fault: Fault, source: str) -> Fact:
+def _described(name: str, fault: Fault, source: str) -> Proof:
     text = say("container.state", pod=name, reason=fault.reason, restarts=fault.restarts)
     if fault.message:
         text = say("container.with_message", fact=text, message=fault.message)
-    return Fact(text, source)
+    return Proof(text, source)
 
 
-def _decisive_output(evidence: Evidence, name: str) -> list[Fact]:
+def _decisive_output(evidence: Evidence, name: str) -> list[Proof]:
     for reading in evidence.logs:
         if reading.log.name == name and reading.lines:
             lines = (decisive_line(reading.lines, kind) for kind in ErrorKind)
@@ -92,10 +92,10 @@ def check_lost_nodes(survey: Survey) -> Finding | None:
     room = survey.room
     if room is None:
         return None
-    for member in survey.gangs[0].at(Stage.STARTING, Stage.RUNNING):
+    for member in survey.gangs[0].at(PodPhase.STARTING, PodPhase.RUNNING):
         node = room.nodes.get(member.node or "")
         if node and not node.is_ready:
-            fact = Fact(say("gang.node_lost", pod=member.name, node=node.name), room.source)
+            proof = Proof(say("gang.node_lost", pod=member.name, node=node.name), room.source)
             summary = say("summary.host_unreachable", host=node.name)
-            return Finding("host-unreachable", Confidence.CONFIRMED, summary, [fact])
+            return Finding("host-unreachable", Confidence.CONFIRMED, summary, [proof])
     return None

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bwhy_tools.facts.gang import Amounts, Gang, Member, Room, Stage
+from bwhy_tools.facts.gang import Amounts, Gang, Member, PodPhase, Room
 
-PLACED = (Stage.STARTING, Stage.RUNNING, Stage.SUCCEEDED)
+PLACED = (PodPhase.STARTING, PodPhase.RUNNING, PodPhase.SUCCEEDED)
 _ROUNDING = 1e-6
 
 Free = Mapping[str, Amounts]  # by node
@@ -36,7 +36,7 @@ def still_needed(gang: Gang) -> list[Member]:
     """Pick the least that would bring the gang to its minimum."""
     placed = Counter(member.task for member in gang.at(*PLACED))
     chosen, optional = [], []
-    for member in sorted(gang.at(Stage.UNPLACED, Stage.PLANNED), key=_size):
+    for member in sorted(gang.at(PodPhase.UNPLACED, PodPhase.PLANNED), key=_size):
         if placed[member.task] < gang.task_minimums.get(member.task, 0):
             placed[member.task] += 1
             chosen.append(member)

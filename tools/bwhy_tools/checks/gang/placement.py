@@ -5,13 +5,13 @@ from itertools import combinations
 from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, first_few, say
-from bwhy_tools.checks.finding import Confidence, Fact, Finding
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.checks.gang.fit import free_on, how_many, total
-from bwhy_tools.facts.gang import Member, Placement, Rule, Stage, Survey
+from bwhy_tools.facts.gang import AffinityRule, Member, Placement, PodPhase, Survey
 
 
 class Breach(NamedTuple):
-    rule: Rule
+    rule: AffinityRule
     members: list[Member]
 
     @property
@@ -33,7 +33,7 @@ def breaches(survey: Survey) -> list[Breach]:
     return found
 
 
-def _sharing(rule: Rule, members: list[Member]) -> list[Member]:
+def _sharing(rule: AffinityRule, members: list[Member]) -> list[Member]:
     by_node = defaultdict(list)
     for member in members:
         by_node[member.node].append(member)
@@ -44,7 +44,7 @@ def _sharing(rule: Rule, members: list[Member]) -> list[Member]:
     return []
 
 
-def _separated(rule: Rule, members: list[Member]) -> list[Member]:
+def _separated(rule: AffinityRule, members: list[Member]) -> list[Member]:
     """Other rules may spread a task, so two tasks count as together if they share any node."""
     nodes = defaultdict(set)
     for member in members:
@@ -76,24 +76,24 @@ def check_placement(survey: Survey) -> list[Finding]:
     if placement is None:
         return []
     broken = breaches(survey)
-    facts = [Fact(placement.asked, placement.source), *where_they_are(survey)]
+    proofs = [Proof(placement.asked, placement.source), *where_they_are(survey)]
     others = _nodes_that_would_do(survey, broken[0]) if broken else None
     if others and survey.room:
-        facts.append(Fact(say("topology.had_room", nodes=first_few(others)), survey.room.source))
+        proofs.append(Proof(say("topology.had_room", nodes=first_few(others)), survey.room.source))
     if logged := placement.logged_error:
-        facts.append(Fact(say("topology.logged", said=logged.text), logged.source))
-    if found := _void(survey, placement, facts, is_broken=bool(broken)):
+        proofs.append(Proof(say("topology.logged", said=logged.text), logged.source))
+    if found := _void(survey, placement, proofs, is_broken=bool(broken)):
         return found
     if not broken or others == []:
         return []
     # Without the version and the configuration, a defect cannot be told from a lost vote.
     variant = "outweighed" if placement.is_known_to_work else "unexplained"
     summary = say(f"topology.{variant}", breach=broken[0].text)
-    return [Finding("topology-ignored", Confidence.LIKELY, summary, facts, variant=variant)]
+    return [Finding("topology-ignored", Confidence.LIKELY, summary, proofs, variant=variant)]
 
 
 def _void(
-    survey: Survey, placement: Placement, facts: list[Fact], is_broken: bool
+    survey: Survey, placement: Placement, proofs: list[Proof], is_broken: bool
 ) -> list[Finding]:
     has_nodes = any(member.node for member in survey.gangs[0].members)
     is_lucky = has_nodes and not is_broken
@@ -102,7 +102,7 @@ def _void(
             "topology-ignored",
             Confidence.CONFIRMED if defect.is_certain and not is_lucky else Confidence.LIKELY,
             say("topology.lucky" if is_lucky else "topology.summary", why=defect.why),
-            [*facts, Fact(_version(survey), defect.source)],
+            [*proofs, Proof(_version(survey), defect.source)],
             variant=defect.variant,
             is_harmless=not is_broken,
         )
@@ -115,10 +115,10 @@ def _version(survey: Survey) -> Text:
     return say("gang.engine", name=survey.engine.name, version=survey.engine.version)
 
 
-def where_they_are(survey: Survey) -> list[Fact]:
+def where_they_are(survey: Survey) -> list[Proof]:
     gang = survey.gangs[0]
     if broken := breaches(survey):
-        return [Fact(breach.text, gang.source) for breach in broken[:2]]
-    placed = gang.at(Stage.STARTING, Stage.RUNNING)
+        return [Proof(breach.text, gang.source) for breach in broken[:2]]
+    placed = gang.at(PodPhase.STARTING, PodPhase.RUNNING)
     where = first_few([f"{member.name}@{member.node}" for member in placed], 4)
-    return [Fact(say("topology.where", where=where), gang.source)] if placed else []
+    return [Proof(say("topology.where", where=where), gang.source)] if placed else []

@@ -2,30 +2,32 @@
 
 from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Fact, Finding, Outlook
-from bwhy_tools.facts.job import Blocker, Job, Obstacle
+from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof
+from bwhy_tools.facts.job import Job, PendingReason, ReasonKind
 
 
-def first_blocker(job: Job, *kinds: Obstacle) -> Blocker | None:
-    return next((each for kind in kinds for each in job.blockers if each.kind is kind), None)
+def first_reason(job: Job, *kinds: ReasonKind) -> PendingReason | None:
+    return next((each for kind in kinds for each in job.pending_reasons if each.kind is kind), None)
 
 
 def found(
     evidence: Evidence,
-    blocker: Blocker | None,
+    reason: PendingReason | None,
     topic: str,
     summary: Text,
     outlook: Outlook | None,
-    facts: list[Fact] | None = None,
+    proofs: list[Proof] | None = None,
     confidence: Confidence = Confidence.CONFIRMED,
 ) -> Finding:
     job = evidence.job
     stated = (
-        say("fact.reason", reason=blocker.text) if blocker else say("fact.state", state=job.state)
+        say("fact.reason", reason=reason.text) if reason else say("fact.state", state=job.state)
     )
-    facts = [Fact(stated, job.source), *(facts or [])]
-    if others := [each.text for each in job.blockers if not blocker or each.text != blocker.text]:
-        facts.append(Fact(say("fact.other_reasons", reasons=first_few(others, 3)), job.source))
+    proofs = [Proof(stated, job.source), *(proofs or [])]
+    if others := [
+        each.text for each in job.pending_reasons if not reason or each.text != reason.text
+    ]:
+        proofs.append(Proof(say("fact.other_reasons", reasons=first_few(others, 3)), job.source))
     cause, _, variant = f"pend-{topic}".partition(".")
     summary = say(f"outlook.{outlook or 'unknown'}", summary=summary)
-    return Finding(cause, confidence, summary, facts, variant=variant or None, outlook=outlook)
+    return Finding(cause, confidence, summary, proofs, variant=variant or None, outlook=outlook)

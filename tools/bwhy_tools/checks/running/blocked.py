@@ -6,7 +6,7 @@ from bwhy_tools.base.wording import say
 from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.activity import Basis, Pace
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Fact, Finding
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.facts.job import BUSY_CORES
 from bwhy_tools.logs.signs import Sign
 from bwhy_tools.node.waits import Wait
@@ -24,9 +24,9 @@ def check_stopped(evidence: Evidence) -> Finding | None:
     stopped = evidence.waiting_on(Wait.STOPPED)
     if not stopped or not _stalled(evidence):
         return None
-    facts = cite.processes(evidence, stopped) + cite.cpu(evidence)
+    proofs = cite.processes(evidence, stopped) + cite.cpu(evidence)
     summary = say("summary.stopped_by_signal")
-    return Finding("suspended-user", Confidence.LIKELY, summary, facts, variant="signal")
+    return Finding("suspended-user", Confidence.LIKELY, summary, proofs, variant="signal")
 
 
 def check_input_wait(evidence: Evidence) -> Finding | None:
@@ -34,16 +34,16 @@ def check_input_wait(evidence: Evidence) -> Finding | None:
         return None
     readers = evidence.waiting_on(Wait.TERMINAL, Wait.PIPE_READ)
     prompt = evidence.sign(Sign.PROMPT)
-    facts = cite.processes(evidence, readers)
+    proofs = cite.processes(evidence, readers)
     if prompt:
         reading, sighting = prompt
-        facts.insert(
+        proofs.insert(
             0,
-            Fact(say("fact.prompt", log=reading.log.name, line=sighting.line), reading.log.source),
+            Proof(say("fact.prompt", log=reading.log.name, line=sighting.line), reading.log.source),
         )
         errors = [line for line in reading.lines[-6:-1] if re.search(r"(?i)\berror\b", line)]
-        facts += [
-            Fact(say("fact.before_prompt", line=line), reading.log.source) for line in errors[-1:]
+        proofs += [
+            Proof(say("fact.before_prompt", line=line), reading.log.source) for line in errors[-1:]
         ]
         if readers:
             confidence = Confidence.CONFIRMED
@@ -54,12 +54,12 @@ def check_input_wait(evidence: Evidence) -> Finding | None:
     elif readers and evidence.idle:
         at_terminal = evidence.waiting_on(Wait.TERMINAL)
         confidence = Confidence.LIKELY if at_terminal else Confidence.POSSIBLE
-        facts += cite.last_output(evidence)
+        proofs += cite.last_output(evidence)
     else:
         return None
     variant = "interactive" if evidence.job.interactive else None
     summary = say("summary.input_wait_interactive" if variant else "summary.input_wait")
-    return Finding("input-wait", confidence, summary, facts + cite.cpu(evidence), variant=variant)
+    return Finding("input-wait", confidence, summary, proofs + cite.cpu(evidence), variant=variant)
 
 
 def check_service_wait(evidence: Evidence) -> Finding | None:
@@ -70,23 +70,23 @@ def check_service_wait(evidence: Evidence) -> Finding | None:
     license_complaint = license_figures.latest_complaint(evidence)
     if license_complaint and not license_complaint[1].lines_since:
         return None
-    facts = cite.processes(evidence, on_socket) + cite.cpu(evidence)
+    proofs = cite.processes(evidence, on_socket) + cite.cpu(evidence)
     sufficient = False
     if complaint:
         reading, sighting = complaint
         if sighting.repeats == 1 and Sign.CRASH in reading.signs:
             return None
-        facts.insert(0, cite.log_line(reading, sighting.line, sighting.repeats))
+        proofs.insert(0, cite.log_line(reading, sighting.line, sighting.repeats))
         keeps_failing = sighting.repeats > 2 and evidence.activity.pace is not Pace.UNKNOWN
         confidence = Confidence.LIKELY if keeps_failing else _likely_if_idle(evidence)
         sufficient = keeps_failing and evidence.idle and reading.log.certain
     elif evidence.idle and (on_socket or _keeps_waiting(evidence)):
         confidence = Confidence.POSSIBLE
-        facts += cite.last_output(evidence)
+        proofs += cite.last_output(evidence)
     else:
         return None
     summary = say("summary.service_wait")
-    return Finding("service-wait", confidence, summary, facts, sufficient=sufficient)
+    return Finding("service-wait", confidence, summary, proofs, sufficient=sufficient)
 
 
 def _keeps_waiting(evidence: Evidence) -> bool:
@@ -100,18 +100,18 @@ def check_app_error(evidence: Evidence) -> Finding | None:
     crash = evidence.sign(Sign.CRASH) or evidence.sign(Sign.NO_MEMORY)
     complaint = crash or evidence.sign(Sign.ERROR)
     dead = evidence.waiting_on(Wait.DEAD)
-    facts = []
+    proofs = []
     if complaint:
         reading, sighting = complaint
-        facts.append(cite.log_line(reading, sighting.line, sighting.repeats))
-    facts += cite.processes(evidence, dead)
-    facts += cite.core_file(evidence)
-    if not facts or not (crash or evidence.idle):
+        proofs.append(cite.log_line(reading, sighting.line, sighting.repeats))
+    proofs += cite.processes(evidence, dead)
+    proofs += cite.core_file(evidence)
+    if not proofs or not (crash or evidence.idle):
         return None
-    confidence = _likely_if_idle(evidence) if crash or len(facts) > 1 else Confidence.POSSIBLE
+    confidence = _likely_if_idle(evidence) if crash or len(proofs) > 1 else Confidence.POSSIBLE
     survivors = [process for process in evidence.workers if process not in dead]
-    facts += cite.processes(evidence, survivors[:1]) + cite.cpu(evidence)
-    return Finding("app-error", confidence, say("summary.app_error"), facts)
+    proofs += cite.processes(evidence, survivors[:1]) + cite.cpu(evidence)
+    return Finding("app-error", confidence, say("summary.app_error"), proofs)
 
 
 def check_deadlock(evidence: Evidence) -> Finding | None:
@@ -132,5 +132,5 @@ def check_deadlock(evidence: Evidence) -> Finding | None:
     if len(evidence.job.hosts) > 1 and (evidence.job.idle_factor or 0) >= BUSY_CORES:
         is_likely = False
     confidence = Confidence.LIKELY if is_likely else Confidence.POSSIBLE
-    facts = cite.processes(evidence, locked) + cite.cpu(evidence) + cite.last_output(evidence)
-    return Finding("deadlock", confidence, say("summary.deadlock"), facts)
+    proofs = cite.processes(evidence, locked) + cite.cpu(evidence) + cite.last_output(evidence)
+    return Finding("deadlock", confidence, say("summary.deadlock"), proofs)

@@ -4,8 +4,8 @@ from bwhy_tools.base.wording import say, size
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.activity import Basis, Pace
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Fact, Finding
-from bwhy_tools.facts.job import Host
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
+from bwhy_tools.facts.host import Host
 from bwhy_tools.node.waits import Wait
 
 # A host may count cores while it runs two threads on each, so twice the cores is still no fault.
@@ -30,12 +30,12 @@ def check_host_unreachable(evidence: Evidence) -> Finding | None:
     lost = [host for host in evidence.hosts if host.reachable is False]
     if not lost or evidence.busy or evidence.fresh_log:
         return None
-    facts = [
-        Fact(say("fact.host_status", host=host.name, status=host.status), evidence.hosts_source)
+    proofs = [
+        Proof(say("fact.host_status", host=host.name, status=host.status), evidence.hosts_source)
         for host in lost[:3]
     ]
     summary = say("summary.host_unreachable", host=lost[0].name)
-    return Finding("host-unreachable", Confidence.LIKELY, summary, facts + cite.cpu(evidence))
+    return Finding("host-unreachable", Confidence.LIKELY, summary, proofs + cite.cpu(evidence))
 
 
 def check_host_overload(evidence: Evidence) -> Finding | None:
@@ -55,9 +55,9 @@ def check_host_overload(evidence: Evidence) -> Finding | None:
         fair_share = wanted_cores / (host.load_per_core or 1)
         gets_its_share = activity.pace is not Pace.IDLE and activity.cores > fair_share / 3
         confidence = Confidence.LIKELY if gets_its_share else Confidence.POSSIBLE
-    facts = [cite.host_load(host, evidence.hosts_source), *cite.processes(evidence, runnable)]
+    proofs = [cite.host_load(host, evidence.hosts_source), *cite.processes(evidence, runnable)]
     summary = say("summary.host_overload", host=host.name, cores=activity.cores)
-    return Finding("host-overload", confidence, summary, facts + cite.cpu(evidence))
+    return Finding("host-overload", confidence, summary, proofs + cite.cpu(evidence))
 
 
 def _threads_wanted(evidence: Evidence, host: Host) -> int:
@@ -75,19 +75,19 @@ def check_memory_pressure(evidence: Evidence) -> Finding | None:
     if evidence.samples and not affected:
         return None
     job = evidence.job
-    facts = cite.processes(evidence, affected) + cite.cpu(evidence)
+    proofs = cite.processes(evidence, affected) + cite.cpu(evidence)
     if job.mem_mb is not None and job.requested_mem_mb is not None:
         text = say("fact.job_memory", used=size(job.mem_mb), asked=size(job.requested_mem_mb))
-        facts.insert(0, Fact(text, job.source))
+        proofs.insert(0, Proof(text, job.source))
     for host in filter(is_short_of_memory, evidence.hosts):
         if (host.paging_rate or 0) >= HEAVY_PAGING:
             is_likely = affected or (activity.cores or 0) < STARVED_CORES
             confidence = Confidence.LIKELY if is_likely else Confidence.POSSIBLE
             summary = say("summary.memory_pressure", host=host.name)
-            facts.insert(0, cite.host_memory(host, evidence.hosts_source))
-            return Finding("memory-pressure", confidence, summary, facts)
+            proofs.insert(0, cite.host_memory(host, evidence.hosts_source))
+            return Finding("memory-pressure", confidence, summary, proofs)
     at_limit = job.mem_mb and job.mem_limit_mb and job.mem_mb >= 0.97 * job.mem_limit_mb
     if at_limit and evidence.waiting_on(Wait.STORAGE):
         summary = say("summary.memory_limit", used=size(job.mem_mb), limit=size(job.mem_limit_mb))
-        return Finding("memory-pressure", Confidence.LIKELY, summary, facts)
+        return Finding("memory-pressure", Confidence.LIKELY, summary, proofs)
     return None

@@ -6,7 +6,7 @@ from bwhy_tools.base.wording import say
 from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.activity import Pace
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Fact, Finding
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.facts.licenses import Feature, ServerStatus
 from bwhy_tools.licenses.general_wording import Meaning
 from bwhy_tools.logs.license_trail import Trail
@@ -44,16 +44,18 @@ def check_license_server(evidence: Evidence) -> Finding | None:
     else:
         return None
 
-    facts = [cite.log_line(reading, trail.line, trail.repeats), *_server_facts(culprits)]
+    proofs = [cite.log_line(reading, trail.line, trail.repeats), *_server_proofs(culprits)]
     if not culprits:
         answering = [server for server in servers if server.answered]
-        facts += [Fact(say("fact.server_up", server=up.address), up.source) for up in answering[:2]]
+        proofs += [
+            Proof(say("fact.server_up", server=up.address), up.source) for up in answering[:2]
+        ]
     feature = named[0] if named else Feature(trail.features[0]) if trail.features else None
     if culprits:
         summary = say("summary.license_server_down", server=culprits[0].address)
     else:
         summary = say("summary.license_server_unreachable")
-    return Finding(CAUSE, confidence, summary, facts + cite.cpu(evidence), feature)
+    return Finding(CAUSE, confidence, summary, proofs + cite.cpu(evidence), feature)
 
 
 def _is_meant(server: ServerStatus, trail: Trail, server_count: int) -> bool:
@@ -92,10 +94,10 @@ def _from_refused_port(evidence: Evidence, broken: list[ServerStatus]) -> Findin
     for server in broken:
         endpoints = re.findall(r"(\d+)@([\w-]+)", server.address.lower())
         if any({port, host} <= words for port, host in endpoints):
-            facts = [cite.log_line(reading, sighting.line, sighting.repeats)]
-            facts += _server_facts([server]) + cite.cpu(evidence)
+            proofs = [cite.log_line(reading, sighting.line, sighting.repeats)]
+            proofs += _server_proofs([server]) + cite.cpu(evidence)
             summary = say("summary.license_server_down", server=server.address)
-            return Finding(CAUSE, Confidence.LIKELY, summary, facts)
+            return Finding(CAUSE, Confidence.LIKELY, summary, proofs)
     return None
 
 
@@ -105,17 +107,17 @@ def _from_server_alone(evidence: Evidence, broken: list[ServerStatus]) -> Findin
     if not reported or not evidence.idle or evidence.fresh_log:
         return None
     summary = say("summary.license_server_down", server=reported[0].address)
-    facts = _server_facts(reported) + cite.cpu(evidence)
-    return Finding(CAUSE, Confidence.POSSIBLE, summary, facts)
+    proofs = _server_proofs(reported) + cite.cpu(evidence)
+    return Finding(CAUSE, Confidence.POSSIBLE, summary, proofs)
 
 
-def _server_facts(servers: list[ServerStatus]) -> list[Fact]:
-    facts = []
+def _server_proofs(servers: list[ServerStatus]) -> list[Proof]:
+    proofs = []
     for server in servers[:3]:
         for daemon, said in list(server.daemons_down.items())[:3]:
             text = say("fact.daemon_down", server=server.address, daemon=daemon, said=said)
-            facts.append(Fact(text, server.source))
+            proofs.append(Proof(text, server.source))
         if not server.answered:
             text = say("fact.server_down", server=server.address, said=server.error)
-            facts.append(Fact(text, server.source))
-    return facts
+            proofs.append(Proof(text, server.source))
+    return proofs

@@ -4,7 +4,7 @@ from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.activity import Basis, Pace
 from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
-from bwhy_tools.checks.finding import Confidence, Fact, Finding
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.checks.license_figures import own_seats
 from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES
 from bwhy_tools.facts.licenses import Feature
@@ -38,11 +38,11 @@ def _from_log(
     evidence: Evidence, reading: LogReading, trail: Trail, queued: list[Feature]
 ) -> Finding:
     feature = _wanted_feature(evidence, trail, queued)
-    facts = [cite.log_line(reading, trail.line, trail.repeats)]
+    proofs = [cite.log_line(reading, trail.line, trail.repeats)]
     if feature:
-        facts += license_figures.place_in_queue(evidence, feature)
-        facts += license_figures.seats(evidence, feature)
-    facts += cite.cpu(evidence)
+        proofs += license_figures.place_in_queue(evidence, feature)
+        proofs += license_figures.seats(evidence, feature)
+    proofs += cite.cpu(evidence)
 
     hopeless = _waiting_cannot_help(evidence, trail, feature)
     if feature and feature in queued:
@@ -57,7 +57,7 @@ def _from_log(
     )
     summary = _summary(feature, hopeless)
     variant = "hopeless" if hopeless else None
-    return Finding("license-wait", confidence, summary, facts, feature, variant, log_suffices)
+    return Finding("license-wait", confidence, summary, proofs, feature, variant, log_suffices)
 
 
 def _wanted_feature(evidence: Evidence, trail: Trail, queued: list[Feature]) -> Feature | None:
@@ -159,12 +159,12 @@ def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
         looks_right = evidence.samples or _fits(evidence, evidence.programs, feature)
         confidence = Confidence.LIKELY if looks_right else Confidence.POSSIBLE
 
-    facts = license_figures.place_in_queue(evidence, feature)
-    facts += license_figures.seats(evidence, feature) + cite.cpu(evidence)
+    proofs = license_figures.place_in_queue(evidence, feature)
+    proofs += license_figures.seats(evidence, feature) + cite.cpu(evidence)
     if not ours and evidence.neighbours:
         caveat = say("fact.may_be_neighbours", jobs=first_few(list(evidence.neighbours)))
-        facts.insert(1, Fact(caveat, evidence.job.source))
-    return Finding("license-wait", confidence, _summary(feature), facts, feature)
+        proofs.insert(1, Proof(caveat, evidence.job.source))
+    return Finding("license-wait", confidence, _summary(feature), proofs, feature)
 
 
 def _queue_is_ours(evidence: Evidence, feature: Feature) -> bool:

@@ -4,7 +4,7 @@ from bwhy_tools.base.wording import duration, say, size
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.activity import YOUNG_SECONDS, Basis, Pace
 from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
-from bwhy_tools.checks.finding import Confidence, Fact, Finding
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.logs.reading import LogReading
 from bwhy_tools.node.waits import Wait
 
@@ -21,14 +21,14 @@ def check_log_flood(evidence: Evidence) -> Finding | None:
         return None
     ranks = list(Confidence)
     reading, confidence = min(floods, key=lambda flood: (ranks.index(flood[1]), -flood[0].log.size))
-    facts = cite.growth(reading)
-    if not facts:
+    proofs = cite.growth(reading)
+    if not proofs:
         text = say("fact.log_size", log=reading.log.name, size=size(reading.log.size / 2**20))
-        facts = [Fact(text, reading.log.source)]
+        proofs = [Proof(text, reading.log.source)]
     if reading.dominant:
-        facts.append(cite.log_line(reading, reading.dominant.line, reading.dominant.repeats))
+        proofs.append(cite.log_line(reading, reading.dominant.line, reading.dominant.repeats))
     summary = say("summary.log_flood", log=reading.log.name)
-    return Finding("log-flood", confidence, summary, facts + cite.cpu(evidence))
+    return Finding("log-flood", confidence, summary, proofs + cite.cpu(evidence))
 
 
 def _flood_confidence(evidence: Evidence, reading: LogReading) -> Confidence | None:
@@ -67,8 +67,8 @@ def check_healthy(evidence: Evidence) -> Finding | None:
     if any(log.is_looping and log.trail and log.trail.is_trouble for log in evidence.logs):
         return None
     writing = evidence.fresh_log
-    facts = cite.cpu(evidence) + cite.processes(evidence, evidence.waiting_on(Wait.NOTHING)[:1])
-    facts += (cite.growth(writing) if writing else []) + cite.last_output(evidence)
+    proofs = cite.cpu(evidence) + cite.processes(evidence, evidence.waiting_on(Wait.NOTHING)[:1])
+    proofs += (cite.growth(writing) if writing else []) + cite.last_output(evidence)
     is_steady = (job.idle_factor or 0) >= STEADY_IDLE_FACTOR
     # Only a second sample shows whether a log is flooding or looping.
     nothing_to_watch = not any(
@@ -80,36 +80,36 @@ def check_healthy(evidence: Evidence) -> Finding | None:
     if evidence.busy:
         summary = say("summary.computing", cores=activity.cores)
         sufficient = is_steady and nothing_to_watch
-        return Finding("healthy", Confidence.LIKELY, summary, facts, sufficient=sufficient)
+        return Finding("healthy", Confidence.LIKELY, summary, proofs, sufficient=sufficient)
     if writing and writing.log.certain and is_steady and activity.pace is Pace.UNKNOWN:
         summary = say("summary.computing", cores=activity.cores)
         sufficient = nothing_to_watch and bool(evidence.hosts)
-        return Finding("healthy", Confidence.LIKELY, summary, facts, sufficient=sufficient)
+        return Finding("healthy", Confidence.LIKELY, summary, proofs, sufficient=sufficient)
     if advancing := evidence.advancing_log:
         is_likely = advancing.log.certain and not evidence.idle
         confidence = Confidence.LIKELY if is_likely else Confidence.POSSIBLE
-        return Finding("healthy", confidence, say("summary.slow_but_moving"), facts)
+        return Finding("healthy", confidence, say("summary.slow_but_moving"), proofs)
     if growing := _other_growth(evidence):
-        return Finding("healthy", Confidence.POSSIBLE, say("summary.loading"), growing + facts)
+        return Finding("healthy", Confidence.POSSIBLE, say("summary.loading"), growing + proofs)
     if activity.basis is Basis.LIFETIME and is_steady:
-        return Finding("healthy", Confidence.POSSIBLE, say("summary.has_computed"), facts)
+        return Finding("healthy", Confidence.POSSIBLE, say("summary.has_computed"), proofs)
     if job.run_seconds is not None and job.run_seconds < YOUNG_SECONDS:
         summary = say("summary.just_started", run=duration(job.run_seconds))
-        return Finding("healthy", Confidence.POSSIBLE, summary, facts)
+        return Finding("healthy", Confidence.POSSIBLE, summary, proofs)
     return None
 
 
-def _other_growth(evidence: Evidence) -> list[Fact]:
+def _other_growth(evidence: Evidence) -> list[Proof]:
     """A job that loads a design or writes a database needs little CPU."""
     job, earlier = evidence.job, evidence.earlier_job
     if earlier and earlier.mem_mb and job.mem_mb and job.mem_mb > earlier.mem_mb * 1.05 + 20:
         text = say("fact.memory_grew", before=size(earlier.mem_mb), after=size(job.mem_mb))
-        return [Fact(text, job.source)]
+        return [Proof(text, job.source)]
     logs = {reading.log.source for reading in evidence.logs}
     sizes = {entry.path: entry.size for entry in evidence.earlier_files}
     for entry in evidence.files:
         added = entry.size - sizes.get(entry.path, entry.size)
         if added > 2**20 and entry.path not in logs:
             text = say("fact.file_grew", path=entry.path, added=size(added / 2**20))
-            return [Fact(text, entry.path)]
+            return [Proof(text, entry.path)]
     return []

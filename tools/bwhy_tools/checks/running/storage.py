@@ -4,7 +4,7 @@ from bwhy_tools.base.wording import say
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.activity import Pace
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Fact, Finding
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.logs.signs import Sign
 from bwhy_tools.node.waits import Wait
 
@@ -12,10 +12,10 @@ from bwhy_tools.node.waits import Wait
 def check_disk_full(evidence: Evidence) -> Finding | None:
     full_disk = evidence.disk if evidence.disk and evidence.disk.full else None
     complaint = evidence.sign(Sign.NO_SPACE)
-    facts = [cite.disk_space(full_disk)] if full_disk else []
+    proofs = [cite.disk_space(full_disk)] if full_disk else []
     if complaint:
         reading, sighting = complaint
-        facts.insert(0, cite.log_line(reading, sighting.line, sighting.repeats))
+        proofs.insert(0, cite.log_line(reading, sighting.line, sighting.repeats))
         if full_disk:
             confidence = Confidence.CONFIRMED
         elif evidence.busy and not (reading.growth and reading.growth.changed):
@@ -27,14 +27,14 @@ def check_disk_full(evidence: Evidence) -> Finding | None:
         # A full disk also swallows the message about it, so a silent log is no objection.
         locked = evidence.waiting_on(Wait.FILE_LOCK, Wait.THREAD_LOCK, Wait.TERMINAL)
         confidence = Confidence.LIKELY if evidence.idle and not locked else Confidence.POSSIBLE
-        facts += cite.last_output(evidence)
+        proofs += cite.last_output(evidence)
     else:
         return None
     if full_disk:
         summary = say("summary.disk_full", mount=full_disk.mount)
     else:
         summary = say("summary.disk_full_unnamed")
-    return Finding("disk-full", confidence, summary, facts + cite.cpu(evidence))
+    return Finding("disk-full", confidence, summary, proofs + cite.cpu(evidence))
 
 
 def check_io_hang(evidence: Evidence) -> Finding | None:
@@ -42,13 +42,15 @@ def check_io_hang(evidence: Evidence) -> Finding | None:
         return None
     blocked = evidence.waiting_on(Wait.STORAGE)
     complaint = evidence.sign(Sign.STORAGE)
-    facts = cite.processes(evidence, blocked)
+    proofs = cite.processes(evidence, blocked)
     if complaint:
         reading, sighting = complaint
-        facts.append(cite.log_line(reading, sighting.line, sighting.repeats))
+        proofs.append(cite.log_line(reading, sighting.line, sighting.repeats))
     if blocked or evidence.idle:
-        facts += [Fact(say("fact.path_hung", path=path), path) for path in evidence.hung_paths[:1]]
-    if not facts:
+        proofs += [
+            Proof(say("fact.path_hung", path=path), path) for path in evidence.hung_paths[:1]
+        ]
+    if not proofs:
         return None
     # Any process is in state D now and then. Twice, with no CPU between, is a hang.
     stays_blocked = blocked and len(evidence.samples) > 1 and evidence.activity.pace is Pace.IDLE
@@ -56,5 +58,5 @@ def check_io_hang(evidence: Evidence) -> Finding | None:
         evidence.idle and (complaint or (blocked and evidence.hung_paths))
     )
     confidence = Confidence.LIKELY if is_likely else Confidence.POSSIBLE
-    facts += cite.cpu(evidence) + ([] if complaint else cite.last_output(evidence))
-    return Finding("io-hang", confidence, say("summary.io_hang"), facts)
+    proofs += cite.cpu(evidence) + ([] if complaint else cite.last_output(evidence))
+    return Finding("io-hang", confidence, say("summary.io_hang"), proofs)

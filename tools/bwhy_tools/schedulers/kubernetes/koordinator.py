@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.base.wording import say
-from bwhy_tools.facts.gang import Gang, Stage, Survey
+from bwhy_tools.facts.gang import Gang, PodPhase, Survey
 from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.schedulers.kubernetes import schedule_cycle
 from bwhy_tools.schedulers.kubernetes.client import GANG_GROUPS, PODS, Client
@@ -17,7 +17,7 @@ from bwhy_tools.schedulers.kubernetes.custom_objects import PodGroup
 from bwhy_tools.schedulers.kubernetes.installation import KOORDINATOR, Installation
 from bwhy_tools.schedulers.kubernetes.job_ids import Reference
 from bwhy_tools.schedulers.kubernetes.members import MemberReader, stage_of
-from bwhy_tools.schedulers.kubernetes.messages import complaints
+from bwhy_tools.schedulers.kubernetes.messages import scheduler_events
 from bwhy_tools.schedulers.kubernetes.objects import Pod
 from bwhy_tools.schedulers.kubernetes.workload import (
     hosts_of,
@@ -76,7 +76,7 @@ class Definition(NamedTuple):
 
 def _without_replaced_pods(gang: Definition) -> Definition:
     """A controller that retries leaves the failed pods of its earlier attempts behind."""
-    rest = [pod for pod in gang.pods if stage_of(pod) is not Stage.FAILED]
+    rest = [pod for pod in gang.pods if stage_of(pod) is not PodPhase.FAILED]
     size = max(gang.minimum or 0, _number(gang.setting("total-number")) or 0)
     newest = max(filter(None, (pod.metadata.creation_timestamp for pod in rest)), default=None)
     if newest is None or not 0 < size <= len(rest):
@@ -84,7 +84,7 @@ def _without_replaced_pods(gang: Definition) -> Definition:
 
     def is_replaced(pod: Pod) -> bool:
         ended = max(_end_times([pod]), default=pod.metadata.creation_timestamp)
-        return stage_of(pod) is Stage.FAILED and ended is not None and ended <= newest
+        return stage_of(pod) is PodPhase.FAILED and ended is not None and ended <= newest
 
     return gang._replace(pods=[pod for pod in gang.pods if not is_replaced(pod)])
 
@@ -125,12 +125,12 @@ class Namespace(NamedTuple):
 
 
 def _phase(pods: Sequence[Pod], minimum: int | None) -> tuple[str, Phase]:
-    stages = [stage_of(pod) for pod in pods]
-    if stages and set(stages) <= {Stage.SUCCEEDED, Stage.FAILED}:
-        return ("Failed", Phase.FAILED) if Stage.FAILED in stages else ("Succeeded", Phase.DONE)
-    waiting = stages.count(Stage.UNPLACED) + stages.count(Stage.STARTING)
-    has_minimum = len(stages) - waiting >= (minimum or len(stages))
-    if Stage.RUNNING in stages and (has_minimum or not waiting):
+    phases = [stage_of(pod) for pod in pods]
+    if phases and set(phases) <= {PodPhase.SUCCEEDED, PodPhase.FAILED}:
+        return ("Failed", Phase.FAILED) if PodPhase.FAILED in phases else ("Succeeded", Phase.DONE)
+    waiting = phases.count(PodPhase.UNPLACED) + phases.count(PodPhase.STARTING)
+    has_minimum = len(phases) - waiting >= (minimum or len(phases))
+    if PodPhase.RUNNING in phases and (has_minimum or not waiting):
         return "Running", Phase.RUNNING
     return "Pending", Phase.PENDING
 
@@ -205,7 +205,7 @@ class GangWorkload:
             gangs=tuple(_as_gang(definition, reader) for definition in definitions),
             engine=engine._replace(on_livelock=schedule_cycle.about_version(engine.version)),
             room=room,
-            complaints=complaints(pods, events),
+            events=scheduler_events(pods, events),
             cycles=schedule_cycle.traces(log, log_source, gang_of_pod),
         )
 

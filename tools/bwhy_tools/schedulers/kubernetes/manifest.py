@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from bwhy_tools.base.masking import MASK, mask_secrets
-from bwhy_tools.facts.gang import Rule
+from bwhy_tools.facts.gang import AffinityRule
 from bwhy_tools.schedulers.kubernetes.members import HOSTNAME
 from bwhy_tools.schedulers.kubernetes.topology import ORDER, PREFIX, Groups, as_meant, rules_of
 from bwhy_tools.site.api import Document
@@ -71,7 +71,7 @@ def _rename(job: Document, groups: Groups, renamed: dict[str, str]) -> None:
             task["dependsOn"]["name"] = new(task["dependsOn"]["name"])
 
 
-def _add_pod_affinity(task: Document, job_name: str, rules: tuple[Rule, ...]) -> None:
+def _add_pod_affinity(task: Document, job_name: str, rules: tuple[AffinityRule, ...]) -> None:
     for rule in rules:
         if task["name"] not in rule.tasks:
             continue

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from bwhy_tools.facts.gang import Fault, FaultKind, Member, Stage
+from bwhy_tools.facts.gang import Fault, FaultKind, Member, PodPhase
 from bwhy_tools.schedulers.kubernetes.messages import last_time
 from bwhy_tools.schedulers.kubernetes.nodes import allowed_nodes, requests_of, selects
 from bwhy_tools.schedulers.kubernetes.objects import (
@@ -16,7 +16,7 @@ from bwhy_tools.schedulers.kubernetes.objects import (
 )
 
 HOSTNAME = "kubernetes.io/hostname"
-_STAGES = {"Running": Stage.RUNNING, "Succeeded": Stage.SUCCEEDED, "Failed": Stage.FAILED}
+_STAGES = {"Running": PodPhase.RUNNING, "Succeeded": PodPhase.SUCCEEDED, "Failed": PodPhase.FAILED}
 _ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing")
 _SET_UP_FAILURES = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
 # A first attempt to mount a volume often fails, and a running container may be between crashes.
@@ -24,8 +24,10 @@ _SETTLING = timedelta(minutes=2)
 _CRASH_LOOP_RESTARTS = 3
 
 
-def stage_of(pod: Pod) -> Stage:
-    return _STAGES.get(pod.status.phase, Stage.STARTING if pod.spec.node_name else Stage.UNPLACED)
+def stage_of(pod: Pod) -> PodPhase:
+    return _STAGES.get(
+        pod.status.phase, PodPhase.STARTING if pod.spec.node_name else PodPhase.UNPLACED
+    )
 
 
 class MemberReader:
@@ -50,7 +52,7 @@ class MemberReader:
         return Member(
             name=pod.metadata.name,
             task=task,
-            stage=stage_of(pod),
+            phase=stage_of(pod),
             requests=requests_of(spec),
             node=spec.node_name or None,
             fault=self._fault(pod),
@@ -80,7 +82,7 @@ class MemberReader:
             was_stopped = pod.metadata.deletion_timestamp and fault.is_a_kill
             return None if was_stopped else fault
         event = self._set_up_failures.get(pod.metadata.name)
-        if event is None or stage_of(pod) is not Stage.STARTING:
+        if event is None or stage_of(pod) is not PodPhase.STARTING:
             return None
         first, last = event.first_timestamp or event.event_time, last_time(event)
         is_lasting = first and last and self._now - first > _SETTLING

@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from bwhy_tools.facts.gang import Complaint, Grievance
+from bwhy_tools.facts.gang import EventReason, SchedulerEvent
 from bwhy_tools.schedulers.kubernetes.objects import Event, Object, Pod
 
 _STALE_CYCLE = "scheduleCycle not valid|schedule cycle too large"
@@ -19,13 +19,13 @@ _RELEASED = re.compile(
 )
 # The first that matches counts.
 _MEANINGS = {
-    Grievance.QUEUE_CLOSED: "queue with state `Open`|is not (?:in )?open state",
-    Grievance.QUOTA: "quota insufficient|exceeded quota|Insufficient quotas|failed quota",
-    Grievance.CLUSTER_FULL: "cluster is overused",
-    Grievance.NOT_CREATED: "failed to create pod|^Error creating",
-    Grievance.TOO_FEW: "not collect enough|gang has not init|memberGangs",
-    Grievance.STALE_CYCLE: _STALE_CYCLE,
-    Grievance.NO_NODE: "nodes are (?:un)?available|no nodes available",
+    EventReason.QUEUE_CLOSED: "queue with state `Open`|is not (?:in )?open state",
+    EventReason.QUOTA: "quota insufficient|exceeded quota|Insufficient quotas|failed quota",
+    EventReason.CLUSTER_FULL: "cluster is overused",
+    EventReason.NOT_CREATED: "failed to create pod|^Error creating",
+    EventReason.TOO_FEW: "not collect enough|gang has not init|memberGangs",
+    EventReason.STALE_CYCLE: _STALE_CYCLE,
+    EventReason.NO_NODE: "nodes are (?:un)?available|no nodes available",
 }
 # A PodGroup is named for its job and that job's UID.
 _UID_SUFFIX = re.compile(r"-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
@@ -38,17 +38,17 @@ def last_time(event: Event) -> datetime | None:
     return latest or event.last_timestamp or event.event_time or event.metadata.creation_timestamp
 
 
-def read_message(message: str, subject: str, source: str) -> Complaint | None:
+def read_message(message: str, subject: str, source: str) -> SchedulerEvent | None:
     if released := _RELEASED.search(message):
-        kind = Grievance.RELEASED_BY_STALE_CYCLE
-        return Complaint(kind, message, source, subject, blamed_gang=released[1])
+        kind = EventReason.RELEASED_BY_STALE_CYCLE
+        return SchedulerEvent(kind, message, source, subject, blamed_gang=released[1])
     for kind, pattern in _MEANINGS.items():
         if re.search(pattern, message):
             inner = _INNER_MESSAGE.search(message)
             text = inner[1].replace('\\"', '"') if inner else message
             text = re.split(r"(?<=\.) (?:Gang \"|preemption:)", text)[0]
-            is_refusal = bool(re.search(_MEANINGS[Grievance.NOT_CREATED], message))
-            return Complaint(kind, text, source, subject, is_refusal=is_refusal)
+            is_refusal = bool(re.search(_MEANINGS[EventReason.NOT_CREATED], message))
+            return SchedulerEvent(kind, text, source, subject, is_refusal=is_refusal)
     return None
 
 
@@ -58,18 +58,18 @@ def events_about(objects: Sequence[Object], events: Sequence[Event]) -> list[Eve
     return [event for event in events if event.involved_object.uid in uids]
 
 
-def complaints(pods: Sequence[Pod], events: Sequence[Event]) -> tuple[Complaint, ...]:
+def scheduler_events(pods: Sequence[Pod], events: Sequence[Event]) -> tuple[SchedulerEvent, ...]:
     """What was said of a pod before it got its node no longer holds."""
     placed = {pod.metadata.uid for pod in pods if pod.spec.node_name}
     found = []
     for event in events:
         source = f"list events -n {event.metadata.namespace}"
         subject = _UID_SUFFIX.sub("", event.involved_object.name)
-        complaint = read_message(event.message, subject, source)
-        if complaint and event.involved_object.uid not in placed:
+        said = read_message(event.message, subject, source)
+        if said and event.involved_object.uid not in placed:
             times = event.series.count if event.series else event.count or 1
             first = event.first_timestamp or event.event_time
-            found.append(complaint._replace(times=times, first_at=first, last_at=last_time(event)))
+            found.append(said._replace(times=times, first_at=first, last_at=last_time(event)))
     for pod in pods:
         source = f"list pods -n {pod.metadata.namespace}"
         for condition in pod.status.conditions:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bwhy_tools.facts import gang
-from bwhy_tools.facts.job import Host
+from bwhy_tools.facts.host import Host
 from bwhy_tools.schedulers.kubernetes.client import PODS, Client
 from bwhy_tools.schedulers.kubernetes.objects import (
     Container,

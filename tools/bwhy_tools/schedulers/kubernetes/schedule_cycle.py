@@ -29,10 +29,10 @@ def traces(log: str, source: str, gang_of_pod: Mapping[str, str]) -> dict[str, C
             cycles[valid[1]].clear()
             releases[valid[1]].clear()
         elif (released := _RELEASED.search(line)) and released[1] in gang_of_pod:
-            complaint = read_message(released[2], released[1], source)
-            if complaint and complaint.blamed_gang:
+            said = read_message(released[2], released[1], source)
+            if said and said.blamed_gang:
                 # Pods that are released by the same attempt are one round.
-                releases[complaint.blamed_gang].add(len(cycles[complaint.blamed_gang]))
+                releases[said.blamed_gang].add(len(cycles[said.blamed_gang]))
     return {
         gang: CycleTrace(numbers[0], numbers[-1], len(releases[gang]), source)
         for gang, numbers in cycles.items()

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
+from bwhy_tools.facts.change import Change
+from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.gang import Survey
-from bwhy_tools.facts.job import FINISHED, STATE_GROUPS, Job, Log, Phase
-from bwhy_tools.schedulers import Census, Change, Cluster, HostTable
+from bwhy_tools.facts.host import Cluster, HostTable
+from bwhy_tools.facts.job import FINISHED, STATE_GROUPS, Job, Phase
+from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.schedulers.kubernetes import commands, koordinator, volcano
 from bwhy_tools.schedulers.kubernetes.client import GANG_GROUPS, NODES, PODS, VOLCANO_JOBS, Client
 from bwhy_tools.schedulers.kubernetes.custom_objects import PodGroup, VolcanoJob
@@ -20,7 +23,7 @@ from bwhy_tools.schedulers.kubernetes.objects import Node, Pod
 from bwhy_tools.schedulers.kubernetes.volcano import VolcanoWorkload
 from bwhy_tools.schedulers.kubernetes.workload import Workload
 from bwhy_tools.schedulers.states import own_states, read_state
-from bwhy_tools.site import TAIL_BYTES, Command, Result, Site
+from bwhy_tools.site import TAIL_BYTES, Command, Output, Site
 from bwhy_tools.site.api import ApiFailure, LogQuery, Query
 
 MAX_LOGS = 4
@@ -129,15 +132,15 @@ class KubernetesScheduler:
             return []
         return commands.commands_for(job, workload.vcjob.metadata.uid, change.kind)
 
-    async def act(self, argv: Sequence[str]) -> Result:
+    async def act(self, argv: Sequence[str]) -> Output:
         command = Command(argv, self._timeout)
         try:
             name = await commands.send(self._client, argv)
         except ApiFailure as error:
             # With no answer, the Command may still have arrived.
             status = None if error.status is None else 1
-            return Result(command, self._site.now(), status, "", error.said)
-        return Result(command, self._site.now(), 0, f"Command {name} created", "")
+            return Output(command, self._site.now(), status, "", error.said)
+        return Output(command, self._site.now(), 0, f"Command {name} created", "")
 
     def took_effect(self, argv: Sequence[str], before: Job, now: Job) -> bool | None:
         return commands.took_effect(argv, before, now)

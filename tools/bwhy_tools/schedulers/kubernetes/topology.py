@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, say
-from bwhy_tools.facts.gang import Complaint, Defect, Engine, Grievance, Rule
+from bwhy_tools.facts.gang import AffinityRule, Defect, Engine, EventReason, SchedulerEvent
 from bwhy_tools.schedulers.kubernetes.custom_objects import VolcanoJob
 from bwhy_tools.schedulers.kubernetes.installation import release_of
 from bwhy_tools.schedulers.kubernetes.nodes import requests_of
@@ -55,19 +55,19 @@ def as_meant(groups: Groups, tasks: Sequence[str]) -> Groups:
     }
 
 
-def rules_of(groups: Groups) -> tuple[Rule, ...]:
+def rules_of(groups: Groups) -> tuple[AffinityRule, ...]:
     return tuple(
-        Rule(key == AFFINITY, tuple(group))
+        AffinityRule(key == AFFINITY, tuple(group))
         for key in (ANTI_AFFINITY, AFFINITY)
         for group in groups.get(key, ())
     )
 
 
-def logged_error(log: str, source: str, group_name: str) -> Complaint | None:
+def logged_error(log: str, source: str, group_name: str) -> SchedulerEvent | None:
     found = re.search(
         rf"task (.{{1,253}}?) (?:do not exist|is duplicated?) in job <{re.escape(group_name)}>", log
     )
-    return Complaint(Grievance.NO_NODE, found[0], source, found[1]) if found else None
+    return SchedulerEvent(EventReason.NO_NODE, found[0], source, found[1]) if found else None
 
 
 class Setting(NamedTuple):
@@ -79,7 +79,7 @@ class Setting(NamedTuple):
     reached_the_group: bool
     engine: Engine
     plugins: tuple[set[str], str] | None
-    logged: Complaint | None
+    logged: SchedulerEvent | None
 
 
 def defects(setting: Setting) -> tuple[Defect, ...]:

@@ -7,7 +7,7 @@ from typing import Self
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap, JobNotFound
 from bwhy_tools.base.wording import say
-from bwhy_tools.facts.gang import Engine, Gang, GangQueue, Member, Placement, Stage, Survey
+from bwhy_tools.facts.gang import Engine, Gang, GangQueue, Member, Placement, PodPhase, Survey
 from bwhy_tools.facts.job import FINISHED, Ending, Job, Phase
 from bwhy_tools.schedulers.kubernetes import topology
 from bwhy_tools.schedulers.kubernetes.client import (
@@ -23,7 +23,7 @@ from bwhy_tools.schedulers.kubernetes.installation import VOLCANO, Installation,
 from bwhy_tools.schedulers.kubernetes.job_ids import Reference
 from bwhy_tools.schedulers.kubernetes.manifest import JOB_LABEL, TASK_LABEL, corrected_manifest
 from bwhy_tools.schedulers.kubernetes.members import MemberReader
-from bwhy_tools.schedulers.kubernetes.messages import complaints
+from bwhy_tools.schedulers.kubernetes.messages import scheduler_events
 from bwhy_tools.schedulers.kubernetes.objects import Object, Pod
 from bwhy_tools.schedulers.kubernetes.workload import (
     hosts_of,
@@ -124,7 +124,7 @@ class VolcanoWorkload:
             room=room,
             queue=queue,
             is_admitted=self._is_admitted(group),
-            complaints=complaints(self.pods, events),
+            events=scheduler_events(self.pods, events),
             placement=placement,
         )
 
@@ -178,7 +178,9 @@ class VolcanoWorkload:
             members.append(reader.member(pod, marks.get(TASK_LABEL, "")))
         minimums = {}
         for task in spec.tasks:
-            planned = reader.member(self._template(task), task.name)._replace(stage=Stage.PLANNED)
+            planned = reader.member(self._template(task), task.name)._replace(
+                phase=PodPhase.PLANNED
+            )
             members += [planned] * (task.replicas - sum(each.task == task.name for each in members))
             minimums[task.name] = (
                 task.replicas if task.min_available is None else task.min_available

@@ -24,12 +24,12 @@ class Workload(Protocol):
     async def survey(self, client: Client, everything: bool) -> Survey: ...
 
 
-class Surroundings(NamedTuple):
+class NodesAndRoom(NamedTuple):
     nodes: list[Node] | None
     room: Room | None
 
 
-async def read_room(client: Client, with_usage: bool) -> Surroundings:
+async def read_room(client: Client, with_usage: bool) -> NodesAndRoom:
     """Other jobs' pods are the one large list, so they are read only when room matters."""
     query = Query(NODES)
     reading = client.attempt(client.each(query, Node))
@@ -38,12 +38,12 @@ async def read_room(client: Client, with_usage: bool) -> Surroundings:
     else:
         nodes, usage = await reading, None
     if nodes is None:
-        return Surroundings(None, None)
+        return NodesAndRoom(None, None)
     by_name = {node.metadata.name: as_node(node) for node in nodes}
     room = Room(by_name, None, f"{query.source}; {PLACED_PODS.source}")
     if usage:
         room = room._replace(used=usage.by_all, standing=usage.by_services)
-    return Surroundings(nodes, room)
+    return NodesAndRoom(nodes, room)
 
 
 async def read_events(client: Client, objects: Sequence[Object]) -> list[Event]:

@@ -8,7 +8,7 @@ from bwhy_tools.facts.job import WAITING, Job, Phase
 from bwhy_tools.schedulers.lsf import long_format
 from bwhy_tools.schedulers.lsf.long_format import Reading, field_value
 from bwhy_tools.schedulers.lsf.long_layout import DATE, split_blocks
-from bwhy_tools.schedulers.lsf.reasons import read_blockers
+from bwhy_tools.schedulers.lsf.reasons import read_pending_reasons
 from bwhy_tools.schedulers.lsf.resources import reserved_memory, reserves
 from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, hosts_and_slots, seconds
 
@@ -33,7 +33,7 @@ class BriefReader:
         self._readings = cache(reading.calendar.readings)
         self._placement = cache(_placement)
         self._reasons = cache(_reasons)
-        self._blockers = cache(read_blockers)
+        self._pending_reasons = cache(read_pending_reasons)
         self._reserves = cache(reserves)
         self.unclear: list[str] = []  # the ids of jobs that need the full reader
 
@@ -90,7 +90,7 @@ class BriefReader:
             asked_hosts=long_format.asked_hosts(submission),
             requested_mem_mb=reserved_memory(job.resources, self._reading.memory_unit),
             single_host="hosts=1]" in (job.resources or ""),
-            blockers=self._blockers(job.reasons),
+            pending_reasons=self._pending_reasons(job.reasons),
         )
 
     def _running(self, job: Job, events: str, submitted: str) -> Job | None:

@@ -4,8 +4,9 @@ import math
 import re
 
 from bwhy_tools.base.settings import Settings
+from bwhy_tools.facts.change import Change
 from bwhy_tools.facts.job import WAITING, Job, Phase
-from bwhy_tools.schedulers import Change, trace_command
+from bwhy_tools.schedulers import trace_command
 from bwhy_tools.schedulers.lsf.probe import probe_argv
 from bwhy_tools.schedulers.lsf.values import MB_PER_UNIT
 

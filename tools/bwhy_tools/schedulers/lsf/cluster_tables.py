@@ -9,8 +9,7 @@ Columns are found by their heading, since versions and sites add and drop some:
 
 import re
 
-from bwhy_tools.facts.job import Host, Queue, SharedResource, UserLimit
-from bwhy_tools.schedulers import Cluster
+from bwhy_tools.facts.host import Cluster, Host, Queue, SharedResource, UserLimit
 from bwhy_tools.schedulers.lsf.values import count, megabytes, number, parse_limits
 
 IBM, OPENLAVA, VOLCLAVA = "IBM LSF", "OpenLava", "Volclava"

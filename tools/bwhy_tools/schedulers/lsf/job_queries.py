@@ -8,14 +8,14 @@ from bwhy_tools.base.concurrency import both, off_the_loop, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job import FINISHED, SUSPENDED, WAITING, Job
-from bwhy_tools.schedulers import Census
+from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.schedulers.client import QueryClient, is_whole
 from bwhy_tools.schedulers.lsf.brief_format import BriefReader
 from bwhy_tools.schedulers.lsf.job_tables import JSON_FIELDS, parse_job_json, parse_job_table
 from bwhy_tools.schedulers.lsf.long_format import Reading, imitated_headers, parse_jobs
 from bwhy_tools.schedulers.lsf.values import Calendar
 from bwhy_tools.schedulers.own_jobs import without_ours
-from bwhy_tools.site import Result
+from bwhy_tools.site import Output
 
 # The exit status differs between versions and sites, so the text decides.
 _NO_SUCH_JOB = re.compile(r"is not found|No (?:\w+ )?jobs? found")
@@ -24,7 +24,7 @@ HISTORY_FILES = "5"
 MAX_IDS_IN_A_QUERY = 5000
 
 
-def _found_nothing(result: Result) -> bool:
+def _found_nothing(result: Output) -> bool:
     return bool(_NO_SUCH_JOB.search(result.stderr) or _NO_SUCH_JOB.search(result.stdout[-200:]))
 
 
@@ -84,7 +84,7 @@ class JobQueries:
             return Census(jobs, Gap(result.source, why), has_details=False)
         return Census(jobs)
 
-    async def _all_in_full(self, result: Result) -> list[Job]:
+    async def _all_in_full(self, result: Output) -> list[Job]:
         reading = await self._reading(result, [])
         reader = BriefReader(reading)
         jobs = await off_the_loop(reader.read, result.stdout)
@@ -153,7 +153,7 @@ class JobQueries:
             raise result.failure()
         return self._users(jobs)
 
-    async def _reading(self, result: Result, listed: list[Job]) -> Reading:
+    async def _reading(self, result: Output, listed: list[Job]) -> Reading:
         site = self._client.site
         return Reading(
             source=result.source,
@@ -193,7 +193,7 @@ class JobQueries:
             ending=job.ending or past.ending,
         )
 
-    def _calendar(self, result: Result) -> Calendar:
+    def _calendar(self, result: Output) -> Calendar:
         return Calendar(result.at, self._client.site.zone)
 
 

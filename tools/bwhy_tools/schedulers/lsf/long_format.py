@@ -11,7 +11,7 @@ from itertools import takewhile
 from bwhy_tools.facts.job import FINISHED, SUSPENDED, WAITING, Job, Phase
 from bwhy_tools.schedulers.lsf.job_ids import split_job_id
 from bwhy_tools.schedulers.lsf.long_layout import Event, Record, split_records
-from bwhy_tools.schedulers.lsf.reasons import read_blockers, read_conditions, read_ending
+from bwhy_tools.schedulers.lsf.reasons import read_conditions, read_ending, read_pending_reasons
 from bwhy_tools.schedulers.lsf.resources import reserved_memory, reserves, selected_memory
 from bwhy_tools.schedulers.lsf.run_events import Run
 from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, Calendar, megabytes, parse_limits
@@ -138,7 +138,7 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
         begin_at=_begin_time(submission, reading.calendar),
         dependency=dependency,
         conditions=read_conditions(dependency),
-        blockers=read_blockers(reasons) if phase in WAITING else (),
+        pending_reasons=read_pending_reasons(reasons) if phase in WAITING else (),
         reasons=reasons,
         exit_code=run.exit_code() if phase in FINISHED else None,
         end_reason=end_reason,

@@ -9,8 +9,8 @@
 import re
 from dataclasses import replace
 
-from bwhy_tools.facts.job import Log
-from bwhy_tools.site import TAIL_BYTES, Result
+from bwhy_tools.facts.files import Log
+from bwhy_tools.site import TAIL_BYTES, Output
 
 # bpeek prints stdout first, so a long stderr needs room if the end of stdout is to survive.
 MAX_PEEK_BYTES = 16 * TAIL_BYTES
@@ -19,7 +19,7 @@ _STDOUT_BANNER = "<< output from stdout >>\n"
 _STDERR_BANNER = "<< output from stderr >>\n"
 
 
-def split_streams(result: Result) -> list[Log]:
+def split_streams(result: Output) -> list[Log]:
     # What a bpeek that was cut off has printed is not the end of the output.
     if result.exit != 0:
         raise replace(result, dropped_bytes=0).failure()
@@ -34,7 +34,7 @@ def split_streams(result: Result) -> list[Log]:
     ]
 
 
-def _log(name: str, text: str, result: Result, dropped: int) -> Log:
+def _log(name: str, text: str, result: Output, dropped: int) -> Log:
     size = len(text.encode()) + dropped
     return Log(name, result.source, text[-TAIL_BYTES:], size, result.at)
 

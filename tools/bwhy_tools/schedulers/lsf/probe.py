@@ -12,7 +12,7 @@ from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job import PROBE_NAME
 from bwhy_tools.schedulers import CLEAN_UP_SECONDS, MAX_PROBE_BYTES, launch
 from bwhy_tools.schedulers.lsf.environment import LSF_ENV
-from bwhy_tools.site import Command, Result, Site
+from bwhy_tools.site import Command, Output, Site
 
 _SUBMITTED = re.compile(r"^Job <([1-9][0-9]*)> is submitted to .*\n?", re.M)
 
@@ -33,7 +33,7 @@ def probe_argv(queue: str | None, host: str | None, argv: Sequence[str]) -> list
 
 async def run_probe(
     site: Site, settings: Settings, queue: str | None, host: str | None, argv: Sequence[str]
-) -> Result:
+) -> Output:
     """Return what the command printed on the host. Raises `CouldNotLook` if it did not run."""
     command = Command(
         probe_argv(queue, host, argv),

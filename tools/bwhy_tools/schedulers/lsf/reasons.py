@@ -3,39 +3,45 @@
 import re
 
 from bwhy_tools.base.patterns import any_of
-from bwhy_tools.facts.job import Blocker, Condition, Ending, Obstacle
+from bwhy_tools.facts.job import Condition, Ending, PendingReason, ReasonKind
 
 # LSF's own reasons are shorter, and the patterns below are quadratic.
 _MAX_REASON_CHARS = 400
 # The first that matches decides.
-_OBSTACLES = (
-    (Obstacle.HOLD, any_of(r"suspended by .* while pending|\bon hold\b")),
-    (Obstacle.BEGIN_TIME, any_of(r"specified (?:start|begin) time")),
-    (Obstacle.DEPENDENCY_NEVER, any_of(r"dependency.*(?:invalid|never)")),
-    (Obstacle.DEPENDENCY, any_of("dependency")),
-    (Obstacle.QUEUE_WINDOW, any_of(r"queue.*window|window.*queue|before the run window")),
-    (Obstacle.QUEUE_CLOSED, any_of(r"queue is (?:inactiv|closed)")),
-    (Obstacle.IRRELEVANT_HOST, any_of(r"not specified in|not usable (?:to|by)|not a member of")),
+_KINDS = (
+    (ReasonKind.HOLD, any_of(r"suspended by .* while pending|\bon hold\b")),
+    (ReasonKind.BEGIN_TIME, any_of(r"specified (?:start|begin) time")),
+    (ReasonKind.DEPENDENCY_NEVER, any_of(r"dependency.*(?:invalid|never)")),
+    (ReasonKind.DEPENDENCY, any_of("dependency")),
+    (ReasonKind.QUEUE_WINDOW, any_of(r"queue.*window|window.*queue|before the run window")),
+    (ReasonKind.QUEUE_CLOSED, any_of(r"queue is (?:inactiv|closed)")),
+    (ReasonKind.IRRELEVANT_HOST, any_of(r"not specified in|not usable (?:to|by)|not a member of")),
     (
-        Obstacle.USER_LIMIT,
+        ReasonKind.USER_LIMIT,
         any_of(
             r"\buser(?:'s)?\b.*\breached|limit defined on user|per-user",
             r"limit (?:of|for) (?:the )?user",
             r"job group has reached",
         ),
     ),
-    (Obstacle.ARRAY_LIMIT, any_of(r"array has reached")),
-    (Obstacle.QUOTA, any_of(r"queue has reached|limit defined (?:on|cluster)|queue's .*limit")),
-    (Obstacle.LICENSE, any_of(r"licen[sc]e|\btokens?\b")),
-    (Obstacle.RESERVATION, any_of(r"reserving resource|resource reservation")),
-    (Obstacle.PRIORITY, any_of(r"priority|fair ?share|reserved (?:for|by)|earlier job|guarantee")),
-    (Obstacle.REQUIREMENT, any_of(r"resource requirements? .*not satisfied|same type|not defined")),
+    (ReasonKind.ARRAY_LIMIT, any_of(r"array has reached")),
+    (ReasonKind.QUOTA, any_of(r"queue has reached|limit defined (?:on|cluster)|queue's .*limit")),
+    (ReasonKind.LICENSE, any_of(r"licen[sc]e|\btokens?\b")),
+    (ReasonKind.RESERVATION, any_of(r"reserving resource|resource reservation")),
     (
-        Obstacle.SLOTS,
+        ReasonKind.PRIORITY,
+        any_of(r"priority|fair ?share|reserved (?:for|by)|earlier job|guarantee"),
+    ),
+    (
+        ReasonKind.REQUIREMENT,
+        any_of(r"resource requirements? .*not satisfied|same type|not defined"),
+    ),
+    (
+        ReasonKind.SLOTS,
         any_of(r"slot|not enough (?:processors|hosts)|exclusive|threshold|started a job recently"),
     ),
-    (Obstacle.HOST_DOWN, any_of(r"closed|unavailable|unable to reach|unreach|locked|unlicensed")),
-    (Obstacle.NEW, any_of(r"new job|waiting for (?:re-?)?scheduling|requeued")),
+    (ReasonKind.HOST_DOWN, any_of(r"closed|unavailable|unable to reach|unreach|locked|unlicensed")),
+    (ReasonKind.NEW, any_of(r"new job|waiting for (?:re-?)?scheduling|requeued")),
 )
 _ENDINGS = {
     "RUNLIMIT": Ending.RUN_LIMIT,
@@ -56,20 +62,22 @@ _CONDITION = re.compile(r"(?:\b(\w+)\(\s*)?(?<![\w\"'\[])(\d+(?:\[\d+\])?)(?![\w
 _WANTED = {"": "done", "done": "done", "post_done": "done", "exit": "failed", "started": "started"}
 
 
-def read_blockers(reasons: tuple[str, ...]) -> tuple[Blocker, ...]:
+def read_pending_reasons(reasons: tuple[str, ...]) -> tuple[PendingReason, ...]:
     """Read lines such as `Job slot limit reached: 3 hosts`."""
     parts = [part.strip() for reason in reasons for part in reason.split(";") if part.strip()]
-    return tuple(map(_blocker, parts))
+    return tuple(map(_pending_reason, parts))
 
 
-def _blocker(text: str) -> Blocker:
+def _pending_reason(text: str) -> PendingReason:
     resource = re.search(r"resource \((\w[\w.-]*)\)", text, re.I)
     # A resource may itself be called "license", "user" or "slots".
     wording = text.replace(resource[0], "resource") if resource else text
     wording = wording[:_MAX_REASON_CHARS]
-    kind = next((kind for kind, words in _OBSTACLES if words.search(wording)), Obstacle.UNKNOWN)
+    kind = next((kind for kind, words in _KINDS if words.search(wording)), ReasonKind.UNKNOWN)
     hosts = re.search(r": (\d{1,9}) hosts?$", text)
-    return Blocker(kind, text, int(hosts[1]) if hosts else 1, resource[1] if resource else None)
+    return PendingReason(
+        kind, text, int(hosts[1]) if hosts else 1, resource[1] if resource else None
+    )
 
 
 def read_ending(end_reason: str | None) -> Ending | None:

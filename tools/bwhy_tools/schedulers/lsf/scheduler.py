@@ -8,21 +8,14 @@ from functools import partial
 from bwhy_tools.base.concurrency import Once, gather, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.facts.job import (
-    FINISHED,
-    PROBE_NAME,
-    STATE_GROUPS,
-    WAITING,
-    Job,
-    Log,
-    Phase,
-    Queue,
-    SharedResource,
-    UserLimit,
-)
+from bwhy_tools.facts.change import Change
+from bwhy_tools.facts.files import Log
+from bwhy_tools.facts.host import Cluster, HostTable, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.job import FINISHED, PROBE_NAME, STATE_GROUPS, WAITING, Job, Phase
+from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.licenses.servers import license_variables
 from bwhy_tools.node.ps import Process
-from bwhy_tools.schedulers import TRACE_SECONDS, Census, Change, Cluster, HostTable
+from bwhy_tools.schedulers import TRACE_SECONDS
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.lsf import changes, cluster_tables, effects
 from bwhy_tools.schedulers.lsf.cluster_tables import IBM, Row
@@ -33,7 +26,7 @@ from bwhy_tools.schedulers.lsf.output import MAX_PEEK_BYTES, split_streams, with
 from bwhy_tools.schedulers.lsf.probe import run_probe, withdraw
 from bwhy_tools.schedulers.lsf.values import PHASES
 from bwhy_tools.schedulers.states import own_states, read_state
-from bwhy_tools.site import TAIL_BYTES, Command, Result, Site
+from bwhy_tools.site import TAIL_BYTES, Command, Output, Site
 
 FIRST_VERSION_WITH_JSON = (10, 1, 0, 2)
 INTERACTIVE_SECONDS = 330
@@ -149,11 +142,11 @@ class LsfScheduler:
             raise result.failure()
         return queue._replace(source=result.source)
 
-    async def probe(self, job: Job, argv: Sequence[str], host: str | None = None) -> Result:
+    async def probe(self, job: Job, argv: Sequence[str], host: str | None = None) -> Output:
         queue = self._settings.probe_queue or job.queue
         return await self.probe_host(queue, host or job.hosts[0], argv)
 
-    async def probe_host(self, queue: str | None, host: str | None, argv: Sequence[str]) -> Result:
+    async def probe_host(self, queue: str | None, host: str | None, argv: Sequence[str]) -> Output:
         queue = queue or self._settings.probe_queue
         return await run_probe(self._site, self._settings, queue, host, argv)
 
@@ -175,7 +168,7 @@ class LsfScheduler:
     def memory_option(self, amount: str) -> str:
         return f'-R "{self._settings.memory_request.format(amount=amount)}"'
 
-    async def act(self, argv: Sequence[str]) -> Result:
+    async def act(self, argv: Sequence[str]) -> Output:
         # One try: LSF itself must not send the request a second time.
         command = Command(argv, self._settings.command_timeout, TAIL_BYTES, {"LSB_NTRIES": "1"})
         if argv[0] == "bsub" and "-I" in argv:

@@ -1,7 +1,8 @@
 """The Slurm commands that make a change to a job, and who may run them."""
 
+from bwhy_tools.facts.change import Change
 from bwhy_tools.facts.job import WAITING, Job, Phase
-from bwhy_tools.schedulers import Change, trace_command
+from bwhy_tools.schedulers import trace_command
 from bwhy_tools.schedulers.slurm.probe import step_argv
 from bwhy_tools.schedulers.slurm.reasons import is_admins_hold
 

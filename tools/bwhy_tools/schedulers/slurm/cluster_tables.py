@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bwhy_tools.facts.job import Host, Queue
-from bwhy_tools.schedulers import Cluster
+from bwhy_tools.facts.host import Cluster, Host, Queue
 from bwhy_tools.schedulers.slurm import values
 
 SINFO_FORMAT = "%N|%T|%O|%e|%m|%C"

@@ -6,7 +6,7 @@ from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job import FINISHED, Job, Phase
-from bwhy_tools.schedulers import Census
+from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.own_jobs import without_ours
 from bwhy_tools.schedulers.slurm import accounting

@@ -6,7 +6,7 @@ JobArrayID JobID State   Reason exit_code tres-alloc                      STDOUT
 
 from datetime import datetime, timedelta, tzinfo
 
-from bwhy_tools.facts.job import FINISHED, WAITING, Blocker, Ending, Job, Obstacle, Phase
+from bwhy_tools.facts.job import FINISHED, WAITING, Ending, Job, PendingReason, Phase, ReasonKind
 from bwhy_tools.schedulers.slurm import output, reasons, values
 from bwhy_tools.schedulers.slurm.rows import Row
 from bwhy_tools.schedulers.slurm.values import given
@@ -25,8 +25,8 @@ _PAUSE_AFTER_REQUEUE = timedelta(seconds=125)
 def read_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None) -> Job:
     state, reason = row["State"], given(row["Reason"])
     licenses = reasons.read_licenses(given(row["Licenses"]) or "")
-    blockers = reasons.read_blockers(reason, tuple(licenses)) if reason else ()
-    phase = _phase(row, blockers)
+    pending_reasons = reasons.read_pending_reasons(reason, tuple(licenses)) if reason else ()
+    phase = _phase(row, pending_reasons)
     nodes = values.count(row["NumNodes"].partition("-")[0]) or 1
     if phase in WAITING and row["RestartCnt"] != "0":
         row = _with_current_memory(row, nodes)
@@ -59,7 +59,7 @@ def read_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None) -> J
         reasons=(reason,) if reason and phase not in FINISHED else (),
     )
     if phase in WAITING:
-        return _waiting(job, row, blockers, zone)
+        return _waiting(job, row, pending_reasons, zone)
     job = _with_output(_started(job, row, zone), row)
     if phase not in FINISHED:
         return job
@@ -81,9 +81,9 @@ def ended(job: Job, reason: str | None, status: values.Exit) -> Job:
     )
 
 
-def _phase(row: Row, blockers: tuple[Blocker, ...]) -> Phase:
+def _phase(row: Row, pending_reasons: tuple[PendingReason, ...]) -> Phase:
     phase = values.PHASES.get(row["State"], Phase.UNKNOWN)
-    if phase is Phase.PENDING and any(each.kind is Obstacle.HOLD for each in blockers):
+    if phase is Phase.PENDING and any(each.kind is ReasonKind.HOLD for each in pending_reasons):
         return Phase.HELD
     # `scontrol suspend` sets the priority to 0. Preemption and time slicing do not.
     if row["State"] == "SUSPENDED" and row["PriorityLong"] == "0":
@@ -119,16 +119,18 @@ def _memory_per_host(row: Row, nodes: int, phase: Phase) -> float | None:
     return total / nodes if is_per_host or phase not in WAITING else None
 
 
-def _waiting(job: Job, row: Row, blockers: tuple[Blocker, ...], zone: tzinfo | None) -> Job:
+def _waiting(
+    job: Job, row: Row, pending_reasons: tuple[PendingReason, ...], zone: tzinfo | None
+) -> Job:
     eligible_at = values.date(row["EligibleTime"], zone)
     begin_at = eligible_at if eligible_at and eligible_at > job.seen_at else None
     was_requeued = row["RestartCnt"] != "0" and job.reasons == ("BeginTime",)
     if was_requeued and (begin_at is None or begin_at - job.seen_at <= _PAUSE_AFTER_REQUEUE):
-        blockers, begin_at = (Blocker(Obstacle.REQUEUED, "BeginTime"),), None
+        pending_reasons, begin_at = (PendingReason(ReasonKind.REQUEUED, "BeginTime"),), None
     dependency = given(row["Dependency"])
     index = given(row["ArrayTaskId"])
     return job._replace(
-        blockers=blockers,
+        pending_reasons=pending_reasons,
         begin_at=begin_at,
         dependency=dependency,
         conditions=reasons.read_conditions(dependency, index) if dependency else (),

@@ -1,6 +1,7 @@
 """The licenses that Slurm counts itself, which jobs reserve with --licenses."""
 
-from bwhy_tools.facts.job import Job, SharedResource
+from bwhy_tools.facts.host import SharedResource
+from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.licenses import Feature, Seat
 from bwhy_tools.schedulers.slurm import values
 
@@ -24,6 +25,6 @@ def as_feature(name: str, resource: SharedResource, jobs: list[Job]) -> Feature:
         seats = int(job.reserves.get(name, 0))
         if seats and job.hosts:
             feature.checkouts.append(Seat(job.user, job.hosts[0], seats))
-        elif any(blocker.resource == name for blocker in job.blockers):
+        elif any(reason.resource == name for reason in job.pending_reasons):
             feature.waiters.append(Seat(job.user, "-", seats))
     return feature

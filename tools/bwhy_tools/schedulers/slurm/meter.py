@@ -7,7 +7,7 @@ from bwhy_tools.facts.job import FINISHED, PROBE_NAME, SUSPENDED, Job, Phase
 from bwhy_tools.schedulers.slurm import accounting, usage
 from bwhy_tools.schedulers.slurm.queries import Queries
 from bwhy_tools.schedulers.slurm.rows import Row
-from bwhy_tools.site import Result
+from bwhy_tools.site import Output
 
 # sstat calls on every host of every job that it is given, one after another.
 MAX_JOBS_MEASURED = 2000
@@ -46,12 +46,12 @@ class Meter:
         raw_ids = [job.raw_id for job in jobs]
         return (await self._queries.records(raw_ids, self._timeout))[0] if jobs else []
 
-    async def _sample(self, jobs: list[Job]) -> Result | None:
+    async def _sample(self, jobs: list[Job]) -> Output | None:
         raw_ids = [job.raw_id for job in jobs]
         return await self._queries.running_steps(raw_ids, self._timeout) if jobs else None
 
     async def _with_steps(
-        self, jobs: list[Job], sampled: Result, records: list[Row] | Gap
+        self, jobs: list[Job], sampled: Output, records: list[Row] | Gap
     ) -> list[Job]:
         running = usage.parse_running_steps(sampled.stdout)
         ended = {} if isinstance(records, Gap) else usage.ended_steps(records)
@@ -72,7 +72,7 @@ class Meter:
             measured.append(job)
         return measured
 
-    async def _with_lost_steps(self, running: dict[str, list[usage.Step]]) -> set[str]:
+    async def _with_lost_steps(self, running: dict[str, list[usage.JobStep]]) -> set[str]:
         """Name the jobs whose earlier steps have taken their CPU time with them."""
         names = {raw_id: [step.name for step in steps] for raw_id, steps in running.items()}
         suspects = [raw_id for raw_id in names if usage.skips_a_step(names[raw_id])]

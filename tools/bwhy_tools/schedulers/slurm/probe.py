@@ -11,7 +11,7 @@ from bwhy_tools.node.ps import NO_JOB, Process
 from bwhy_tools.schedulers import CLEAN_UP_SECONDS, MAX_PROBE_BYTES, launch
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.slurm.environment import plain_env
-from bwhy_tools.site import Command, Result, Site
+from bwhy_tools.site import Command, Output, Site
 
 # It ends a probe whose srun is gone, and it sets a probe's processes apart from the job's own.
 _PROBE_PARENT = ("timeout", "--signal=KILL", "50")
@@ -41,7 +41,7 @@ def step_argv(job: Job, argv: Sequence[str], host: str | None = None) -> list[st
     return launch.as_words(srun, argv)
 
 
-async def run_probe(client: QueryClient, job: Job, host: str, argv: Sequence[str]) -> Result:
+async def run_probe(client: QueryClient, job: Job, host: str, argv: Sequence[str]) -> Output:
     """Return what the command printed on the host. Raises `CouldNotLook` if it did not run."""
     source = f"{argv[0]} @ {host}"
     if job.user != client.site.user:

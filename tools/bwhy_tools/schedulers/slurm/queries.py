@@ -10,14 +10,14 @@ from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.own_jobs import without_ours
 from bwhy_tools.schedulers.slurm import accounting, job_rows, usage
 from bwhy_tools.schedulers.slurm.rows import Row, new_mark, parse_rows
-from bwhy_tools.site import Result
+from bwhy_tools.site import Output
 
 _NO_SUCH_JOB = re.compile("Invalid job id")
 # sstat answers job by job, and each that it leaves out gets a gap of its own.
 _ANY_WORDS = re.compile("")
 
 
-def _table(result: Result, columns: Sequence[str]) -> Iterator[Row]:
+def _table(result: Output, columns: Sequence[str]) -> Iterator[Row]:
     rows = parse_rows(result.stdout, columns)
     if rows is None:
         raise result.failure()
@@ -60,7 +60,7 @@ class Queries:
         self.ids_by_raw_id |= {job.raw_id: job.id for job in jobs if job.hosts}
         return without_ours(jobs, self._client.settings)
 
-    def _read_jobs(self, result: Result) -> list[Job]:
+    def _read_jobs(self, result: Output) -> list[Job]:
         rows, zone = _table(result, job_rows.COLUMNS), self._client.site.zone
         return [job_rows.read_job(row, result.source, result.at, zone) for row in rows]
 
@@ -72,7 +72,7 @@ class Queries:
 
     async def records(
         self, job_ids: Sequence[str], timeout: float | None = None
-    ) -> tuple[list[Row], Result]:
+    ) -> tuple[list[Row], Output]:
         """Accounting that is off or down is tried once, and not again for each job."""
         if self._no_accounting:
             raise CouldNotLook(self._no_accounting)
@@ -87,7 +87,7 @@ class Queries:
             self._no_accounting = error.gap
             raise
 
-    async def running_steps(self, raw_ids: Sequence[str], timeout: float | None) -> Result:
+    async def running_steps(self, raw_ids: Sequence[str], timeout: float | None) -> Output:
         options = ["--allsteps", "--noheader", "--parsable2", "--noconvert"]
         options += [f"--jobs={','.join(raw_ids)}", f"--format={usage.SSTAT_COLUMNS}"]
         label = _label("sstat", raw_ids)

@@ -4,38 +4,41 @@ import re
 from functools import lru_cache
 
 from bwhy_tools.base.patterns import any_of
-from bwhy_tools.facts.job import Blocker, Condition, Ending, Obstacle
+from bwhy_tools.facts.job import Condition, Ending, PendingReason, ReasonKind
 
 # The first that matches decides.
-_OBSTACLES = (
-    (Obstacle.HOLD, any_of(r"^JobHeld|^JobHold|\bheld\b|special exit")),
-    (Obstacle.BEGIN_TIME, any_of("^BeginTime")),
-    (Obstacle.DEPENDENCY_NEVER, any_of("^DependencyNeverSatisfied")),
-    (Obstacle.DEPENDENCY, any_of("^Dependency")),
-    (Obstacle.QUEUE_CLOSED, any_of("^Partition(?:Down|Inactive)")),
-    (Obstacle.QUEUE_RUN_LIMIT, any_of("^PartitionTimeLimit")),
+_KINDS = (
+    (ReasonKind.HOLD, any_of(r"^JobHeld|^JobHold|\bheld\b|special exit")),
+    (ReasonKind.BEGIN_TIME, any_of("^BeginTime")),
+    (ReasonKind.DEPENDENCY_NEVER, any_of("^DependencyNeverSatisfied")),
+    (ReasonKind.DEPENDENCY, any_of("^Dependency")),
+    (ReasonKind.QUEUE_CLOSED, any_of("^Partition(?:Down|Inactive)")),
+    (ReasonKind.QUEUE_RUN_LIMIT, any_of("^PartitionTimeLimit")),
     (
-        Obstacle.NOT_ALLOWED,
+        ReasonKind.NOT_ALLOWED,
         any_of(
             r"^(?:QOS|Assoc)Max\w*Per(?:Job|Node)|^QOSMin|^MaxMemPerLimit|^PartitionConfig",
             r"^BadConstraints|^Invalid(?:Account|QOS)|NotAllowed$|not (?:in group )?permitted",
             r"^Reservation ?(?:Deleted|Invalid|\S+ is invalid|\S+ was deleted)",
         ),
     ),
-    (Obstacle.USER_LIMIT, any_of(r"^\w+PerUser|^AssocMax(?:Jobs|Submit)")),
-    (Obstacle.ARRAY_LIMIT, any_of("^JobArrayTaskLimit")),
+    (ReasonKind.USER_LIMIT, any_of(r"^\w+PerUser|^AssocMax(?:Jobs|Submit)")),
+    (ReasonKind.ARRAY_LIMIT, any_of("^JobArrayTaskLimit")),
     # Minutes that are used up do not come back, unlike those that running jobs may yet use.
-    (Obstacle.BUDGET, any_of(r"^(?:QOS|Assoc)Grp(?:Wall|\w*(?<!Run)Minutes)")),
-    (Obstacle.QUOTA, any_of(r"^(?:QOS|Assoc)|^\w+PerAccount|^AccountingPolicy")),
-    (Obstacle.LICENSE, any_of("^Licenses")),
-    (Obstacle.MAINTENANCE, any_of("Reserved for maintenance")),
-    (Obstacle.PRIORITY, any_of("^Priority|May be reserved")),
-    (Obstacle.HOST_DOWN_OR_TAKEN, any_of("^ReqNodeNotAvail|^Nodes required for job|^NodeDown")),
-    (Obstacle.CAPACITY, any_of("^Resources")),
-    (Obstacle.REQUIREMENT, any_of("^PartitionNodeLimit|^Constraints")),
-    (Obstacle.BOOKING, any_of("^Reservation$")),
+    (ReasonKind.BUDGET, any_of(r"^(?:QOS|Assoc)Grp(?:Wall|\w*(?<!Run)Minutes)")),
+    (ReasonKind.QUOTA, any_of(r"^(?:QOS|Assoc)|^\w+PerAccount|^AccountingPolicy")),
+    (ReasonKind.LICENSE, any_of("^Licenses")),
+    (ReasonKind.MAINTENANCE, any_of("Reserved for maintenance")),
+    (ReasonKind.PRIORITY, any_of("^Priority|May be reserved")),
+    (ReasonKind.HOST_DOWN_OR_TAKEN, any_of("^ReqNodeNotAvail|^Nodes required for job|^NodeDown")),
+    (ReasonKind.CAPACITY, any_of("^Resources")),
+    (ReasonKind.REQUIREMENT, any_of("^PartitionNodeLimit|^Constraints")),
+    (ReasonKind.BOOKING, any_of("^Reservation$")),
     # A requeued job keeps the reason for its last end until it is looked at again.
-    (Obstacle.NEW, any_of("^(?:Cleaning|SchedDefer|NonZeroExitCode|RaisedSignal|TimeLimit|OutOf)")),
+    (
+        ReasonKind.NEW,
+        any_of("^(?:Cleaning|SchedDefer|NonZeroExitCode|RaisedSignal|TimeLimit|OutOf)"),
+    ),
 )
 _ADMINS_HOLDS = ("JobHeldAdmin", "JobHoldMaxRequeue")
 _ENDINGS = {
@@ -55,13 +58,13 @@ _WANTED = {"": "started", "ok": "done", "notok": "failed"}
 
 
 @lru_cache(maxsize=1024)
-def read_blockers(reason: str, licenses: tuple[str, ...]) -> tuple[Blocker, ...]:
+def read_pending_reasons(reason: str, licenses: tuple[str, ...]) -> tuple[PendingReason, ...]:
     """Slurm gives one reason, and does not say which of the job's licenses it means."""
-    kind = next((kind for kind, words in _OBSTACLES if words.search(reason)), Obstacle.UNKNOWN)
-    if kind is Obstacle.LICENSE and licenses:
-        return tuple(Blocker(kind, reason, resource=name) for name in licenses)
-    is_a_limit = kind in (Obstacle.USER_LIMIT, Obstacle.QUOTA)
-    return (Blocker(kind, reason, may_exceed_alone=is_a_limit and "Job" not in reason),)
+    kind = next((kind for kind, words in _KINDS if words.search(reason)), ReasonKind.UNKNOWN)
+    if kind is ReasonKind.LICENSE and licenses:
+        return tuple(PendingReason(kind, reason, resource=name) for name in licenses)
+    is_a_limit = kind in (ReasonKind.USER_LIMIT, ReasonKind.QUOTA)
+    return (PendingReason(kind, reason, may_exceed_alone=is_a_limit and "Job" not in reason),)
 
 
 def is_admins_hold(reasons: tuple[str, ...]) -> bool:

@@ -7,21 +7,14 @@ from bwhy_tools.base.concurrency import Once, both, gather, or_gap
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap, Refused
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
-from bwhy_tools.facts.job import (
-    STATE_GROUPS,
-    SUSPENDED,
-    WAITING,
-    Ending,
-    Job,
-    Log,
-    Phase,
-    Queue,
-    SharedResource,
-    UserLimit,
-)
+from bwhy_tools.facts.change import Change
+from bwhy_tools.facts.files import Log
+from bwhy_tools.facts.host import Cluster, HostTable, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.job import STATE_GROUPS, SUSPENDED, WAITING, Ending, Job, Phase
 from bwhy_tools.facts.licenses import ServerStatus
+from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.node.ps import Process
-from bwhy_tools.schedulers import TRACE_SECONDS, Census, Change, Cluster, HostTable
+from bwhy_tools.schedulers import TRACE_SECONDS
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.slurm import changes, cluster_tables, effects, licenses, notices, probe
 from bwhy_tools.schedulers.slurm.environment import plain_env
@@ -29,7 +22,7 @@ from bwhy_tools.schedulers.slurm.job_ids import parse_job_id
 from bwhy_tools.schedulers.slurm.job_queries import JobQueries
 from bwhy_tools.schedulers.slurm.values import PHASES
 from bwhy_tools.schedulers.states import own_states, read_state
-from bwhy_tools.site import TAIL_BYTES, Command, Result, Site
+from bwhy_tools.site import TAIL_BYTES, Command, Output, Site
 
 
 class SlurmScheduler:
@@ -149,10 +142,10 @@ class SlurmScheduler:
             slots[job.phase in WAITING] += job.slots
         return queue._replace(pending=slots[True], running=slots[False])
 
-    async def probe(self, job: Job, argv: Sequence[str], host: str | None = None) -> Result:
+    async def probe(self, job: Job, argv: Sequence[str], host: str | None = None) -> Output:
         return await probe.run_probe(self._client, job, host or job.hosts[0], argv)
 
-    async def probe_host(self, queue: str | None, host: str | None, argv: Sequence[str]) -> Result:
+    async def probe_host(self, queue: str | None, host: str | None, argv: Sequence[str]) -> Output:
         raise Refused(say("refusal.step_form"))
 
     def wrapped_job(self, process: Process) -> str | None:
@@ -167,7 +160,7 @@ class SlurmScheduler:
     def memory_option(self, amount: str) -> str:
         return f"--mem={amount}"
 
-    async def act(self, argv: Sequence[str]) -> Result:
+    async def act(self, argv: Sequence[str]) -> Output:
         timeout = self._settings.command_timeout
         if argv[0] == "srun":
             timeout = self._settings.probe_timeout + TRACE_SECONDS

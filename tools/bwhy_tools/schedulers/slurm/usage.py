@@ -14,7 +14,7 @@ from bwhy_tools.schedulers.slurm.rows import Row
 SSTAT_COLUMNS = "JobID,Nodelist,TRESUsageInTot,MaxRSS,Pids"
 
 
-class Step(NamedTuple):
+class JobStep(NamedTuple):
     name: str  # a number, "batch" or "extern"
     cpu_seconds: float | None
     peak_mb: float | None  # of its largest task
@@ -23,7 +23,7 @@ class Step(NamedTuple):
     pids: tuple[int, ...] = ()
 
 
-def parse_running_steps(text: str) -> dict[str, list[Step]]:
+def parse_running_steps(text: str) -> dict[str, list[JobStep]]:
     """Group the steps by their job's raw id."""
     steps = defaultdict(list)
     for line in text.splitlines():
@@ -33,7 +33,7 @@ def parse_running_steps(text: str) -> dict[str, list[Step]]:
         step_id, hosts, used, peak, pids = cells
         raw_id, _, name = step_id.partition(".")
         total = values.amounts(used)
-        step = Step(
+        step = JobStep(
             name,
             values.seconds(total.get("cpu", "")),
             values.megabytes(peak),
@@ -45,13 +45,13 @@ def parse_running_steps(text: str) -> dict[str, list[Step]]:
     return steps
 
 
-def ended_steps(rows: Iterable[Row]) -> dict[str, list[Step]]:
+def ended_steps(rows: Iterable[Row]) -> dict[str, list[JobStep]]:
     steps = defaultdict(list)
     for row in rows:
         raw_id, _, name = row["JobIDRaw"].partition(".")
         if name and values.given(row["End"]):
             peak = values.megabytes(row["MaxRSS"])
-            steps[raw_id].append(Step(name, values.seconds(row["TotalCPU"]), peak))
+            steps[raw_id].append(JobStep(name, values.seconds(row["TotalCPU"]), peak))
     return steps
 
 
@@ -61,7 +61,7 @@ def skips_a_step(names: Iterable[str]) -> bool:
     return bool(numbers) and len(numbers) <= max(numbers)
 
 
-def with_usage(job: Job, running: Sequence[Step], ended: Sequence[Step]) -> Job:
+def with_usage(job: Job, running: Sequence[JobStep], ended: Sequence[JobStep]) -> Job:
     steps = {step.name: step for step in [*ended, *running]}
     # The extern step holds the owner's logins to the host, and none of the job's work.
     own = [step for step in steps.values() if step.name != "extern"]

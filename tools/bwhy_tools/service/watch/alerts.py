@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from typing import Any
 
 from bwhy_tools.base.wording import Wording, say
-from bwhy_tools.collect.snapshot import Snapshot
+from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history.database import stamp
 from bwhy_tools.service.sweep import as_group
 from bwhy_tools.sweep.triage import Triage

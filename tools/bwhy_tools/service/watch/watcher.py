@@ -10,11 +10,12 @@ from pathlib import Path
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import BwhyError, Gap
 from bwhy_tools.base.wording import say
-from bwhy_tools.collect.snapshot import Snapshot, take_snapshot
+from bwhy_tools.collect.snapshot import take_snapshot
 from bwhy_tools.facts.job import Job
+from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import queries, writer
 from bwhy_tools.history.database import writing
-from bwhy_tools.results.lookups import Result
+from bwhy_tools.results.sweep import SampleInfo
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.watch import alerts, webhook
 from bwhy_tools.sources.cache import Sources
@@ -23,15 +24,6 @@ from bwhy_tools.sweep.triage import triage
 MAX_ENDED_READ = 5000
 MAX_DECLINED = 10
 UNSENT_KEPT_SECONDS = 24 * 3600
-
-
-class SampleInfo(Result):
-    at: datetime
-    jobs: int
-    hosts: int
-    features: int
-    stuck: int
-    gaps: list[str]
 
 
 @contextmanager

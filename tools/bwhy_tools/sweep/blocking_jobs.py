@@ -7,18 +7,18 @@ from typing import NamedTuple
 from bwhy_tools.base.wording import Text
 from bwhy_tools.checks import blocking
 from bwhy_tools.checks.blocking import IDLE_AFTER_SECONDS, Cycle, Holding
-from bwhy_tools.collect.snapshot import Snapshot
 from bwhy_tools.facts.job import SUSPENDED, Job
 from bwhy_tools.facts.licenses import Feature, Seat
+from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Claim, Contest, JobIndex, place_of
 from bwhy_tools.sweep.groups import Group, Pool
 
-OBSTRUCTIONS = ("idle-holder", "license-cycle")
+BLOCKING_CAUSES = ("idle-holder", "license-cycle")
 
 Held = tuple[Contest, list[Holding]]
 
 
-class Obstruction(NamedTuple):
+class BlockingJob(NamedTuple):
     job: Job
     cause: str
     why: Text
@@ -26,7 +26,7 @@ class Obstruction(NamedTuple):
     waiting: int
 
 
-class ObstructionFinder:
+class BlockingJobFinder:
     def __init__(self, snapshot: Snapshot, index: JobIndex, pool: Pool):
         self._now = snapshot.at
         self._index = index
@@ -38,7 +38,7 @@ class ObstructionFinder:
 
     def find(
         self, held: Sequence[Held], cycles: Sequence[Cycle], groups: Sequence[Group]
-    ) -> list[Obstruction]:
+    ) -> list[BlockingJob]:
         """List first the one that frees the most."""
         candidates = [each for contest, holdings in held for each in self._idle(contest, holdings)]
         # A holder that may itself be waiting is a victim, and its own wait is what to mend.
@@ -54,7 +54,7 @@ class ObstructionFinder:
         found.sort(key=lambda each: (each.cause == "license-cycle", min(each[3:]), each.waiting))
         return list({each.job.id: each for each in found}.values())[::-1]
 
-    def _idle(self, contest: Contest, holdings: list[Holding]) -> Iterator[Obstruction]:
+    def _idle(self, contest: Contest, holdings: list[Holding]) -> Iterator[BlockingJob]:
         free = contest.feature.free or 0
         # What a request that fits already is waiting for, no holder can give.
         wanted = [
@@ -67,7 +67,7 @@ class ObstructionFinder:
             is_enough = bool(wanted) and free + holding.seats >= min(wanted)
             if job and holding.is_idle and is_enough and not self._is_in_doubt(job, holding.claim):
                 why = blocking.describe(holding, contest)
-                yield Obstruction(job, "idle-holder", why, holding.seats, len(contest.waiters))
+                yield BlockingJob(job, "idle-holder", why, holding.seats, len(contest.waiters))
 
     def _seats_at(self, seat: Seat) -> list[tuple[Feature, Seat]]:
         return self._seats.get(place_of(seat.user, seat.host), [])

@@ -1,0 +1,11 @@
+"""Telling whoever waits what is being done."""
+
+from collections.abc import Awaitable, Callable
+
+from bwhy_tools.base.wording import Text
+
+Progress = Callable[[Text], Awaitable[None]]
+
+
+async def no_progress(_: Text) -> None:
+    return None

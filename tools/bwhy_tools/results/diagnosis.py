@@ -1,0 +1,65 @@
+"""A diagnosis."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from bwhy_tools.results.actions import Action
+from bwhy_tools.results.lookups import FeatureInfo, JobInfo
+from bwhy_tools.results.model import JsonModel
+
+
+class HoldingInfo(JsonModel):
+    user: str
+    host: str
+    count: int
+    jobs: list[str] = Field(description="The holder's job, or each that it may be")
+    ambiguous: bool
+    held_seconds: float | None
+    idle_factor: float | None
+    idle: bool
+    text: str
+
+
+class ProofInfo(JsonModel):
+    text: str
+    source: str
+
+
+class OtherFault(JsonModel):
+    cause: str
+    summary: str
+    fix: str
+
+
+class Diagnosis(JsonModel):
+    job: str
+    state: str
+    cause: str
+    confidence: Literal["confirmed", "likely", "possible"]
+    summary: str
+    evidence: list[ProofInfo]
+    alternatives: list[str] = Field(description="Other causes that some of the evidence fits")
+    also: list[OtherFault] = Field(description="What else is wrong, besides the cause")
+    ruled_out: list[str]
+    gaps: list[str] = Field(description="What could not be looked at")
+    license: FeatureInfo | None
+    blocked_by: list[HoldingInfo] = Field(description="The jobs behind that feature's holders")
+    trend: list[str]
+    cache_age_seconds: float | None = Field(description="Of shared cluster-wide figures")
+    outlook: Literal["in-time", "needs-action", "never"] | None = Field(
+        description="Whether a pending job will start"
+    )
+    alike: list[str] = Field(description="Jobs that were not examined, and may have any cause")
+    fix: str
+    actions: list[Action]
+    menu: str | None = Field(description="The id that apply_action takes")
+    prevention: list[str]
+    skill: str = Field(description="The method for such a job, for read_skill")
+    details: JobInfo
+
+
+class Diagnoses(JsonModel):
+    diagnoses: list[Diagnosis]
+    total: int = Field(description="How many jobs there were, of which the first are diagnosed")
+    errors: list[str] = Field(description="Why some of the jobs asked for are missing")
