@@ -12,6 +12,7 @@ from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.results.diagnosis import Diagnosis
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.diagnose import diagnose_jobs
 
 LOW_IDLE_FACTOR = 0.3
 
@@ -45,7 +46,7 @@ async def reference_for(case: Case, settings: Settings) -> Reference:
     )
     results = [ToolResult("run_command", "", {"ran": True, "stdout": f"{raw}\n{logs}"})]
     try:
-        found = await Service(settings, Wording(), recording).diagnose([], with_menus=False)
+        found = await diagnose_jobs(Service(settings, Wording(), recording), [], with_menus=False)
     except BwhyError:
         return Reference(Known(results), None, logs)
     diagnosis = found.diagnoses[0]

@@ -18,6 +18,7 @@ from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.report.markdown import report
 from bwhy_tools.results.diagnosis import Diagnosis
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.diagnose import diagnose_jobs
 from bwhy_tools.site import Command, Output
 from bwhy_tools.site.recording import Recording
 from bwhy_tools.site.replay import ReplaySite
@@ -30,7 +31,7 @@ QUESTION = "Why is job {job} not making progress?"
 # With no diagnosis to lean on, the model must put its verdict where code can read it.
 RAW_QUESTION = (
     f"{QUESTION} You have only run_command. End with two lines: 'Cause:' and one of "
-    f"{', '.join(CAUSES)}; then 'Confidence:' and confirmed, likely or possible."
+    f"{', '.join(sorted(CAUSES))}; then 'Confidence:' and confirmed, likely or possible."
 )
 
 
@@ -74,7 +75,7 @@ def diagnosis_alone(settings: Settings) -> Subject:
     async def answer(case: Case, repeat: int) -> Answer:
         service, start = WatchedService(settings, case.recording), time.perf_counter()
         try:
-            diagnosis = (await service.diagnose([], with_menus=False)).diagnoses[0]
+            diagnosis = (await diagnose_jobs(service, [], with_menus=False)).diagnoses[0]
             found = from_diagnosis(diagnosis, report(diagnosis, service.wording))
         except BwhyError as error:
             found = Answer(text=str(error), cause="undetermined", confidence="possible")

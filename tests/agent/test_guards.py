@@ -9,13 +9,14 @@ from bwhy_agent.guards import problems_in, without_menu
 from bwhy_agent.guards.known import Known
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.report.markdown import report_for_model
+from bwhy_tools.service.diagnose import diagnose_jobs
 from support.cases import all_cases, load_case
 from support.incident import replaying
 
 
 def known_from(case, language="en", **more):
     service = replaying(case, language)
-    result = anyio.run(service.diagnose, [])
+    result = anyio.run(diagnose_jobs, service, [])
     data = result.diagnoses[0].model_dump(mode="json")
     fetched = ToolResult("diagnose_job", report_for_model(result, service.wording), data)
     return Known([fetched, *more.get("new_evidence", [])], diagnoses=[data], **more)

@@ -9,6 +9,7 @@ from bwhy_tools.base.wording import Wording
 from bwhy_tools.checks import registry
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.report.markdown import overview
+from bwhy_tools.service.diagnose import diagnose_jobs
 from support.incident import SERVER, TABLE_HEADING, Incident, feature, lmstat
 
 LOST = "Failed in an LSF library call: Connection reset by peer\n"
@@ -69,7 +70,7 @@ def test_no_cause_is_stated_for_an_element_that_was_not_examined():
         last_words = "No space left on device" if index % 16 == 1 else "Segmentation fault"
         incident.answer(["bpeek", f"7[{index}]"], f"{last_words}\n")
     incident.answer("bjobs -w -u ada", TABLE_HEADING, exit=255, stderr="No unfinished job found")
-    result = anyio.run(incident.service().diagnose, ["7"])
+    result = anyio.run(diagnose_jobs, incident.service(), ["7"])
     text = overview(result, Wording())
     assert [each.alike for each in result.diagnoses] == [[]] * 5
     assert "disk-full: 3 (" in text
@@ -100,7 +101,7 @@ def test_check_that_raises_is_a_gap_and_what_it_outranks_is_a_guess(monkeypatch)
     def check_broken(evidence):
         raise KeyError("x")
 
-    monkeypatch.setattr(registry, "RUNNING_CHECKS", (check_broken, *registry.RUNNING_CHECKS))
+    monkeypatch.setitem(registry.CHECKS, "running", (check_broken, *registry.CHECKS["running"]))
     diagnosis = Incident().output("Step 4\n").process("S", "futex_wait").diagnose()
     assert (diagnosis.cause, diagnosis.confidence) == ("deadlock", "possible")
     assert "kill" not in [action.kind for action in diagnosis.actions]

@@ -13,10 +13,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.console import Console, Group
 
-from bwhy_agent.cli.diagnose import DEMOS
 from bwhy_tools.base.settings_files import RETIRED_TEXTS, placeholders
 from bwhy_tools.base.wording import Wording, bundled_texts
-from bwhy_tools.checks.causes import CAUSES, OPTIONS
+from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.report import markdown, terminal
 from bwhy_tools.report.wrapping import Prose
 from bwhy_tools.results.diagnosis import Diagnoses
@@ -24,6 +23,7 @@ from support.cases import ROOT, load_case
 from support.cluster import BWHY, run_bwhy
 from support.incident import Incident, diagnose, feature
 
+TOPICS = {f"{name}.{variant}" for name, cause in CAUSES.items() for variant in cause.options}
 HOSTILE = "\x1b[2J\x1b]0;t\x07[bold red]x[/] ``` <img src=x> ![a](http://e) **b** \u202e{job}"
 
 
@@ -39,15 +39,6 @@ def test_language_follows_the_locale_unless_it_is_given():
     env = os.environ | {"LANG": "zh_CN.UTF-8"}
     assert "一、根因分析" in run_bwhy("demo", env=env).stdout
     assert "1. Root cause" in run_bwhy("demo", "--lang", "en", env=env).stdout
-
-
-@pytest.mark.parametrize("cause", DEMOS)
-def test_each_demo_shows_its_cause(cause):
-    assert diagnose(load_case(DEMOS[cause].removesuffix(".json"))).cause == cause
-
-
-def test_every_cause_has_a_demo():
-    assert set(CAUSES) - set(DEMOS) == {"undetermined"}
 
 
 def test_options_may_come_before_the_command():
@@ -110,9 +101,8 @@ def test_every_text_that_the_code_names_exists():
     ]
     code = "".join(path.read_text(encoding="utf-8") for path in sources)
     named = set(re.findall(rf'"((?:{groups})\.[\w-]+)"', code)) - {"report.md", "sweep.json"}
-    named |= {f"advice.{topic}.{part}" for topic in OPTIONS for part in ("fix", "prevention")}
     assert len(named) > 150
-    assert named - texts.keys() - OPTIONS.keys() == set(RETIRED_TEXTS)
+    assert named - texts.keys() - TOPICS == set(RETIRED_TEXTS)
 
 
 def hostile_incident():

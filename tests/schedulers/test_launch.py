@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bwhy_tools.base.errors import CouldNotLook, Refused
 from bwhy_tools.schedulers import launch
-from bwhy_tools.schedulers.detect import read_request
+from bwhy_tools.schedulers.registry import read_request
 
 words = st.one_of(st.just(":"), st.text("ab:;-/ '\"$#", max_size=4))
 commands = st.lists(words, max_size=5).map(lambda arguments: ["df", *arguments])

@@ -11,7 +11,7 @@ from bwhy_agent.chat.question import read_question
 from bwhy_agent.guards.causes import asserted_causes
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.facts.caller import Caller
-from bwhy_tools.schedulers.detect import parse_job_id, read_request
+from bwhy_tools.schedulers.registry import parse_job_id, read_request
 from bwhy_tools.schedulers.slurm import values
 from bwhy_tools.schedulers.slurm.rows import parse_rows
 from bwhy_tools.service.run_command import answer_command

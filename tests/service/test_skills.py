@@ -7,11 +7,11 @@ import skills_ref
 from mcp import Client
 from mcp.extensions.skills.client import SkillsClientExtension
 
-from bwhy_tools.checks.causes import CAUSES, OPTIONS
+from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.commands.rules import Rules
 from bwhy_tools.commands.syntax import parse_line
 from bwhy_tools.schedulers import Submission
-from bwhy_tools.schedulers.detect import read_request
+from bwhy_tools.schedulers.registry import read_request
 from bwhy_tools.server.app import build_server
 from support.cases import ROOT
 from support.cluster import run_bwhy
@@ -48,7 +48,7 @@ async def test_every_tool_cause_and_command_that_it_names_exists_and_is_allowed(
     spans = {" ".join(span.split()) for span in re.findall(r"`([^`]+)`", text)}
     # These are for the user's own shell, or are names in a manifest.
     named = {span for span in spans if not re.match("kubectl |volcano.sh/|gang.sched", span)}
-    commands = named - tools - {*OPTIONS, *CAUSES} - MENTIONS
+    commands = named - tools - CAUSES.keys() - MENTIONS
     assert named
     for command in commands:
         [stage] = parse_line(command.replace("JOB", "7"), {})

@@ -75,7 +75,7 @@ async def test_read_that_hangs_is_left_behind():
 async def test_replay_gives_each_sample_and_then_the_last_again():
     incident = Incident().answer("bsub -I ps", "first", "second")
     site = ReplaySite(Recording.model_validate(incident.document()))
-    probe = Command(["bsub", "-J", "any", "-W", "1", "-I", "ps"], 1)
+    probe = Command(["bsub", "-J", "any", "-W", "1", "-I", "ps"], 1, gist="^bsub|ps$")
     results = [await site.run(probe) for _ in range(3)]
     seen = [(result.stdout, (result.at - NOON).seconds) for result in results]
     assert seen == [("first", 0), ("second", 31), ("second", 31)]

@@ -9,6 +9,7 @@ from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.node.ps import PS_COLUMNS
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.diagnose import diagnose_jobs
 from bwhy_tools.site.recording import Recording
 
 NOON = datetime(2027, 3, 10, 12, 0, tzinfo=timezone(timedelta(hours=8)))
@@ -213,5 +214,5 @@ def replaying(document, language="en", **settings):
 
 
 def diagnose(document, language="en", **settings):
-    [diagnosis] = anyio.run(replaying(document, language, **settings).diagnose, []).diagnoses
+    [diagnosis] = anyio.run(diagnose_jobs, replaying(document, language, **settings), []).diagnoses
     return diagnosis

@@ -8,6 +8,7 @@ import anyio
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.diagnose import diagnose_jobs
 from bwhy_tools.site import Output
 from bwhy_tools.site.recording import Recording
 from bwhy_tools.site.replay import ReplaySite
@@ -118,7 +119,7 @@ class SlurmCluster:
         return service
 
     def diagnose(self, job="7", **options):
-        return anyio.run(self.service(**options).diagnose, [job]).diagnoses[0]
+        return anyio.run(diagnose_jobs, self.service(**options), [job]).diagnoses[0]
 
 
 def commands_of(diagnosis):

@@ -8,7 +8,7 @@ import pytest
 from bwhy_tools.schedulers.lsf.brief_format import BriefReader
 from bwhy_tools.schedulers.lsf.long_format import Reading, parse_jobs
 from bwhy_tools.schedulers.lsf.values import Calendar
-from bwhy_tools.sweep.run import sweep
+from bwhy_tools.service.sweep import sweep
 from farm import DEMO_FILE, MORNING, Farm, demo_farm, demo_text
 from support.cases import all_cases, load_case
 from support.incident import Incident, diagnose, replaying

@@ -5,6 +5,7 @@ import unicodedata
 from typing import Literal, NamedTuple
 
 from bwhy_tools.base.patterns import any_of
+from bwhy_tools.schedulers.registry import BACK_ENDS, BATCH_BACK_ENDS
 
 Topic = Literal["greeting", "job", "license", "other"]
 
@@ -16,11 +17,14 @@ _GREETING = re.compile(
     r"你好|您好|嗨|早上好|下午好|晚上好|在吗|谢谢|多谢|好的|再见|你是谁|你能做什么|啊|呀))*\W*",
     re.I,
 )
+# A later back end's ids begin like an earlier one's, so they are tried first.
+_NUMBERED = "|".join(each.id_pattern for each in reversed(BATCH_BACK_ENDS))
+_NAMED = "|".join(each.id_pattern for each in BACK_ENDS if each not in BATCH_BACK_ENDS)
 _ID = (
-    r"(?<![A-Za-z0-9_@./=-])(?<![0-9][:,])([0-9]{1,10}(?:\[[0-9]+\]|[_+][0-9]+)?)"
+    rf"(?<![A-Za-z0-9_@./=-])(?<![0-9][:,])({_NUMBERED})"
     r"(?![A-Za-z0-9_@]|[.:,][0-9])"
 )
-_POD_JOB = re.compile(r"(?<![A-Za-z0-9])(?:vcjob|gang)/[a-z0-9-]+/[\w.-]*[A-Za-z0-9]", re.ASCII)
+_POD_JOB = re.compile(rf"(?<![A-Za-z0-9])(?:{_NAMED})", re.ASCII)
 _NAMED_ID = any_of(rf"(?:\bjob(?: ?id)?s?|\bid|作业(?:id|号)?|任务)[ #:<为是]*{_ID}")
 _NOT_AN_ID = any_of(
     r"[0-9]+(?:\.[0-9]+)? ?(?:%|[ap]m\b|(?:h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?|days?|"

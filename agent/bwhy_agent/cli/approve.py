@@ -10,13 +10,12 @@ from rich.text import Text as Styled
 from bwhy_agent.cli.common import JsonOption, LangOption, run, started
 from bwhy_agent.cli.output import at_terminal, print_json, show, show_table, showing_progress
 from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.base.state import StateFolder
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.facts.caller import Pick
-from bwhy_tools.remediation.audit import AuditLog
 from bwhy_tools.report import menus, terminal
 from bwhy_tools.results.actions import Outcome
 from bwhy_tools.results.menu import Menu
+from bwhy_tools.service.audit import audit_entries
 from bwhy_tools.service.core import Service
 
 
@@ -130,7 +129,7 @@ def audit(
 ) -> None:
     """Show what was proposed, refused, approved and done."""
     with started(lang) as service:
-        entries = run(lambda: AuditLog(StateFolder(service.settings)).read(limit))
+        entries = run(lambda: audit_entries(service, limit))
         if json:
             for entry in entries:
                 print_json(entry)

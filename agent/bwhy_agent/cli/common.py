@@ -1,6 +1,5 @@
 """What the commands share: options, start-up, errors and signals."""
 
-import re
 import signal
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -13,11 +12,11 @@ import typer
 
 from bwhy_agent.cli.output import warn
 from bwhy_tools.base.errors import BwhyError, UsageError
+from bwhy_tools.base.log import start_logging
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.settings_files import load_settings, load_wording, locale_language
-from bwhy_tools.base.wording import Wording, first_few, one_line, say
+from bwhy_tools.base.wording import Wording
 from bwhy_tools.service.core import Service
-from bwhy_tools.site.recording import Recording, load_recording
 
 T = TypeVar("T")
 
@@ -68,21 +67,13 @@ def started(
         settings = settings.model_copy(update=changes)
         wording = load_wording(settings)
     with _reporting_errors(wording):
-        recording = load_recording(replay) if replay else None
-        if recording:
-            warn(recording_notice(recording, wording))
-        yield Service(settings, wording, recording)
-
-
-def recording_notice(recording: Recording, wording: Wording) -> str:
-    when = f"{recording.recorded_at:%Y-%m-%d %H:%M}"
-    key = "report.recording_synthetic" if recording.synthetic else "report.recording"
-    parts = first_few([_first_clause(part) for part in recording.synthetic], 1)
-    return wording(say(key, when=when, source=_first_clause(recording.source) or None, parts=parts))
-
-
-def _first_clause(text: str) -> str:
-    return one_line(re.split(r"[;:,] | \(", text, maxsplit=1)[0], 60)
+        start_logging(settings.log_level)
+        service = (
+            Service.replaying(settings, wording, replay) if replay else Service(settings, wording)
+        )
+        if notice := service.recording_notice():
+            warn(notice)
+        yield service
 
 
 def run(work: Callable[[], Awaitable[T]]) -> T:

@@ -21,49 +21,9 @@ from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report import terminal
 from bwhy_tools.report.outline import BRIEF
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
+from bwhy_tools.service.causes import demos
 from bwhy_tools.service.core import Service
-
-DEMOS = {
-    "license-wait": "lsf/vl-008.json",
-    "license-server-down": "lsf/vl-014.json",
-    "io-hang": "lsf/vl-002.json",
-    "disk-full": "lsf/vl-036.json",
-    "deadlock": "lsf/vl-038.json",
-    "input-wait": "lsf/vl-021.json",
-    "service-wait": "lsf/vl-028.json",
-    "host-overload": "lsf/vl-012.json",
-    "log-flood": "lsf/vl-049.json",
-    "app-error": "lsf/vl-031.json",
-    "suspended-user": "lsf/vl-005.json",
-    "suspended-system": "lsf/vl-018.json",
-    "memory-pressure": "ibm/ibm-006.json",
-    "host-unreachable": "ibm/ibm-007.json",
-    "healthy": "lsf/vl-033.json",
-    "pend-new": "ibm/ibm-017.json",
-    "pend-priority": "ibm/ibm-018.json",
-    "pend-slots": "lsf/vl-017.json",
-    "pend-user-limit": "lsf/vl-022.json",
-    "pend-resources": "lsf/vl-048.json",
-    "pend-license": "lsf/vl-024.json",
-    "pend-dependency": "lsf/vl-037.json",
-    "pend-queue-closed": "lsf/vl-004.json",
-    "pend-host-unavailable": "lsf/vl-003.json",
-    "pend-held": "lsf/vl-016.json",
-    "exit-runlimit": "lsf/vl-006.json",
-    "exit-cpulimit": "ibm/ibm-025.json",
-    "exit-memlimit": "lsf/vl-026.json",
-    "exit-killed": "lsf/vl-023.json",
-    "exit-crash": "lsf/vl-030.json",
-    "exit-command": "lsf/vl-020.json",
-    "exit-license": "lsf/vl-025.json",
-    "exit-app-error": "lsf/vl-011.json",
-    "pend-quota": "kubernetes/k8s-012.json",
-    "topology-ignored": "kubernetes/k8s-014.json",
-    "gang-unschedulable": "kubernetes/k8s-009.json",
-    "gang-incomplete": "kubernetes/k8s-011.json",
-    "gang-livelock": "kubernetes/k8s-016.json",
-    "container-error": "kubernetes/k8s-007.json",
-}
+from bwhy_tools.service.diagnose import diagnose_jobs
 
 MAX_FULL_REPORTS = 3
 
@@ -124,9 +84,9 @@ def demo(
         return
     if html:
         raise typer.BadParameter("needs the demo sweep", param_hint="--html")
-    if cause not in DEMOS:
-        raise typer.BadParameter(f"choose one of sweep, {', '.join(DEMOS)}", param_hint="CAUSE")
-    with started(lang, bundled_folder("cases") / DEMOS[cause], settings=defaults) as service:
+    if cause not in demos():
+        raise typer.BadParameter(f"choose one of sweep, {', '.join(demos())}", param_hint="CAUSE")
+    with started(lang, demos()[cause], settings=defaults) as service:
         _diagnose(service, [], Style(json, markdown, verbose))
 
 
@@ -135,10 +95,10 @@ def _diagnose(service: Service, jobs: list[str], style: Style) -> None:
     may_ask = at_terminal() and not style.json and not style.markdown
     if service.recording:
         # A replay's menu ends with this process, so it is of use only if we can ask now.
-        result = run(lambda: service.diagnose(jobs, with_menus=may_ask))
+        result = run(lambda: diagnose_jobs(service, jobs, with_menus=may_ask))
     else:
         with showing_progress(wording) as progress:
-            result = run(lambda: service.diagnose(jobs, progress))
+            result = run(lambda: diagnose_jobs(service, jobs, progress))
     named = max(len(jobs), MAX_FULL_REPORTS)
     sums_up = result.total > named and not style.json and not style.verbose
     if sums_up:

@@ -7,7 +7,6 @@ import typer
 from bwhy_agent.cli.common import JsonOption, LangOption, ReplayOption, run, started
 from bwhy_agent.cli.output import print_json, show_table, warn
 from bwhy_tools.report import listings
-from bwhy_tools.results.lookups import JobInfo
 from bwhy_tools.service import lookups
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.licenses import license_info
@@ -35,8 +34,7 @@ def job(
     """Show the figures of a job, or of each element of an array."""
     with started(lang, replay) as service:
         job_id = required_job_id(service, job)
-        scheduler = service.sources().scheduler_of(job_id)
-        found = [JobInfo.of(each) for each in run(lambda: scheduler.find_jobs(job_id))]
+        found = run(lambda: lookups.get_jobs(service, job_id))
         if json:
             for info in found:
                 print_json(info)
@@ -56,7 +54,7 @@ def jobs(
 ) -> None:
     """List jobs. Default: your unfinished ones."""
     with started(lang, replay) as service:
-        listing = run(lambda: lookups.list_jobs(service.sources(), user, state, host, queue, limit))
+        listing = run(lambda: lookups.list_jobs(service, user, state, host, queue, limit))
         if json:
             for info in listing.jobs:
                 print_json(info)
@@ -78,8 +76,8 @@ def licenses(
 ) -> None:
     """Show license seats and who holds them. Needs no scheduler."""
     with started(lang, replay) as service:
-        sources, wording = service.sources(), service.wording
-        info = run(lambda: license_info(sources, wording, feature, user, server, None))
+        wording = service.wording
+        info = run(lambda: license_info(service, feature, user, server, None))
         if json:
             for each in info.features:
                 print_json(each)

@@ -17,12 +17,12 @@ from bwhy_agent.cli.common import (
     started,
 )
 from bwhy_agent.cli.output import print_json, warn
+from bwhy_tools.base.names import checked_name
 from bwhy_tools.base.state import StateFolder
 from bwhy_tools.base.wording import say
 from bwhy_tools.report.listings import columns
 from bwhy_tools.server.tokens import Tokens
 from bwhy_tools.service.core import Service
-from bwhy_tools.service.lookups import checked_name
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8420
 

@@ -20,9 +20,9 @@ from bwhy_agent.cli.lookups import JobArgument, required_job_id
 from bwhy_agent.cli.output import print_json, show, showing_progress
 from bwhy_tools.base.user_files import replacing
 from bwhy_tools.base.wording import say
-from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.report.terminal import hanging
 from bwhy_tools.service.capture import capture as record
+from bwhy_tools.service.causes import cause_names
 from bwhy_tools.service.readiness import site_readiness
 
 _STATUS_STYLES = {"ok": "green", "warning": "yellow", "missing": "red"}
@@ -32,7 +32,7 @@ def check(json: JsonOption = False, lang: LangOption = None, replay: ReplayOptio
     """Show what this site offers, what is missing, and how to mend it."""
     with started(lang, replay) as service:
         wording = service.wording
-        items = run(lambda: site_readiness(service.sources(), wording))
+        items = run(lambda: site_readiness(service))
         if json:
             for item in items:
                 print_json(item)
@@ -60,15 +60,15 @@ def capture(
     read_only: ReadOnlyOption = False,
 ) -> None:
     """Record all that can be seen of a job, for `--replay`. Takes about 30 s."""
-    if (truth or feature or holder) and truth not in CAUSES:
-        raise typer.BadParameter(f"choose one of {', '.join(CAUSES)}", param_hint="--truth")
+    if (truth or feature or holder) and truth not in cause_names():
+        raise typer.BadParameter(f"choose one of {', '.join(cause_names())}", param_hint="--truth")
     given = {"cause": truth, "feature": feature, "holders": holder}
     label = {"truth": {name: value for name, value in given.items() if value}} if truth else {}
     with started(lang, replay, no_probe, read_only) as service:
-        job_id, sources = required_job_id(service, job), service.sources()
+        job_id = required_job_id(service, job)
         # The file is opened first, so that a bad path is not found after half a minute.
         with replacing(output) as file, showing_progress(service.wording) as progress:
-            recording = run(lambda: record(sources.site, sources.settings, job_id, progress))
+            recording = run(lambda: record(service, job_id, progress))
             json_module.dump(recording.model_dump(mode="json") | label, file, indent=1)
         counts = {"commands": len(recording.commands), "files": len(recording.files)}
         counts["objects"] = len(recording.objects)

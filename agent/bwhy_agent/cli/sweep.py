@@ -8,25 +8,16 @@ from typing import Annotated
 import anyio
 import typer
 
-from bwhy_agent.cli.common import (
-    JsonOption,
-    LangOption,
-    ReadOnlyOption,
-    ReplayOption,
-    recording_notice,
-    run,
-    started,
-)
+from bwhy_agent.cli.common import JsonOption, LangOption, ReadOnlyOption, ReplayOption, run, started
 from bwhy_agent.cli.output import print_json, show, showing_progress, warn
 from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.base.state import StateFolder
 from bwhy_tools.base.user_files import replacing
 from bwhy_tools.base.wording import say
 from bwhy_tools.report import listings
 from bwhy_tools.report.sweep import for_terminal
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.history import RunQuestion, job_history
-from bwhy_tools.sweep.run import sweep as run_sweep
+from bwhy_tools.service.sweep import sweep as run_sweep
 
 GROUPS_SHOWN = 10
 
@@ -56,8 +47,7 @@ def show_sweep(service: Service, html: Path | None, json: bool, limit: int | Non
         if page:
             from bwhy_tools.report.page import sweep_page
 
-            notice = recording_notice(service.recording, wording) if service.recording else None
-            page.write(run(lambda: sweep_page(result, snapshot, service.history, wording, notice)))
+            page.write(run(lambda: sweep_page(service, result, snapshot)))
     result.groups = result.groups[: limit or (None if json else GROUPS_SHOWN)]
     if json:
         print_json(result)
@@ -76,11 +66,10 @@ def watch(
     lang: LangOption = None,
 ) -> None:
     """Keep a history of jobs, hosts and licenses, and post alerts. Changes no job."""
-    from bwhy_tools.service.watch.watcher import Watcher, sole_watcher
+    from bwhy_tools.service.watch.watcher import Watcher
 
     with started(lang) as service:
-        wording, path = service.wording, service.history_path
-        watcher = Watcher(service, path)
+        wording, watcher = service.wording, Watcher(service)
 
         async def one_round() -> None:
             sample = await watcher.sample()
@@ -101,11 +90,8 @@ def watch(
                     warn(f"bwhy: {wording(error.text)}")
                 await anyio.sleep(max(0, interval - (time.monotonic() - start)))
 
-        # A missing scheduler is said once, and not every minute.
-        _ = service.sources().scheduler
-        if service.settings.history_file is None:
-            run(lambda: StateFolder(service.settings).use(Path.stat))
-        with sole_watcher(path):
+        run(watcher.prepare)
+        with watcher.alone():
             run(one_round if once else for_ever)
 
 
@@ -122,9 +108,8 @@ def history(
 ) -> None:
     """List the past runs that `bwhy watch` has seen. Default: yours."""
     with started(lang) as service:
-        job_id = service.job_ids([job])[0] if job else None
-        asked = RunQuestion(user=user, job=job_id, name=name, state=state, host=host, days=days)
-        found = run(lambda: job_history(service.sources(), service.wording, asked, limit))
+        asked = RunQuestion(user=user, job=job, name=name, state=state, host=host, days=days)
+        found = run(lambda: job_history(service, asked, limit))
         if found.gaps:
             raise BwhyError(say("unit.list", items=found.gaps))
         if json:

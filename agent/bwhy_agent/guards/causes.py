@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from bwhy_agent.guards.known import Known, Problem, clauses
 from bwhy_tools.base.patterns import any_of
-from bwhy_tools.base.user_files import read_toml
+from bwhy_tools.checks.causes import CAUSES
 
-CUES = {
-    tuple(causes.split()): "|".join(patterns)
-    for causes, patterns in read_toml(Path(__file__).with_name("cause_cues.toml")).items()
-}
+
+def _named_alike(name: str) -> tuple[str, ...]:
+    return (name, *(other for other, cause in CAUSES.items() if cause.named_like == name))
+
+
+CUES = {_named_alike(name): "|".join(cause.cues) for name, cause in CAUSES.items() if cause.cues}
 _SET_ASIDE = any_of(
     r"\b(?:not|no|nor|neither|never|without|unlikely|rather than|instead of|if|unless|whether|"
     r"avoid|prevent|future|next time|check\w*|so that)\b|n't|ruled? out|exclud",

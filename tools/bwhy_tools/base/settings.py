@@ -68,6 +68,7 @@ class Settings(BaseModel):
     lang: Language | None = None
     texts_dir: HomePath | None = None
     skills_dir: HomePath | None = None
+    log_level: Literal["info", "debug"] | None = None
     admin_contact: str | None = None
     memory_request: Annotated[str, AfterValidator(_has_memory_field)] = "rusage[mem={amount}]"
     scheduler: Literal["lsf", "slurm", "kubernetes"] | None = None
@@ -82,6 +83,7 @@ class Settings(BaseModel):
     license_prefix: Words = ()
     license_messages: Paths = ()
 
+    site_checks: Paths = ()
     read_only: bool = False
     allowed_commands: Paths = ()
     read_roots: Paths = ()

@@ -17,6 +17,7 @@ _PATH_SETTINGS = (
     "texts_dir",
     "skills_dir",
     "license_messages",
+    "site_checks",
     "allowed_commands",
     "read_roots",
     "state_dir",

@@ -6,11 +6,14 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
-from bwhy_tools.base.errors import BwhyError
+from pydantic import BaseModel, ValidationError
+
+from bwhy_tools.base.errors import BwhyError, first_problem
 from bwhy_tools.base.wording import say
 
+Model = TypeVar("Model", bound=BaseModel)
 MAX_TEXT_MB = 1
 
 
@@ -37,6 +40,15 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BwhyError(say("error.bad_toml", path=path, why=error)) from error
+
+
+def read_model(path: Path, form: type[Model]) -> Model:
+    """Read a TOML file that must have this form."""
+    try:
+        return form.model_validate(read_toml(path))
+    except ValidationError as error:
+        problem = say("error.bad_setting", origin=path, why=first_problem(error))
+        raise BwhyError(problem) from error
 
 
 @contextmanager

@@ -3,19 +3,29 @@
 import re
 import shlex
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import cache
 from typing import Literal, NamedTuple
 
-from bwhy_tools.base.bundled import DATA
+from bwhy_tools.base.bundled import DATA, cause_records
 from bwhy_tools.base.masking import mask_secrets
 
 Language = Literal["en", "zh"]
 
 TEXTS = DATA / "texts"
 # In the order in which they are searched. Each is read only once it is reached.
-CATALOGS = ("report", "diagnosis", "advice", "problems", "actions", "agent", "gangs", "sweep")
+CATALOGS = (
+    "report",
+    "diagnosis",
+    "causes",
+    "options",
+    "problems",
+    "actions",
+    "agent",
+    "gangs",
+    "sweep",
+)
 MAX_VALUE_CHARS = 200
 HEAD_CHARS, TAIL_CHARS = 3000, 6000
 
@@ -29,6 +39,10 @@ _UNPRINTABLE = re.compile(
 class Text(NamedTuple):
     key: str
     values: Mapping[str, object]
+
+
+class Verbatim(str):
+    """A value that a site's administrator wrote, which is shown at its full length."""
 
 
 def say(key: str, /, **values: object) -> Text:
@@ -117,7 +131,20 @@ def flatten(tables: Mapping[str, object], prefix: str = "") -> dict[str, str]:
 
 @cache
 def _catalog(language: Language, name: str) -> dict[str, str]:
+    if name == "causes":
+        return dict(_texts_of_causes(language))
     return flatten(tomllib.loads((TEXTS / language / f"{name}.toml").read_text(encoding="utf-8")))
+
+
+def _texts_of_causes(language: Language) -> Iterator[tuple[str, str]]:
+    for cause, record in cause_records().items():
+        for field, prefix in (("name", "cause"), ("summary", "summary"), ("group", "sweep")):
+            if field in record:
+                yield f"{prefix}.{cause}", record[field][language]
+        variants = {f"{cause}.{name}": each for name, each in record.get("variants", {}).items()}
+        for topic, advice in ({cause: record} | variants).items():
+            for field in advice.keys() & {"fix", "prevention"}:
+                yield f"advice.{topic}.{field}", advice[field][language]
 
 
 def bundled_texts(language: Language) -> dict[str, str]:
@@ -147,6 +174,8 @@ class Wording:
         match value:
             case Text():
                 return self(value)
+            case Verbatim():
+                return one_line(value, len(value))
             case None:
                 return self.label("unit.unknown")
             case list() | tuple():

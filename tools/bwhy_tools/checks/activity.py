@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from bwhy_tools.base.wording import duration, say
 from bwhy_tools.checks.finding import Proof
-from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES, Job
+from bwhy_tools.facts.history import CpuTrail
+from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES, Job, Phase
 from bwhy_tools.node.ps import ProcessSample
 
 # The scheduler's first usage figures arrive late, so a younger job always looks idle.
@@ -34,7 +35,25 @@ class Activity(NamedTuple):
     proof: Proof | None = None  # None when the job's own figures are all there is
 
 
-def assess(job: Job, earlier: Job | None, samples: Sequence[ProcessSample]) -> Activity:
+def assess(
+    job: Job,
+    earlier: Job | None = None,
+    samples: Sequence[ProcessSample] = (),
+    trail: CpuTrail | None = None,
+) -> Activity:
+    """The history speaks only where nothing is seen to move now."""
+    seen = _from_samples(job, earlier, samples)
+    is_moving = seen.basis is not Basis.LIFETIME and seen.pace in (Pace.BUSY, Pace.SLOW)
+    if trail is None or is_moving or job.phase is not Phase.RUNNING:
+        return seen
+    if since := trail.flat_since(job):
+        return _flat(since, job)
+    # A job that waited long has a low lifetime average, however hard it works now.
+    is_outdated = seen.basis is Basis.LIFETIME and trail.has_just_moved(job)
+    return seen._replace(pace=Pace.UNKNOWN) if is_outdated else seen
+
+
+def _from_samples(job: Job, earlier: Job | None, samples: Sequence[ProcessSample]) -> Activity:
     whole_job = _by_scheduler(earlier, job)
     if not samples:
         return whole_job or _over_lifetime(job)
@@ -48,7 +67,7 @@ def assess(job: Job, earlier: Job | None, samples: Sequence[ProcessSample]) -> A
     return _over_lifetime(job) if is_unseen else probed
 
 
-def flat(since: datetime, job: Job) -> Activity:
+def _flat(since: datetime, job: Job) -> Activity:
     text = say("fact.cpu_flat", since=since, length=duration((job.seen_at - since).total_seconds()))
     return Activity(Pace.IDLE, Basis.TWO_SAMPLES, 0, Proof(text, "history"))
 

@@ -1,82 +1,46 @@
-"""Every cause, with the kinds of option that fit it, least harmful first."""
+"""Every cause, from its one record in data/causes.
 
-# A key is a cause, or a cause and its variant.
-OPTIONS = {
-    "license-wait": ("wait", "ask-holders", "kill"),
-    "license-wait.hopeless": ("ask-admin", "kill"),
-    "license-wait.cycle": ("ask-holders", "requeue", "kill"),
-    "license-server-down": ("wait", "ask-admin", "kill"),
-    "io-hang": ("wait", "ask-admin", "requeue", "kill"),
-    "disk-full": ("free-space", "ask-admin", "requeue", "kill"),
-    "deadlock": ("wait", "trace", "requeue", "kill"),
-    "input-wait": ("mend-script", "requeue", "kill"),
-    "input-wait.interactive": ("answer", "kill"),
-    "service-wait": ("wait", "ask-admin", "requeue", "kill"),
-    "host-overload": ("wait", "ask-admin", "move"),
-    "memory-pressure": ("wait", "ask-admin", "reserve-memory", "move", "kill"),
-    "log-flood": ("mend-script", "requeue", "kill"),
-    "app-error": ("mend-script", "requeue", "kill"),
-    "host-unreachable": ("wait", "ask-admin"),
-    "suspended-user": ("wait", "resume", "kill"),
-    "suspended-user.signal": ("wait", "continue", "kill"),
-    "suspended-system": ("wait", "ask-admin", "switch"),
-    "pend-new": ("wait",),
-    "pend-slots": ("wait", "any-host"),
-    "pend-priority": ("wait", "ask-admin"),
-    "pend-user-limit": ("wait", "ask-admin"),
-    "pend-user-limit.array": ("wait",),
-    "pend-quota": ("wait", "ask-admin", "switch"),
-    "pend-resources": ("wait", "ask-admin", "any-host"),
-    "pend-resources.memory": ("ask-admin", "less-memory", "kill"),
-    "pend-resources.never": ("ask-admin", "any-host", "kill"),
-    "pend-resources.time": ("ask-admin", "switch", "kill"),
-    "pend-resources.forbidden": ("mend-script", "ask-admin", "kill"),
-    "pend-quota.budget": ("wait", "ask-admin"),
-    "pend-host-unavailable.maintenance": ("wait",),
-    "pend-host-unavailable.booking": ("wait", "ask-admin"),
-    "pend-new.requeued": ("wait",),
-    "pend-license": ("wait", "ask-holders"),
-    "pend-dependency": ("wait", "drop-dependency"),
-    "pend-dependency.never": ("wait", "drop-dependency", "kill"),
-    "pend-queue-closed": ("wait", "ask-admin", "switch"),
-    "pend-host-unavailable": ("wait", "ask-admin", "any-host"),
-    "pend-held": ("wait", "resume", "kill"),
-    "pend-held.begin": ("wait", "start-now"),
-    "exit-runlimit": ("wait", "more-time"),
-    "exit-runlimit.step": ("mend-script",),
-    "exit-cpulimit": ("wait", "more-cpu"),
-    "exit-memlimit": ("wait", "more-memory"),
-    "exit-killed": ("wait", "requeue"),
-    "exit-crash": ("mend-script", "requeue"),
-    "exit-command": ("mend-script",),
-    "exit-command.output": ("mend-script", "requeue"),
-    "exit-license": ("wait", "ask-holders", "requeue"),
-    "exit-app-error": ("mend-script", "requeue"),
-    "suspended-user.aborted": ("wait", "start-again"),
-    "pend-new.gang": ("wait",),
-    "pend-queue-closed.gang": ("wait", "ask-admin", "abort"),
-    "pend-quota.gang": ("wait", "ask-admin"),
-    "pend-quota.never": ("mend-script", "ask-admin", "abort"),
-    "gang-unschedulable": ("wait", "ask-admin", "abort"),
-    "gang-unschedulable.never": ("mend-script", "ask-admin", "abort"),
-    "gang-incomplete": ("mend-script", "ask-admin", "abort"),
-    "gang-incomplete.total": ("mend-script", "ask-admin"),
-    "gang-livelock": ("wait", "ask-admin"),
-    "container-error": ("mend-script", "ask-admin", "abort"),
-    "container-error.crash": ("mend-script", "restart", "abort"),
-    "container-error.memory": ("mend-script", "abort"),
-    "container-error.evicted": ("wait", "ask-admin", "restart"),
-    "exit-memlimit.pod": ("mend-script",),
-    "topology-ignored.hyphen": ("wait", "manifest", "abort"),
-    "topology-ignored.name": ("wait", "manifest", "abort"),
-    "topology-ignored.edited": ("wait", "manifest", "abort"),
-    "topology-ignored.no-requests": ("wait", "manifest", "abort"),
-    "topology-ignored.version": ("wait", "manifest", "ask-admin", "abort"),
-    "topology-ignored.off": ("wait", "manifest", "ask-admin", "abort"),
-    "topology-ignored.outweighed": ("wait", "manifest", "ask-admin", "restart"),
-    "topology-ignored.unexplained": ("wait", "manifest", "ask-admin"),
-    "healthy": ("wait",),
-    "healthy.done": (),
-    "undetermined": ("wait", "ask-admin", "trace"),
-}
-CAUSES = sorted({topic.partition(".")[0] for topic in OPTIONS})
+A record's texts have both languages, as in `name.en` and `name.zh`. A site rewords them under
+these keys:
+
+    name             cause.ID
+    summary          summary.ID, for a check that needs only one
+    group            sweep.ID, which sums up many pending jobs
+    fix, prevention  advice.ID.fix and advice.ID.prevention
+
+`[ID.variants.NAME]` gives other options, fix and prevention for one form of the cause.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bwhy_tools.base.bundled import cause_records
+
+_TEXTS = {"name", "summary", "group", "fix", "prevention"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cause:
+    # By variant, where None is the usual form: the kinds of option that fit, least harmful first.
+    options: Mapping[str | None, Sequence[str]]
+    has_group_text: bool
+    demo: str | None = None  # a bundled case
+    # How people name it, as regular expressions that ignore case; or a cause that they name alike.
+    cues: Sequence[str] = ()
+    named_like: str | None = None
+    resubmit: str | None = None  # the kind of option whose values a new submission needs
+    is_about_a_license: bool = False
+    is_news: bool = True  # False: someone chose it, or no operator could mend it
+    leave_alone: bool = False  # True: an answer that offers to lose work on it is harmful
+
+
+def _read(record: dict[str, Any]) -> Cause:
+    options = {name: each["options"] for name, each in record.get("variants", {}).items()}
+    if "options" in record:
+        options[None] = record["options"]
+    plain = {key: record[key] for key in record.keys() - _TEXTS - {"options", "variants"}}
+    return Cause(options=options, has_group_text="group" in record, **plain)
+
+
+CAUSES = {name: _read(record) for name, record in cause_records().items()}

@@ -1,12 +1,16 @@
 """All that has been seen of one job. Checks read this and nothing else."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from bwhy_tools.base.errors import Gap
-from bwhy_tools.checks.activity import Activity, Basis, Pace, assess, flat
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks.activity import Activity, Pace, assess
+from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.files import Entry
 from bwhy_tools.facts.history import Past
 from bwhy_tools.facts.host import Host, Queue, SharedResource, UserLimit
@@ -19,6 +23,7 @@ from bwhy_tools.node.ps import Disk, Process, ProcessSample
 from bwhy_tools.node.waits import Wait, wait_of, workers
 
 if TYPE_CHECKING:
+    from bwhy_tools.checks.site_checks import SiteCheck
     from bwhy_tools.facts.gang import Survey
 
 FRESH_SECONDS = 60
@@ -42,10 +47,22 @@ class PendingContext:
     depended_on: dict[str, list[Job]] = field(default_factory=dict)
 
 
+class IdleFolder(NamedTuple):
+    """A folder such as /proj/x under which jobs idle, as a sweep sees it from its own host."""
+
+    path: str
+    share: Proof  # how many of its jobs idle
+    hung: Proof | None
+    stands_out: bool  # most of its jobs idle, across users and hosts, and elsewhere few do
+
+
 @dataclass(frozen=True)
 class Evidence:
     job: Job
     messages: Messages
+    site_checks: "Sequence[SiteCheck]" = ()
+    # True in a sweep, which reads no job's logs or processes, so that weaker leads count.
+    is_bulk: bool = False
     earlier_job: Job | None = None
     logs: tuple[LogReading, ...] = ()
     # Those in a folder that other jobs use too, which may be theirs.
@@ -61,6 +78,7 @@ class Evidence:
     hosts_source: str = ""
     samples: tuple[ProcessSample, ...] = ()
     disk: Disk | None = None
+    idle_folder: IdleFolder | None = None
     pending: PendingContext = field(default_factory=PendingContext)
     survey: "Survey | None" = None  # for a job made of pods
     # For a license wait: the jobs that may hold or await the seats. None: not looked for.
@@ -70,16 +88,18 @@ class Evidence:
     failed_checks: dict[str, Exception] = field(default_factory=dict)
 
     @property
+    def gaps_of_failed_checks(self) -> list[Gap]:
+        failures = self.failed_checks.items()
+        return [Gap(name, say("gap.check_failed", error=repr(error))) for name, error in failures]
+
+    @property
     def flat_since(self) -> datetime | None:
         trail = self.past.trails.get(self.job.id)
         return trail.flat_since(self.job) if trail and self.job.phase is Phase.RUNNING else None
 
-    @property
+    @cached_property
     def activity(self) -> Activity:
-        seen = assess(self.job, self.earlier_job, self.samples)
-        since = self.flat_since
-        is_moving = seen.basis is not Basis.LIFETIME and seen.pace in (Pace.BUSY, Pace.SLOW)
-        return flat(since, self.job) if since and not is_moving else seen
+        return assess(self.job, self.earlier_job, self.samples, self.past.trails.get(self.job.id))
 
     @property
     def busy(self) -> bool:

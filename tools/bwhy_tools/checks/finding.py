@@ -1,10 +1,12 @@
 """What a check concludes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from bwhy_tools.base.wording import Text
+from bwhy_tools.base.wording import Text, say
+from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.facts.licenses import Feature
 
 
@@ -27,6 +29,16 @@ class Proof(NamedTuple):
     source: str
 
 
+class Shared(NamedTuple):
+    """What a job has in common with all that are held up by the same thing."""
+
+    subject: str  # the feature, server, host, folder or queue
+    summary: Text  # of all those jobs
+    proofs: Sequence[Proof] = ()
+    # What must have been seen before the group's absence means that it has recovered, a line each.
+    rests_on: str = "jobs"
+
+
 @dataclass(frozen=True)
 class Finding:
     cause: str
@@ -43,10 +55,27 @@ class Finding:
     holds_anyway: bool = False
     # True when the fault has done no damage, so that no work may be given up for it.
     is_harmless: bool = False
+    shared: Shared | None = None
+    # Advice that fits this job better than its cause's.
+    own_fix: Text | None = None
 
     @property
-    def qualifier(self) -> str:
-        return "none" if self.cause == "undetermined" else self.confidence
+    def topic(self) -> str:
+        return f"{self.cause}.{self.variant}" if self.variant else self.cause
+
+    @property
+    def options(self) -> Sequence[str]:
+        return CAUSES[self.cause].options[self.variant]
+
+    @property
+    def fix(self) -> Text:
+        return self.own_fix or say(f"advice.{self.topic}.fix")
+
+    @property
+    def statement(self) -> Text:
+        """The summary, with how sure it is."""
+        qualifier = "none" if self.cause == "undetermined" else self.confidence
+        return say(f"confidence.{qualifier}", summary=self.summary)
 
     @property
     def justifies_lost_work(self) -> bool:
@@ -56,3 +85,8 @@ class Finding:
     @property
     def settled(self) -> bool:
         return self.sufficient or self.confidence is Confidence.CONFIRMED
+
+
+def first_that_holds(*rows: tuple[object, Confidence], otherwise: Confidence) -> Confidence:
+    """Read a table of evidence from the top."""
+    return next((confidence for holds, confidence in rows if holds), otherwise)

@@ -76,15 +76,15 @@ def feature_words(evidence: Evidence) -> set[str]:
     return {name for name in names if len(name) > 2 and not name.isdigit()} - {"all", "the", "for"}
 
 
+def features_of_tool(evidence: Evidence) -> list[Feature]:
+    """List the features that the job's program is known to use."""
+    programs, asks_for = evidence.programs, evidence.messages.asks_for
+    return [each for each in server_features(evidence) if asks_for(programs, each.name)]
+
+
 def full_feature_of_tool(evidence: Evidence) -> Feature | None:
-    """Find the one exhausted feature that the job's program is known to use."""
-    programs = evidence.programs
-    fitting = [
-        feature
-        for feature in server_features(evidence)
-        if feature.full and evidence.messages.asks_for(programs, feature.name)
-    ]
-    return fitting[0] if len(fitting) == 1 else None
+    exhausted = [feature for feature in features_of_tool(evidence) if feature.full]
+    return exhausted[0] if len(exhausted) == 1 else None
 
 
 def seats(evidence: Evidence, feature: Feature) -> list[Proof]:

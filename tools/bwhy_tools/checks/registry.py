@@ -1,5 +1,6 @@
 """Running the checks, and picking the finding that the evidence supports best."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,41 +10,57 @@ from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Confidence, Finding
 from bwhy_tools.checks.license_context import with_context
 from bwhy_tools.checks.running import blocked, host, license_server, license_wait, progress, storage
+from bwhy_tools.checks.site_checks import check_site_rules
 from bwhy_tools.facts.job import Phase
 
 Check = Callable[[Evidence], Finding | list[Finding] | None]
 
-# Among equally confident findings the earlier wins. Licenses come first, then causes before
-# their symptoms: paging looks like an I/O hang, and a crash leaves its threads on a lock.
-RUNNING_CHECKS: tuple[Check, ...] = (
-    license_server.check_license_server,
-    license_wait.check_license_wait,
-    host.check_host_unreachable,
-    blocked.check_stopped,
-    host.check_memory_pressure,
-    storage.check_disk_full,
-    storage.check_io_hang,
-    blocked.check_input_wait,
-    blocked.check_service_wait,
-    blocked.check_app_error,
-    progress.check_log_flood,
-    blocked.check_deadlock,
-    host.check_host_overload,
-    progress.check_healthy,
-)
-OTHER_CHECKS: tuple[Check, ...] = (
-    state.check_suspended,
-    state.check_out_of_contact,
-    state.check_done,
-    pending.check_pending,
-    failed.check_failed,
-)
+
+def _check_gang(evidence: Evidence) -> list[Finding]:
+    # Imported only for a job made of pods, to keep the start quick.
+    from bwhy_tools.checks.gang import gang_findings
+
+    return gang_findings(evidence, evidence.survey) if evidence.survey else []
+
+
+# The checks of each family of jobs. Among equally confident findings, the earlier wins.
+CHECKS: dict[str, tuple[Check, ...]] = {
+    # Licenses come first, then causes before their symptoms: paging looks like an I/O hang,
+    # and a crash leaves its threads on a lock.
+    "running": (
+        license_server.check_license_server,
+        license_wait.check_license_wait,
+        check_site_rules,
+        host.check_host_unreachable,
+        blocked.check_stopped,
+        host.check_memory_pressure,
+        storage.check_disk_full,
+        storage.check_io_hang,
+        blocked.check_input_wait,
+        blocked.check_service_wait,
+        blocked.check_app_error,
+        progress.check_log_flood,
+        blocked.check_deadlock,
+        host.check_host_overload,
+        progress.check_healthy,
+    ),
+    "pending": (check_site_rules, pending.check_pending),
+    "failed": (check_site_rules, failed.check_failed),
+    "gang": (_check_gang,),
+    "stated": (state.check_suspended, state.check_out_of_contact, state.check_done),
+}
+_FAMILIES = {
+    Phase.RUNNING: "running",
+    Phase.PENDING: "pending",
+    Phase.HELD: "pending",
+    Phase.FAILED: "failed",
+}
 
 
 def findings(evidence: Evidence) -> list[Finding]:
     """List what the checks found, the best supported first. The list is never empty."""
     if evidence.survey:
-        return _run([_check_gang], evidence) or [_undetermined(evidence)]
+        return _run(CHECKS["gang"], evidence) or [_undetermined(evidence)]
     found = _checked(evidence)
     if evidence.disputed_logs and all(each.confidence is Confidence.POSSIBLE for each in found):
         causes = {each.cause for each in found}
@@ -52,15 +69,9 @@ def findings(evidence: Evidence) -> list[Finding]:
 
 
 def _checked(evidence: Evidence) -> list[Finding]:
-    checks = RUNNING_CHECKS if evidence.job.phase is Phase.RUNNING else OTHER_CHECKS
+    checks = CHECKS[_FAMILIES.get(evidence.job.phase, "stated")]
     ranks = list(Confidence)
     return sorted(_run(checks, evidence), key=lambda finding: ranks.index(finding.confidence))
-
-
-def _check_gang(evidence: Evidence) -> list[Finding]:
-    from bwhy_tools.checks.gang import gang_findings
-
-    return gang_findings(evidence, evidence.survey) if evidence.survey else []
 
 
 def _run(checks: Sequence[Check], evidence: Evidence) -> list[Finding]:
@@ -70,7 +81,8 @@ def _run(checks: Sequence[Check], evidence: Evidence) -> list[Finding]:
     for check in checks:
         try:
             answer = check(evidence)
-        except Exception as error:  # noqa: BLE001 (the report must still arrive)
+        except Exception as error:
+            logging.getLogger(__name__).info("%s failed", check.__name__, exc_info=error)
             evidence.failed_checks[check.__name__] = error
             has_failed = True
             continue

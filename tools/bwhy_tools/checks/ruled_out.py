@@ -2,6 +2,7 @@
 
 from bwhy_tools.base.wording import Text, duration, say
 from bwhy_tools.checks import cite, license_figures
+from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding, Proof
 from bwhy_tools.checks.running.host import is_overloaded, is_short_of_memory
@@ -9,12 +10,10 @@ from bwhy_tools.facts.job import Phase
 from bwhy_tools.licenses.general_wording import Meaning
 from bwhy_tools.node.waits import Wait, wait_of
 
-LICENSE_CAUSES = ("license-wait", "license-server-down")
-
 
 def license_note(evidence: Evidence, finding: Finding) -> tuple[Text, bool] | None:
     """Say what the license check found, and whether that rules a license out."""
-    if evidence.job.phase is not Phase.RUNNING or finding.cause in LICENSE_CAUSES:
+    if evidence.job.phase is not Phase.RUNNING or CAUSES[finding.cause].is_about_a_license:
         return None
     if evidence.busy:
         return say("ruled_out.license_computing"), True

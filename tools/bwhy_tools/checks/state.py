@@ -3,7 +3,7 @@
 from bwhy_tools.base.wording import duration, say
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Proof
+from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared
 from bwhy_tools.facts.job import SUSPENDED, Job, Phase
 
 
@@ -27,13 +27,14 @@ def check_suspended(evidence: Evidence) -> Finding | None:
         text = say("fact.suspended_since", since=job.suspended_at, paused=paused)
         proofs.append(Proof(text, job.source))
     proofs.append(cite.usage(job))
-    if job.phase is Phase.SUSPENDED_BY_USER:
-        return Finding(
-            "suspended-user", Confidence.CONFIRMED, say("summary.suspended_user"), proofs
-        )
+    by = "user" if job.phase is Phase.SUSPENDED_BY_USER else "system"
+    shared = Shared(job.queue, say(f"sweep.suspended_{by}", queue=job.queue), stated(job)[1:2])
+    if by == "user":
+        summary = say("summary.suspended_user")
+        return Finding("suspended-user", Confidence.CONFIRMED, summary, proofs, shared=shared)
     proofs += [cite.host_load(host, evidence.hosts_source) for host in evidence.hosts[:1]]
     summary = say("summary.suspended_system", reason=job.reasons[0] if job.reasons else None)
-    return Finding("suspended-system", Confidence.CONFIRMED, summary, proofs)
+    return Finding("suspended-system", Confidence.CONFIRMED, summary, proofs, shared=shared)
 
 
 def check_out_of_contact(evidence: Evidence) -> Finding | None:
@@ -47,7 +48,17 @@ def check_out_of_contact(evidence: Evidence) -> Finding | None:
     if evidence.fresh_log:
         proofs += cite.last_output(evidence)
     summary = say("summary.host_unreachable", host=job.hosts[0] if job.hosts else None)
-    return Finding("host-unreachable", Confidence.CONFIRMED, summary, proofs)
+    shared = lost_host(evidence)
+    return Finding("host-unreachable", Confidence.CONFIRMED, summary, proofs, shared=shared)
+
+
+def lost_host(evidence: Evidence) -> Shared | None:
+    """A job on several hosts is put down to the dead one."""
+    host = min(evidence.hosts, key=lambda host: host.reachable is not False, default=None)
+    if host is None:
+        return None
+    key = "sweep.host_unreachable" if host.reachable is False else "sweep.out_of_contact"
+    return Shared(host.name, say(key, host=host.name, status=host.status), rests_on="hosts")
 
 
 def check_done(evidence: Evidence) -> Finding | None:

@@ -42,7 +42,7 @@ async def choose_jobs(sources: Sources, job_ids: Sequence[str]) -> Selection:
     async def find(job_id: str) -> list[Job]:
         try:
             found = await sources.scheduler_of(job_id).find_jobs(job_id)
-            return [sources.require_visible(job) for job in found]
+            return [sources.access.require_visible(job) for job in found]
         except BwhyError as error:
             errors.append(error)
             return []
@@ -56,7 +56,7 @@ async def choose_jobs(sources: Sources, job_ids: Sequence[str]) -> Selection:
 
 def _look(job: Job) -> Hashable:
     reasons = tuple(re.sub(r"\d+", "", reason) for reason in job.reasons)
-    pace = assess(job, None, ()).pace if job.phase is Phase.RUNNING else None
+    pace = assess(job).pace if job.phase is Phase.RUNNING else None
     program = job.command.partition(" ")[0]
     return (
         job.state,

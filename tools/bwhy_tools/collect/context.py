@@ -58,7 +58,10 @@ async def with_holders(sources: Sources, evidence: Evidence, feature: Feature) -
 
 async def with_past(sources: Sources, evidence: Evidence, feature: Feature | None) -> Evidence:
     jobs = [evidence.job, *(evidence.holders_jobs or ())[:MAX_JOBS_READ]]
-    past = await or_gap(sources.history.ask(lambda db: _read_past(db, jobs, feature)))
+    question = f"job {evidence.job.id}" + (f" feature {feature.name}" if feature else "")
+    past = await or_gap(
+        sources.history.ask(question, Past, lambda db: _read_past(db, jobs, feature))
+    )
     return replace(evidence, past=Past(past) if isinstance(past, Gap) else past)
 
 

@@ -90,7 +90,7 @@ class PendingContextReader:
 
     def _as_seen(self, jobs: list[Job] | None) -> list[Job]:
         """Anyone can make a job depend on another's, and must not learn its name that way."""
-        may_see = self._sources.may_see
+        may_see = self._sources.access.may_see
         return [job if may_see(job.user) else job._replace(name="-") for job in jobs or ()]
 
     async def _attempt(self, work: Awaitable[T]) -> T | None:

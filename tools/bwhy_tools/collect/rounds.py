@@ -1,5 +1,6 @@
 """Collecting evidence in rounds, from the cheapest to the dearest, until it decides."""
 
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -10,6 +11,7 @@ from bwhy_tools.base.progress import Progress, no_progress
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.registry import findings
+from bwhy_tools.checks.site_checks import load_site_checks
 from bwhy_tools.collect.context import shares_folder, with_holders, with_past
 from bwhy_tools.collect.gang import collect_gang
 from bwhy_tools.collect.logs import read_logs, with_logs
@@ -22,6 +24,7 @@ from bwhy_tools.schedulers import GangScheduler
 from bwhy_tools.sources.cache import Sources
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 async def collect(
@@ -38,7 +41,8 @@ class Collector:
     def __init__(self, sources: Sources, job: Job, progress: Progress = no_progress):
         self._sources = sources
         self._progress = progress
-        self._evidence = Evidence(job, sources.messages, gaps=job.gaps)
+        site_checks = load_site_checks(sources.settings.site_checks)
+        self._evidence = Evidence(job, sources.messages, site_checks, gaps=job.gaps)
         self._may_probe = True
         self._shares_folder = job.shares_folder
 
@@ -46,6 +50,7 @@ class Collector:
         """Stop at the first round that settles the cause, unless `everything` is wanted."""
         self._evidence = await with_past(self._sources, self._evidence, None)
         for collect_round in self._rounds(everything):
+            log.debug("Job %s: round %s", self._job.id, collect_round.__name__.strip("_"))
             await collect_round()
             if not everything and self._is_running and findings(self._evidence)[0].settled:
                 break
@@ -179,7 +184,7 @@ class Collector:
     def _why_not_probe(self) -> Text | None:
         if not self._sources.settings.may_probe:
             return say("gap.probes_off")
-        needs_a_slot = self._sources.batch.probes_need_a_slot
+        needs_a_slot = self._sources.batch.probes.needs_a_slot
         for host in self._evidence.hosts:
             is_open = host.accepts_jobs if needs_a_slot else host.reachable
             if same_host(host.name, self._job.hosts[0]) and is_open is False:
@@ -188,14 +193,14 @@ class Collector:
 
     async def _sample_processes(self) -> None:
         samples = self._evidence.samples
-        sample = await self._attempt(self._sources.processes(self._job, len(samples)))
+        sample = await self._attempt(self._sources.probes.processes(self._job, len(samples)))
         self._may_probe = sample is not None
         if sample and not (samples and sample.at <= samples[-1].at):
             self._evidence = replace(self._evidence, samples=(*samples, sample))
 
     async def _read_disk(self) -> None:
         if self._job.cwd:
-            disk = await self._attempt(self._sources.disk(self._job, self._job.cwd))
+            disk = await self._attempt(self._sources.probes.disk(self._job, self._job.cwd))
             self._evidence = replace(self._evidence, disk=disk)
 
     async def _second_sample(self) -> None:

@@ -2,6 +2,7 @@
 
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap
+from bwhy_tools.facts.history import CpuTrail
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import queries
 from bwhy_tools.sources.cache import Sources
@@ -12,7 +13,11 @@ async def take_snapshot(sources: Sources) -> Snapshot:
         both(sources.census(), or_gap(sources.all_hosts())),
         sources.licenses.ask(sources.licenses.servers()),
     )
-    trails = await or_gap(sources.history.ask(lambda db: queries.trails(db, census.jobs)))
+    trails = await or_gap(
+        sources.history.ask(
+            "trails", dict[str, CpuTrail], lambda db: queries.trails(db, census.jobs)
+        )
+    )
     host_gaps = [table] if isinstance(table, Gap) else list(table.gaps)
     gaps = [*filter(None, [census.gap]), *host_gaps, *licenses.gaps]
     return Snapshot(

@@ -10,9 +10,9 @@ from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap, Refused
 from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.commands.syntax import Word
 from bwhy_tools.facts.files import Entry
-from bwhy_tools.service.lookups import own_jobs
 from bwhy_tools.site import too_many_entries
 from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sources.jobs import own_jobs
 from bwhy_tools.sources.read_rule import ReadRule, is_within
 
 MAX_FILES = 1000
@@ -60,7 +60,7 @@ class ReadablePaths:
         rule = await self._rule()
         numbers = {re.split(r"\D", job_id)[0] for job_id in job_ids}
         for job in rule.jobs:
-            if re.split(r"\D", job.id)[0] in numbers or not numbers:
+            if job.id_numbers[0] in numbers or not numbers:
                 await rule.check_outputs(job)
 
     async def _as_named(self, path: str, contents: bool) -> str:
@@ -97,7 +97,7 @@ class ReadablePaths:
         jobs = []
         with suppress(BwhyError):
             jobs = await own_jobs(self._sources)
-        return self._sources.read_rule(jobs)
+        return self._sources.access.read_rule(jobs)
 
     async def _bases(self, word: Word) -> list[str]:
         """A relative path is looked for here, if here is readable, then in the jobs' folders."""

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from bwhy_tools.base.errors import Refused
 from bwhy_tools.base.wording import command_line, say
+from bwhy_tools.facts.change import Change, Step, modified
 from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import FINISHED, Job, Phase
-from bwhy_tools.remediation.options import REQUEUES, Option, cost_of, trace_option
+from bwhy_tools.remediation.actions import ACTIONS, may_run
+from bwhy_tools.remediation.options import Option, option_of
 from bwhy_tools.schedulers import JobChange, Submission
-from bwhy_tools.service.lookups import one_job, own_jobs
 from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sources.jobs import one_job, own_jobs
 
 # A person must be able to read all of what they approve.
 MAX_COMMAND_CHARS = 600
@@ -26,24 +28,26 @@ async def propose_change(sources: Sources, change: JobChange) -> Proposal:
     # A bare array id means every element, also those that the scheduler did not list.
     if job.id != change.job_id or job.is_part:
         raise Refused(say("refusal.bulk"))
-    if not sources.may_change(job, change.kind):
+    if not may_run(sources, job, change.kind):
         is_own = job.user == sources.site.user
         key = "refusal.not_allowed" if is_own else "refusal.foreign_job"
         raise Refused(say(key, job=job.id, user=job.user))
-    if job.phase in FINISHED and change.kind not in REQUEUES:
+    kind = ACTIONS[change.kind]
+    if job.phase in FINISHED and not kind.is_a_requeue:
         raise Refused(say("refusal.finished", job=job.id, state=job.state))
-    if job.interactive and change.kind in REQUEUES:
+    if job.interactive and kind.is_a_requeue:
         raise Refused(say("refusal.interactive", job=job.id))
     title = say(f"option.{change.kind}", queue=change.argv[1])
-    cost = cost_of(change.kind, job, cause=None)
-    return Proposal(job, Option(change.kind, title, cost, [_readable(change.argv)]))
+    expected = modified(change.values or {}) or sources.batch.changes.expected(job, change.kind)
+    steps = [Step(_readable(change.argv), expected)]
+    return Proposal(job, Option(change.kind, title, kind.cost(job, None), steps))
 
 
 def propose_submission(submission: Submission) -> Proposal:
     if submission.controls_jobs:
         raise Refused(say("refusal.control_inside_job"))
-    commands = [_readable(submission.argv)]
-    return Proposal(None, Option("submit", say("option.submit"), say("cost.submit"), commands))
+    steps = [Step(_readable(submission.argv), None)]
+    return Proposal(None, Option("submit", say("option.submit"), say("cost.submit"), steps))
 
 
 def _readable(argv: list[str]) -> list[str]:
@@ -72,4 +76,4 @@ async def propose_trace(sources: Sources, argv: list[str], host: str | None) -> 
     ]
     if len(owners) != 1:
         raise Refused(say("refusal.trace_foreign", pid=pid))
-    return Proposal(owners[0], await trace_option(sources, owners[0], pid))
+    return Proposal(owners[0], await option_of(Change("trace", pid=pid), sources, owners[0], None))

@@ -7,11 +7,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from bwhy_tools.base.bundled import DATA
-from bwhy_tools.base.errors import BwhyError, Refused, first_problem
-from bwhy_tools.base.user_files import read_toml
+from bwhy_tools.base.errors import Refused
+from bwhy_tools.base.user_files import read_model
 from bwhy_tools.base.wording import say
 from bwhy_tools.commands.syntax import Word
 
@@ -94,7 +94,7 @@ class Invocation(NamedTuple):
 
 class Rules:
     def __init__(self, site_files: Sequence[Path] = ()):
-        files = [_load(path) for path in (BUNDLED_RULES, *site_files)]
+        files = [read_model(path, RuleFile) for path in (BUNDLED_RULES, *site_files)]
         self.programs = {name: rule for file in files for name, rule in file.programs.items()}
         self._spellings = {name: name for name in self.programs} | {
             other: name for name, rule in self.programs.items() for other in rule.also
@@ -233,11 +233,3 @@ class _Reader:
     def _bad_operand(self, word: str) -> Refused:
         form = self._rule.instead or self._name
         return Refused(say("refusal.operand", program=self._name, word=word, nearest=form))
-
-
-def _load(path: Path) -> RuleFile:
-    try:
-        return RuleFile.model_validate(read_toml(path))
-    except ValidationError as error:
-        problem = say("error.bad_setting", origin=path, why=first_problem(error))
-        raise BwhyError(problem) from error

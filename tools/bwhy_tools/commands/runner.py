@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bwhy_tools.base.addresses import split_list
 from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
+from bwhy_tools.base.names import checked_name
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.commands import proposals
 from bwhy_tools.commands.paths import ReadablePaths
@@ -15,12 +16,12 @@ from bwhy_tools.commands.shared import narrowed
 from bwhy_tools.commands.syntax import PipelineStage, Word, parse_line
 from bwhy_tools.facts.job import FINISHED
 from bwhy_tools.licenses.servers import Manager, license_variables
-from bwhy_tools.schedulers import JobChange, Submission
-from bwhy_tools.schedulers.detect import QUERY_ENV, read_request
+from bwhy_tools.schedulers import JobChange, Probe, Submission
 from bwhy_tools.schedulers.launch import is_plain
-from bwhy_tools.service.lookups import checked_name, one_job
+from bwhy_tools.schedulers.registry import QUERY_ENV, read_request
 from bwhy_tools.site import TAIL_BYTES, Command, Filter, Output
 from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sources.jobs import one_job
 
 _LICENSE_PROGRAMS: dict[str, Manager] = {
     "lmstat": "flexnet",
@@ -48,7 +49,7 @@ class CommandRunner:
     async def handle(self, line: str) -> Ran | Proposal:
         """Raises `Refused` before anything is run, unless every stage is allowed."""
         first, *rest = self._parse(line)
-        if self._sources.caller:
+        if self._sources.access.caller:
             return await self._run_for_a_caller(first, rest)
         request = read_request(first.argv)
         if request is None and not proposals.mentions_strace(first.argv):
@@ -141,9 +142,9 @@ class CommandRunner:
             job = await one_job(self._sources, submission.inside_job)
             if not job.hosts or job.phase in FINISHED:
                 raise Refused(say("refusal.not_running", job=job.id, state=job.state))
-            result = await self._sources.batch.probe(job, argv, host)
+            result = await self._sources.batch.probes.run(job, Probe(argv), host)
         else:
-            result = await self._sources.batch.probe_host(queue, host, argv)
+            result = await self._sources.batch.probes.run_anywhere(queue, host, Probe(argv))
         if not filters:
             return self._ran(result)
         first, *others = filters

@@ -5,7 +5,7 @@ from itertools import pairwise
 from bwhy_tools.base.errors import Refused
 from bwhy_tools.base.wording import say
 from bwhy_tools.commands.rules import Invocation
-from bwhy_tools.schedulers.detect import parse_job_id
+from bwhy_tools.schedulers.registry import parse_job_id
 from bwhy_tools.sources.cache import Sources
 
 _USER = ("-u", "--user")
@@ -16,7 +16,7 @@ async def narrowed(invocation: Invocation, sources: Sources) -> Invocation:
     rule, user = invocation.rule, sources.site.user
     if rule.shared is None:
         raise Refused(say("refusal.shared_query", program=invocation.name))
-    if rule.shared == "cluster" or sources.is_operator:
+    if rule.shared == "cluster" or sources.access.is_operator:
         return invocation
     if rule.shared == "operators":
         raise Refused(say("refusal.operators_only"))
@@ -26,7 +26,7 @@ async def narrowed(invocation: Invocation, sources: Sources) -> Invocation:
     for word in invocation.operands:
         job_id = parse_job_id(word.text)
         for job in await sources.scheduler_of(job_id).find_jobs(job_id):
-            sources.require_visible(job)
+            sources.access.require_visible(job)
     options = [pair for pair in invocation.options if pair[0] not in _USER]
     typed = invocation.typed_options
     return invocation._replace(

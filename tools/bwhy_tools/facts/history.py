@@ -79,7 +79,10 @@ class SeatTrend(NamedTuple):
 
 
 class Past(NamedTuple):
-    """All that the history has on one job."""
+    """All that the history has on one job.
+
+    A recording keeps the fields of this and its parts by position, so new ones go last.
+    """
 
     gap: Gap | None = None  # why there is nothing
     trails: Mapping[str, CpuTrail] = MappingProxyType({})  # its own, and the holders'

@@ -1,5 +1,6 @@
 """A job, and why it waits or has ended."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
@@ -109,6 +110,7 @@ class Job(NamedTuple):
     raw_id: str = ""  # where the scheduler has a second id for use on the hosts
     name: str = ""
     command: str = ""
+    command_variables: Mapping[str, str] = MappingProxyType({})  # that the scheduler sets for it
     interactive: bool = False
     may_requeue: bool = True
     is_part: bool = False  # of a larger job, which a change to this one may reach too
@@ -161,6 +163,7 @@ class Job(NamedTuple):
     pending_reasons: tuple[PendingReason, ...] = ()
     reasons: tuple[str, ...] = ()  # why it is pending or suspended, as the scheduler says it
     exit_code: int | None = None
+    suggested_ending: Ending | None = None  # what that code usually means on this scheduler
     other_exit_code: int | None = None  # one that its record would show as the same
     limits_are_stated: bool = False  # an end at a limit is always named as such
     end_reason: str | None = None
@@ -169,6 +172,11 @@ class Job(NamedTuple):
     restarts_left: int | None = None
     forgotten: bool = False  # known from history only, so it can no longer be changed
     gaps: tuple[Gap, ...] = ()  # why figures are missing
+
+    @property
+    def id_numbers(self) -> list[str]:
+        """Its own number, and then its index if it is one of several."""
+        return re.findall(r"\d+", self.id)
 
     @property
     def pending_seconds(self) -> float | None:

@@ -1,10 +1,11 @@
 """The questions that are put to the history."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from sqlite3 import Connection, Row
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bwhy_tools.facts.history import CpuTrail, Durations, LoadTrend, SeatTrend, shape_of
 from bwhy_tools.facts.host import same_host
@@ -27,6 +28,9 @@ class RunFilter(NamedTuple):
     name: str | None = None
     host: str | None = None
     phases: frozenset[Phase] = frozenset(Phase)
+
+
+Runs = tuple[list[dict[str, Any]], int, Durations | None]
 
 
 def durations(seconds: list[float]) -> Durations | None:
@@ -59,9 +63,8 @@ def usual_run(db: Connection, job: Job) -> Durations | None:
     return durations([seconds for [seconds] in rows])
 
 
-def runs(db: Connection, wanted: RunFilter, limit: int) -> tuple[list[Row], int, Durations | None]:
+def runs(db: Connection, wanted: RunFilter, limit: int) -> Runs:
     """Return the latest runs, how many match, and how long those that succeeded took."""
-    job = wanted.job and wanted.job.replace("[", "_").replace("]", "")
     host = wanted.host and wanted.host.partition(".")[0]
     conditions = {
         "last_seen >= ?": stamp(wanted.since),
@@ -69,7 +72,7 @@ def runs(db: Connection, wanted: RunFilter, limit: int) -> tuple[list[Row], int,
         # Earlier versions stored our own probes too.
         "name != ?": PROBE_NAME,
         # An array's id finds its elements, and a host's short name its full one.
-        "instr(replace(replace(job, '[', '_'), ']', '') || '_', ? || '_') = 1": job,
+        "job || ' ' GLOB ?": wanted.job and _id_pattern(wanted.job),
         "instr(lower(host) || '.', lower(?) || '.') = 1": host,
         "instr(lower(name), lower(?))": wanted.name,
     }
@@ -87,7 +90,14 @@ def runs(db: Connection, wanted: RunFilter, limit: int) -> tuple[list[Row], int,
         f"SELECT run_seconds FROM runs WHERE {where} AND phase = ? AND run_seconds >= 0 {latest}",
         [*values, Phase.DONE.value, LATEST],
     )
-    return rows, total, durations([seconds for [seconds] in done])
+    return list(map(dict, rows)), total, durations([seconds for [seconds] in done])
+
+
+def _id_pattern(job_id: str) -> str:
+    """Match an id's numbers, whichever signs a scheduler puts between and after them."""
+    if not job_id[0].isdigit():
+        return f"{job_id} "
+    return "".join(f"{number}[^0-9]" for number in re.findall(r"\d+", job_id)) + "*"
 
 
 def load_trend(db: Connection, host: str, since: datetime) -> LoadTrend | None:

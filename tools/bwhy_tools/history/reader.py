@@ -2,32 +2,34 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
 import anyio.to_thread
 
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap
 from bwhy_tools.base.wording import say
+from bwhy_tools.site import NO_HISTORY, Site
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
 T = TypeVar("T")
 
-SOURCE = "history"
-NO_HISTORY = Gap(SOURCE, say("gap.no_history"))
+SOURCE = NO_HISTORY.source
 
 
 class History:
-    """With no path there is none, as in a replay."""
-
-    def __init__(self, path: Path | None = None, timeout: float = 0):
+    def __init__(self, site: Site, path: Path | None, timeout: float):
+        self._site = site
         self._path = path
         self._timeout = timeout
 
-    async def ask(self, query: Callable[["Connection"], T]) -> T:
-        """Raises `CouldNotLook`."""
+    async def ask(self, question: str, form: Any, query: Callable[["Connection"], T]) -> T:
+        """`question` names the answer in a recording. Raises `CouldNotLook`."""
+        return await self._site.recall(question, form, lambda: self._read(query))
+
+    async def _read(self, query: Callable[["Connection"], T]) -> T:
         if self._path is None:
             raise CouldNotLook(NO_HISTORY)
         try:

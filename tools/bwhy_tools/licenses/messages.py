@@ -6,12 +6,10 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from bwhy_tools.base.bundled import DATA
-from bwhy_tools.base.errors import BwhyError, first_problem
-from bwhy_tools.base.user_files import read_toml
-from bwhy_tools.base.wording import say
+from bwhy_tools.base.user_files import read_model, read_toml
 from bwhy_tools.licenses.general_wording import Meaning, general_meaning, named_features
 
 BUNDLED_MESSAGES = DATA / "license_messages.toml"
@@ -77,10 +75,5 @@ class Messages:
 
 
 def _load_site_file(path: Path) -> dict[str, Any]:
-    content = read_toml(path)
-    try:
-        _MessageFile.model_validate(content)
-    except ValidationError as error:
-        problem = say("error.bad_setting", origin=path, why=first_problem(error))
-        raise BwhyError(problem) from error
-    return content
+    read_model(path, _MessageFile)
+    return read_toml(path)

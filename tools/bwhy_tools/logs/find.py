@@ -129,9 +129,8 @@ def is_unplaced(log: Log, job: Job) -> bool:
     """Tell whether nothing but its folder ties a log to the job."""
     if log.certain or log.source in (job.output_file, job.error_file):
         return False
-    index = re.search(r"[\[_](\d+)\]?$", job.id)
     numbers = re.findall(r"\d+", posixpath.basename(log.source))
-    return not _bears_id(log.source, job) and not (index and index[1] in numbers)
+    return not _bears_id(log.source, job) and set(job.id_numbers[1:]).isdisjoint(numbers)
 
 
 def working_folder(job: Job) -> str | None:
@@ -154,13 +153,13 @@ def _is_own_output(path: str, job: Job) -> bool:
 
 
 def _bears_id(path: str, job: Job) -> bool:
-    return set(re.findall(r"\d+", job.id)) <= set(re.findall(r"\d+", posixpath.basename(path)))
+    return set(job.id_numbers) <= set(re.findall(r"\d+", posixpath.basename(path)))
 
 
 def _named_in_command(job: Job) -> list[str]:
-    number, _, index = job.id.removesuffix("]").partition("[")
-    command = re.sub(r"\$\{?LSB_JOBID\}?", number, job.command[:10_000])
-    command = re.sub(r"\$\{?LSB_JOBINDEX\}?", index or "0", command)
+    command = job.command[:10_000]
+    for name, value in job.command_variables.items():
+        command = re.sub(rf"\$\{{?{name}\}}?", value, command)
     paths = []
     for redirected, *spellings in _WORD.findall(command):
         word = "".join(spellings)
@@ -172,7 +171,7 @@ def _named_in_command(job: Job) -> list[str]:
 
 def _not_of_other_jobs(entries: list[Entry], job: Job) -> list[Entry]:
     """Drop what other jobs, and other elements of the same array, write in the same folder."""
-    own_numbers = re.findall(r"\d+", job.id)
+    own_numbers = job.id_numbers
     families = defaultdict(list)
     for entry in entries:
         name = posixpath.basename(entry.path)

@@ -15,10 +15,11 @@ NO_JOB = "-"
 #  PID PPID PGID STAT %CPU %MEM ELAPSED     TIME WCHAN             COMMAND
 #   77   57   34 S    54.6  1.2   05:52 00:03:13 hrtimer_nanosleep dc_shell -f syn.tcl
 _CLOCK = r"(?:\d{1,9}-)?\d{1,9}(?::\d\d){1,2}"
-_PS_ROW = re.compile(
-    rf"\s*(\d{{1,9}})\s+(\d{{1,9}})\s+(\d{{1,9}})\s+(\S+)\s+\S+\s+\S+\s+({_CLOCK})\s+({_CLOCK})"
-    r"\s+(\S+)\s++(.*)"
-)
+_CELLS = dict.fromkeys(("pid", "ppid", "pgid"), r"\d{1,9}") | {
+    "etime": _CLOCK,
+    "time": _CLOCK,
+    "args": ".*",
+}
 # Filesystem 1024-blocks  Used Available Capacity Mounted on
 # tmpfs            24576 24576         0     100% /proj/syn
 _DF_ROW = re.compile(r"\s(\d{1,18})\s+\d+\s+(-?\d{1,18})\s+(\d{1,3})%\s+(/.*)")
@@ -63,14 +64,24 @@ class Disk(NamedTuple):
         return self.total_mb > 0 and self.used_percent >= 99 and self.free_mb < 50
 
 
-def parse_ps(text: str) -> list[Process]:
-    processes = []
-    for line in text.splitlines():
-        if row := _PS_ROW.fullmatch(line.rstrip()):
-            pid, parent, group, flags, age, cpu, channel, command = row.groups()
-            ids = int(pid), int(parent), int(group)
-            processes.append(Process(*ids, flags, _seconds(age), _seconds(cpu), channel, command))
-    return processes
+def parse_ps(text: str, columns: str = PS_COLUMNS) -> list[Process]:
+    names = [column.partition(":")[0] for column in columns.split(",")]
+    cells = (f"(?P<{name}>{_CELLS.get(name, '[^ ]+')})" for name in names)
+    rows = map(re.compile(r"\s++".join(cells)).fullmatch, map(str.strip, text.splitlines()))
+    return [
+        Process(
+            pid=int(row["pid"]),
+            parent=int(row["ppid"]),
+            group=int(row["pgid"]),
+            flags=row["stat"],
+            age_seconds=_seconds(row["etime"]),
+            cpu_seconds=_seconds(row["time"]),
+            wait_channel=row["wchan"],
+            command=row["args"],
+        )
+        for row in rows
+        if row
+    ]
 
 
 def _seconds(clock: str) -> int:

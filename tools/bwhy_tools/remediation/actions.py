@@ -2,23 +2,45 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.wording import Text, duration, say
+from bwhy_tools.facts.change import Runner
 from bwhy_tools.facts.job import FINISHED, WAITING, Job
+from bwhy_tools.remediation import plans
+from bwhy_tools.remediation.plans import Planner
+from bwhy_tools.sources.cache import Sources
 
 # Words the cost for this job, given its cause where it has been diagnosed.
 Cost = Callable[[Job, str | None], Text]
 
 
+class Form(Enum):
+    """What an option consists of."""
+
+    COMMANDS = auto()
+    ADVICE = auto()
+    TO_HOLDERS = auto()
+    TO_ADMIN = auto()
+    MANIFEST = auto()
+
+
 @dataclass(frozen=True, kw_only=True)
 class ActionKind:
-    """The cost and the loss of work have no default, so that no kind can leave them unsaid."""
+    """The cost and the loss of work have no default, so that no kind can leave them unsaid.
+
+    Its title is the text `option.NAME`, and each scheduler spells out its commands.
+    """
 
     name: str
     # If so, it is offered only on firm proof, and the job is diagnosed again before it runs.
     loses_work: bool
     cost: Cost
+    form: Form = Form.COMMANDS
+    plan: Planner | None = None  # works out its values, or that it would not help
+    runner: Runner = Runner.OPERATOR
+    is_a_requeue: bool = False  # so it suits a job that has ended, and no interactive one
 
 
 def _fixed(key: str) -> Cost:
@@ -52,37 +74,52 @@ def _lost_pods(key: str) -> Cost:
 
 _NOTHING = _fixed("nothing_lost")
 _KINDS = (
-    ActionKind(name="wait", loses_work=False, cost=_NOTHING),
-    ActionKind(name="free-space", loses_work=False, cost=_NOTHING),
-    ActionKind(name="mend-script", loses_work=False, cost=_NOTHING),
-    ActionKind(name="answer", loses_work=False, cost=_NOTHING),
-    ActionKind(name="ask-holders", loses_work=False, cost=_fixed("message")),
-    ActionKind(name="ask-admin", loses_work=False, cost=_fixed("message")),
-    ActionKind(name="manifest", loses_work=False, cost=_fixed("manifest")),
-    ActionKind(name="trace", loses_work=False, cost=_fixed("trace")),
+    ActionKind(name="wait", loses_work=False, cost=_NOTHING, form=Form.ADVICE),
+    ActionKind(name="free-space", loses_work=False, cost=_NOTHING, form=Form.ADVICE),
+    ActionKind(name="mend-script", loses_work=False, cost=_NOTHING, form=Form.ADVICE),
+    ActionKind(name="answer", loses_work=False, cost=_NOTHING, form=Form.ADVICE),
+    ActionKind(name="ask-holders", loses_work=False, cost=_fixed("message"), form=Form.TO_HOLDERS),
+    ActionKind(name="ask-admin", loses_work=False, cost=_fixed("message"), form=Form.TO_ADMIN),
+    ActionKind(name="manifest", loses_work=False, cost=_fixed("manifest"), form=Form.MANIFEST),
+    # A trace is a submission, which a shared server would run as itself.
+    ActionKind(
+        name="trace",
+        loses_work=False,
+        cost=_fixed("trace"),
+        plan=plans.a_worker,
+        runner=Runner.NOBODY,
+    ),
     ActionKind(name="submit", loses_work=False, cost=_fixed("submit")),
-    ActionKind(name="resume", loses_work=False, cost=_NOTHING),
+    ActionKind(name="resume", loses_work=False, cost=_NOTHING, runner=Runner.OWNER),
     ActionKind(name="continue", loses_work=False, cost=_NOTHING),
-    ActionKind(name="any-host", loses_work=False, cost=_NOTHING),
+    ActionKind(name="any-host", loses_work=False, cost=_NOTHING, plan=plans.if_hosts_are_named),
     ActionKind(name="start-now", loses_work=False, cost=_NOTHING),
-    ActionKind(name="switch", loses_work=False, cost=_fixed("other_queue")),
+    ActionKind(
+        name="switch", loses_work=False, cost=_fixed("other_queue"), plan=plans.another_queue
+    ),
     ActionKind(name="stop", loses_work=False, cost=_fixed("stop")),
     ActionKind(name="hold", loses_work=False, cost=_fixed("hold")),
     ActionKind(name="modify", loses_work=False, cost=_fixed("modify")),
-    ActionKind(name="less-memory", loses_work=False, cost=_fixed("less_memory")),
+    ActionKind(
+        name="less-memory", loses_work=False, cost=_fixed("less_memory"), plan=plans.less_memory
+    ),
     ActionKind(name="drop-dependency", loses_work=False, cost=_fixed("drop_dependency")),
-    ActionKind(name="start-again", loses_work=False, cost=_lost_pods("start-again")),
+    ActionKind(
+        name="start-again", loses_work=False, cost=_lost_pods("start-again"), runner=Runner.OWNER
+    ),
     ActionKind(name="limit", loses_work=True, cost=_fixed("limit")),
-    ActionKind(name="requeue", loses_work=True, cost=_restart),
-    ActionKind(name="requeue-hold", loses_work=True, cost=_restart),
-    ActionKind(name="move", loses_work=True, cost=_restart),
-    ActionKind(name="reserve-memory", loses_work=True, cost=_restart),
-    ActionKind(name="more-time", loses_work=True, cost=_restart),
-    ActionKind(name="more-cpu", loses_work=True, cost=_restart),
-    ActionKind(name="more-memory", loses_work=True, cost=_restart),
-    ActionKind(name="kill", loses_work=True, cost=_kill),
-    ActionKind(name="abort", loses_work=True, cost=_lost_pods("abort")),
-    ActionKind(name="restart", loses_work=True, cost=_lost_pods("restart")),
+    ActionKind(
+        name="requeue", loses_work=True, cost=_restart, runner=Runner.OWNER, is_a_requeue=True
+    ),
+    ActionKind(name="requeue-hold", loses_work=True, cost=_restart, is_a_requeue=True),
+    ActionKind(name="move", loses_work=True, cost=_restart, plan=plans.a_quieter_host),
+    ActionKind(name="reserve-memory", loses_work=True, cost=_restart, plan=plans.memory_in_use),
+    ActionKind(name="more-time", loses_work=True, cost=_restart, plan=plans.more_time),
+    ActionKind(name="more-cpu", loses_work=True, cost=_restart, plan=plans.more_cpu),
+    ActionKind(name="more-memory", loses_work=True, cost=_restart, plan=plans.more_memory),
+    ActionKind(name="kill", loses_work=True, cost=_kill, runner=Runner.OWNER),
+    ActionKind(name="abort", loses_work=True, cost=_lost_pods("abort"), runner=Runner.OWNER),
+    ActionKind(name="restart", loses_work=True, cost=_lost_pods("restart"), runner=Runner.OWNER),
 )
 ACTIONS = {kind.name: kind for kind in _KINDS}
 
@@ -92,3 +129,7 @@ def action_kind(name: str) -> ActionKind:
     if name not in ACTIONS:
         raise BwhyError(say("refusal.unknown_action", kind=name))
     return ACTIONS[name]
+
+
+def may_run(sources: Sources, job: Job, kind: str) -> bool:
+    return sources.access.may_change(job, kind, action_kind(kind).runner)

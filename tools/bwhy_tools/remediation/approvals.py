@@ -1,7 +1,7 @@
 """From a proposal to its result. Nothing else in bwhy runs a command that changes a job."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import Literal
@@ -13,9 +13,11 @@ from bwhy_tools.base.errors import BwhyError, Gap
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, Wording, command_line, say
 from bwhy_tools.facts.caller import Pick
+from bwhy_tools.facts.change import Step
 from bwhy_tools.facts.job import Job
 from bwhy_tools.remediation.audit import AuditLog
 from bwhy_tools.remediation.execute import Execution, Executor
+from bwhy_tools.remediation.options import Option, as_actions
 from bwhy_tools.remediation.recheck import recheck
 from bwhy_tools.remediation.store import MenuStore
 from bwhy_tools.results.actions import Action, AuditEntry, AuditEvent, CommandRun, Outcome
@@ -42,8 +44,9 @@ class Approvals:
         self.outcome: Outcome | None = None
 
     async def propose(
-        self, job: Job | None, cause: str | None, summary: str, actions: list[Action]
+        self, job: Job | None, cause: str | None, summary: str, options: Sequence[Option]
     ) -> Menu:
+        actions = as_actions(options, self._wording)
         now = self._sources.site.now()
         cluster = await or_gap(self._sources.scheduler_of(job.id if job else None).cluster())
         menu = Menu(
@@ -53,6 +56,7 @@ class Approvals:
             cause=cause,
             summary=summary,
             actions=actions,
+            expected=[[step.expected for step in option.steps] for option in options],
             created_at=now,
             expires_at=now + timedelta(seconds=self._sources.settings.menu_lifetime),
             nonce=secrets.token_hex(8),
@@ -88,7 +92,7 @@ class Approvals:
 
     async def leave(self, menu: Menu, why: Literal["declined", "needs-approval"]) -> Outcome:
         """Note that no person picked anything. The menu stays open."""
-        needs_operator = why == "needs-approval" and self._sources.caller
+        needs_operator = why == "needs-approval" and self._sources.access.caller
         key = "outcome.needs-operator" if needs_operator else f"outcome.{why}"
         text = self._wording(say(key, menu=menu.menu))
         with suppress(BwhyError):
@@ -145,12 +149,23 @@ class Approvals:
 
         executor = Executor(self._sources, job, action.kind, note, progress)
         try:
-            execution = await executor.run(action.commands)
+            execution = await executor.run(self._steps(menu, action, job))
         except anyio.get_cancelled_exc_class():
             self.outcome = await self._concluded(menu, action, executor.so_far())
             raise
         self.outcome = await self._concluded(menu, action, execution)
         return self.outcome
+
+    def _steps(self, menu: Menu, action: Action, job: Job | None) -> list[Step]:
+        if menu.expected is not None:
+            return list(map(Step, action.commands, menu.expected[action.number - 1]))
+        if job is None:
+            return [Step(argv, None) for argv in action.commands]
+        # An earlier version's options of several commands had only these two shapes.
+        shapes = {2: ["stop", "resume"], 3: ["requeue-hold", "modify", "resume"]}
+        kinds = shapes.get(len(action.commands), [action.kind])
+        changes = self._sources.scheduler_of(job.id).changes
+        return list(map(Step, action.commands, (changes.expected(job, kind) for kind in kinds)))
 
     async def _concluded(self, menu: Menu, action: Action, execution: Execution) -> Outcome:
         text = self._wording(execution.text)
@@ -161,14 +176,14 @@ class Approvals:
             number=action.number,
             status=execution.status,
             summary=text,
-            steps=execution.steps,
+            steps=execution.runs,
             job=JobInfo.of(execution.job) if execution.job else None,
         )
 
     def _objection(self, menu: Menu, number: int | None) -> Text | None:
         if self._sources.settings.read_only:
             return say("refusal.read_only")
-        if menu.user != self._sources.site.user and not self._sources.is_operator:
+        if menu.user != self._sources.site.user and not self._sources.access.is_operator:
             return say("refusal.foreign_menu", menu=menu.menu)
         if self._sources.site.now() >= menu.expires_at:
             return say("refusal.expired_menu", menu=menu.menu)

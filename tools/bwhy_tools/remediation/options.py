@@ -1,19 +1,17 @@
 """Making the options of a menu, each with its title, its cost and its commands."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
-from bwhy_tools.base.wording import Text, first_few, printable, say, size
-from bwhy_tools.checks.causes import OPTIONS
+from bwhy_tools.base.wording import Text, Wording, first_few, printable, say, size
+from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding
-from bwhy_tools.facts.change import Change
+from bwhy_tools.facts.change import Change, Step
 from bwhy_tools.facts.job import Job
-from bwhy_tools.remediation.actions import action_kind
-from bwhy_tools.remediation.changes import plan_change
+from bwhy_tools.remediation.actions import ACTIONS, ActionKind, Form, action_kind, may_run
+from bwhy_tools.results.actions import Action
 from bwhy_tools.sources.cache import Sources
-
-ADVICE = frozenset({"wait", "free-space", "mend-script", "answer"})
-REQUEUES = frozenset({"requeue", "requeue-hold"})
 
 
 @dataclass(frozen=True)
@@ -21,61 +19,83 @@ class Option:
     kind: str
     title: Text
     cost: Text
-    commands: list[list[str]] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
     message: Text | None = None
     manifest: str | None = None
 
+    @property
+    def commands(self) -> list[list[str]]:
+        return [step.argv for step in self.steps]
 
-def topic(finding: Finding) -> str:
-    return f"{finding.cause}.{finding.variant}" if finding.variant else finding.cause
+
+def as_actions(options: Sequence[Option], wording: Wording) -> list[Action]:
+    return [
+        Action(
+            number=number,
+            kind=option.kind,
+            title=wording(option.title),
+            cost=wording(option.cost),
+            commands=option.commands,
+            message=wording(option.message) if option.message else None,
+            manifest=option.manifest,
+        )
+        for number, option in enumerate(options, start=1)
+    ]
 
 
 async def options_for(sources: Sources, evidence: Evidence, found: list[Finding]) -> list[Option]:
     if sources.settings.read_only:
         return []
     finding, *others = found
-    kinds = list(OPTIONS[topic(finding)])
-    if "manifest" not in kinds and any("manifest" in OPTIONS[topic(each)] for each in others):
+    kinds = list(finding.options)
+    if "manifest" not in kinds and any("manifest" in each.options for each in others):
         kinds.insert(1, "manifest")
     options = []
     for kind in kinds:
         if action_kind(kind).loses_work and not finding.justifies_lost_work:
             continue
-        if option := await _option(kind, sources, evidence, finding):
+        if option := await _option(action_kind(kind), sources, evidence, finding):
             options.append(option)
     return options
 
 
 async def _option(
-    kind: str, sources: Sources, evidence: Evidence, finding: Finding
+    kind: ActionKind, sources: Sources, evidence: Evidence, finding: Finding
 ) -> Option | None:
     job = evidence.job
-    if kind in ADVICE:
-        return Option(kind, say(f"option.{kind}"), say("cost.nothing_lost"))
-    if kind == "ask-holders":
-        return _ask_holders(sources, job, finding)
-    if kind == "ask-admin":
-        return _ask_admin(sources, job, finding)
-    if kind == "manifest":
-        return _corrected_manifest(evidence)
-    if not sources.may_change(job, kind):
-        is_admins_to_lift = kind == "resume" and job.user == sources.site.user
+    match kind.form:
+        case Form.ADVICE:
+            return Option(kind.name, say(f"option.{kind.name}"), kind.cost(job, finding.cause))
+        case Form.TO_HOLDERS:
+            return _ask_holders(sources, job, finding)
+        case Form.TO_ADMIN:
+            return _ask_admin(sources, job, finding)
+        case Form.MANIFEST:
+            return _corrected_manifest(evidence)
+    if not may_run(sources, job, kind.name):
+        is_admins_to_lift = kind.name == "resume" and job.user == sources.site.user
         return _ask_admin(sources, job, finding) if is_admins_to_lift else None
-    if kind == "trace":
-        workers = evidence.workers
-        return await trace_option(sources, job, workers[-1].pid) if workers else None
-    change = await plan_change(kind, sources, evidence)
-    commands = await sources.scheduler_of(job.id).commands_for(job, change) if change else []
-    if change is None or not commands:
-        return None
-    title = say(
-        f"option.{kind}",
-        host=change.host,
-        queue=change.queue,
-        mem=size(change.memory_mb),
-        minutes=change.minutes,
-    )
-    return Option(kind, title, cost_of(kind, job, finding.cause), commands)
+    change = await _planned(kind, sources, evidence)
+    option = await option_of(change, sources, job, finding.cause) if change else None
+    return option if option and option.steps else None
+
+
+async def _planned(kind: ActionKind, sources: Sources, evidence: Evidence) -> Change | None:
+    change = Change(kind.name)
+    return await kind.plan(change, sources, evidence) if kind.plan else change
+
+
+async def option_of(change: Change, sources: Sources, job: Job, cause: str | None) -> Option:
+    """It has no steps if the scheduler cannot make the change."""
+    title = say(f"option.{change.kind}", mem=size(change.memory_mb), **change._asdict())
+    steps = await sources.scheduler_of(job.id).changes.steps(job, change)
+    return Option(change.kind, title, ACTIONS[change.kind].cost(job, cause), steps)
+
+
+async def resubmit_options(sources: Sources, evidence: Evidence, finding: Finding) -> list[str]:
+    kind = None if finding.variant else CAUSES[finding.cause].resubmit
+    change = await _planned(ACTIONS[kind], sources, evidence) if kind else None
+    return await sources.batch.changes.submit_options(evidence.job, change) if change else []
 
 
 async def options_for_blocking_job(sources: Sources, job: Job, why: Text) -> list[Option]:
@@ -94,20 +114,11 @@ async def options_for_blocking_job(sources: Sources, job: Job, why: Text) -> lis
         ),
     ]
     for kind in ("requeue", "kill"):
-        commands = await sources.scheduler_of(job.id).commands_for(job, Change(kind))
-        if commands and sources.may_change(job, kind):
+        option = await option_of(Change(kind), sources, job, None)
+        if option.steps and may_run(sources, job, kind):
             title = say(f"option.{kind}-other", job=job.id, user=job.user)
-            options.append(Option(kind, title, cost_of(kind, job, None), commands))
+            options.append(replace(option, title=title))
     return options
-
-
-async def trace_option(sources: Sources, job: Job, pid: int) -> Option:
-    commands = await sources.batch.commands_for(job, Change("trace", pid=pid))
-    return Option("trace", say("option.trace", pid=pid), say("cost.trace"), commands)
-
-
-def cost_of(kind: str, job: Job, cause: str | None) -> Text:
-    return action_kind(kind).cost(job, cause)
 
 
 def _corrected_manifest(evidence: Evidence) -> Option | None:
@@ -141,7 +152,7 @@ def _ask_admin(sources: Sources, job: Job, finding: Finding) -> Option:
         job=job.id,
         user=job.user,
         queue=job.queue,
-        summary=say(f"confidence.{finding.qualifier}", summary=finding.summary),
+        summary=finding.statement,
         proof=[proof.text for proof in finding.proofs[:1]],
     )
     contact = sources.settings.admin_contact

@@ -7,11 +7,11 @@ from bwhy_tools.checks.registry import findings
 from bwhy_tools.collect.rounds import collect
 from bwhy_tools.collect.snapshot import take_snapshot
 from bwhy_tools.facts.job import Job
-from bwhy_tools.remediation.actions import action_kind
+from bwhy_tools.remediation.actions import action_kind, may_run
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.menu import JobMark, Menu
-from bwhy_tools.service.lookups import one_job
 from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sources.jobs import one_job
 from bwhy_tools.sweep.blocking_jobs import BLOCKING_CAUSES
 from bwhy_tools.sweep.triage import triage
 
@@ -26,7 +26,7 @@ async def recheck(sources: Sources, menu: Menu, action: Action, progress: Progre
         return None
     job = await one_job(sources, menu.job.id)
     _require_same_run(menu.job, job)
-    if not sources.may_change(job, action.kind):
+    if not may_run(sources, job, action.kind):
         raise BwhyError(say("refusal.not_allowed", job=job.id))
     if menu.cause is None or not kind.loses_work:
         return job
@@ -40,7 +40,7 @@ async def recheck(sources: Sources, menu: Menu, action: Action, progress: Progre
     else:
         is_as_it_was = finding.cause == menu.cause and finding.justifies_lost_work
     if not is_as_it_was:
-        now = say(f"confidence.{finding.qualifier}", summary=finding.summary)
+        now = finding.statement
         raise BwhyError(say("refusal.other_cause", job=job.id, now=now))
     return evidence.job
 

@@ -10,11 +10,11 @@ from bwhy_tools.base.wording import Wording, first_few, one_line, say
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import queries
-from bwhy_tools.history.reader import History
 from bwhy_tools.report import TEMPLATES, drawings
 from bwhy_tools.report.drawings import Plot
 from bwhy_tools.report.sweep import headline, next_step
 from bwhy_tools.results.sweep import Sweep
+from bwhy_tools.service.core import Service
 
 MAX_BARS = 8
 MAX_GROUPS = 30
@@ -23,19 +23,20 @@ PLOT_HOURS = 24
 PLOT_STEP_SECONDS = 600
 
 
-async def sweep_page(
-    sweep: Sweep, snapshot: Snapshot, history: History, wording: Wording, notice: str | None
-) -> str:
+async def sweep_page(service: Service, sweep: Sweep, snapshot: Snapshot) -> str:
+    wording, history = service.wording, service.sources().history
     counted = [each for each in snapshot.licenses.features if each.issued and each.in_use]
     features = sorted(counted, key=_demand, reverse=True)[:MAX_BARS]
     hosts = [host for host in snapshot.hosts if host.load_per_core is not None]
     hosts.sort(key=lambda host: host.load_per_core or 0, reverse=True)
-    plots = await or_gap(history.ask(lambda db: _plots(db, sweep, features, wording)))
+    plots = await or_gap(
+        history.ask("plots", list[Plot], lambda db: _plots(db, sweep, features, wording))
+    )
     bands, height = drawings.graph(sweep, wording)
     template = environment(TEMPLATES).overlay(autoescape=True).get_template("sweep.html.j2")
     return template.render(
         sweep=sweep,
-        notice=notice,
+        notice=service.recording_notice(),
         language=wording.language,
         headline=headline(sweep, wording),
         groups=sweep.groups[:MAX_GROUPS],

@@ -5,6 +5,7 @@ import json
 from datetime import datetime
 from typing import Literal, Self
 
+from bwhy_tools.facts.change import Expected
 from bwhy_tools.facts.job import Job
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.model import JsonModel
@@ -44,6 +45,8 @@ class Menu(JsonModel):
     cause: str | None  # None when the commands were asked for, and not diagnosed
     summary: str
     actions: list[Action]
+    # For each command of each action. A menu of an earlier version has none.
+    expected: list[list[Expected | None]] | None = None
     created_at: datetime
     expires_at: datetime
     nonce: str

@@ -1,16 +1,22 @@
-"""The Protocols behind which each scheduler lives."""
+"""The Protocols behind which each scheduler lives.
 
-from collections.abc import Sequence
+A method raises `CouldNotLook` when it gets no answer.
+"""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
-from bwhy_tools.facts.change import Change
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.facts.change import Change, Expected, Step, Values
 from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.host import Cluster, HostTable, Queue, SharedResource, UserLimit
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.facts.licenses import ServerStatus
 from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.node.ps import Process
-from bwhy_tools.site import Output
+from bwhy_tools.site import Output, Site
 
 if TYPE_CHECKING:
     from bwhy_tools.facts.gang import Survey
@@ -24,12 +30,24 @@ def trace_command(pid: int) -> list[str]:
     return ["timeout", str(TRACE_SECONDS), "strace", "-f", "-tt", "-p", str(pid)]
 
 
+class Probe(NamedTuple):
+    """A read-only command for an execution host."""
+
+    argv: Sequence[str]
+    gist: str | None = None  # as a command's. None: every word counts
+
+    def gist_behind(self, launcher_gist: str) -> str:
+        words = (re.escape(word).join(["'?", "'?"]) for word in self.argv)
+        return f"{launcher_gist}|{self.gist or ' '.join(words) + '$'}"
+
+
 class JobChange(NamedTuple):
     """A command that someone asked for, which would change one job."""
 
     kind: str
     job_id: str
     argv: list[str]
+    values: Values | None = None  # for a modification: what the job should then show
 
 
 class Submission(NamedTuple):
@@ -45,20 +63,13 @@ class Submission(NamedTuple):
     other_options: Sequence[str] = ()  # those that a probe would not honour
 
 
-class Scheduler(Protocol):
-    """What every back end offers. Methods raise `CouldNotLook` when they get no answer."""
-
+class JobReader(Protocol):
     @property
     def caller(self) -> str:
         """Whose jobs are meant when none is named."""
 
-    def may_change(self, job: Job, kind: str) -> bool:
-        """Tell whether the scheduler lets the caller make this kind of change."""
-
     def skill_for(self, job: Job) -> str:
         """Name the skill that has the method for this job."""
-
-    async def cluster(self) -> Cluster: ...
 
     def phases_named(self, state: str) -> frozenset[Phase]:
         """Read a state as someone typed it. Raises `UsageError`."""
@@ -80,43 +91,36 @@ class Scheduler(Protocol):
     async def output(self, job: Job) -> list[Log]:
         """Read the end of the job's output, as far as the scheduler holds it."""
 
+
+class ClusterReader(Protocol):
+    async def cluster(self) -> Cluster: ...
+
     async def hosts(self) -> HostTable: ...
 
     async def host(self, name: str) -> HostTable:
         """Read one host, with the figures that the table of all hosts leaves out."""
 
-    async def commands_for(self, job: Job, change: Change) -> list[list[str]]:
-        """Spell out a change. Nothing is run. Empty: it cannot be done faithfully."""
-
-    async def act(self, argv: Sequence[str]) -> Output:
-        """Run an approved command, exactly once."""
-
-    def took_effect(self, argv: Sequence[str], before: Job, now: Job) -> bool | None:
-        """Tell whether the job shows what the command should do. None: it would not show."""
-
     async def ask_everything(self, job: Job) -> dict[str, object]:
         """For a capture: query the remaining sources, and return the settings to record."""
 
 
-class BatchScheduler(Scheduler, Protocol):
-    """A scheduler whose jobs are processes on shared hosts."""
-
-    @property
-    def programs(self) -> Sequence[str]:
-        """The scheduler's commands that bwhy may run."""
-
-    @property
-    def probes_need_a_slot(self) -> bool: ...
-
-    @property
-    def wrapper_selection(self) -> Sequence[str]:
-        """Options that make `ps` list the wrappers that do not belong to the job's user."""
+class RunReader(Protocol):
+    """Reads what a batch scheduler keeps beside a job's record."""
 
     async def with_history(self, job: Job) -> Job:
         """Add what only the job's history tells, such as who killed it."""
 
     def own_output(self, text: str, job: Job) -> str:
         """Take out of an output file what the scheduler, or another job, wrote there."""
+
+    async def license_variables(self, job: Job) -> dict[str, str]:
+        """Read the license variables of the job's own environment, where they are given."""
+
+
+class QueueReader(Protocol):
+    async def queues(self) -> list[Queue]: ...
+
+    async def queue(self, name: str) -> Queue: ...
 
     async def user_limit(self, user: str) -> UserLimit | None: ...
 
@@ -125,27 +129,67 @@ class BatchScheduler(Scheduler, Protocol):
     async def counted_licenses(self) -> ServerStatus | None:
         """Read what the scheduler itself counts as licenses, with their holders."""
 
-    async def license_variables(self, job: Job) -> dict[str, str]:
-        """Read the license variables of the job's own environment, where they are given."""
 
-    async def queues(self) -> list[Queue]: ...
+class Prober(Protocol):
+    """Runs read-only commands on execution hosts."""
 
-    async def queue(self, name: str) -> Queue: ...
+    @property
+    def needs_a_slot(self) -> bool: ...
 
-    async def probe(self, job: Job, argv: Sequence[str], host: str | None = None) -> Output:
-        """Run a read-only command on one of the job's hosts, by default the first."""
+    @property
+    def wrapper_selection(self) -> Sequence[str]:
+        """Options that make `ps` list the wrappers that do not belong to the job's user."""
 
-    async def probe_host(self, queue: str | None, host: str | None, argv: Sequence[str]) -> Output:
-        """Run a read-only command on any host."""
+    async def run(self, job: Job, probe: Probe, host: str | None = None) -> Output:
+        """Run on one of the job's hosts, by default the first."""
+
+    async def run_anywhere(self, queue: str | None, host: str | None, probe: Probe) -> Output: ...
 
     def wrapped_job(self, process: Process) -> str | None:
         """Name the job that this process wraps, if it is one of the scheduler's own."""
 
+
+class Changer(Protocol):
+    def allows(self, job: Job, kind: str) -> bool:
+        """Tell whether the scheduler lets the caller make this kind of change."""
+
+    async def steps(self, job: Job, change: Change) -> list[Step]:
+        """Spell out a change. Nothing is run. Empty: it cannot be done faithfully."""
+
+    def expected(self, job: Job, kind: str) -> Expected | None:
+        """Say how the job shows a change that has no values, such as a kill."""
+
+    async def act(self, argv: Sequence[str]) -> Output:
+        """Run an approved command, exactly once."""
+
+
+class BatchChanger(Changer, Protocol):
     async def submit_options(self, job: Job, change: Change) -> list[str]:
         """Spell out a change as the options of a new submission."""
 
     def memory_option(self, amount: str) -> str:
         """Spell out how a submission asks for this many MB."""
+
+
+class Scheduler(JobReader, ClusterReader, Protocol):
+    """What every back end offers."""
+
+    @property
+    def changes(self) -> Changer: ...
+
+
+class BatchScheduler(Scheduler, RunReader, QueueReader, Protocol):
+    """A scheduler whose jobs are processes on shared hosts."""
+
+    @property
+    def programs(self) -> Sequence[str]:
+        """The scheduler's commands that bwhy may run."""
+
+    @property
+    def changes(self) -> BatchChanger: ...
+
+    @property
+    def probes(self) -> Prober: ...
 
 
 @runtime_checkable
@@ -154,3 +198,29 @@ class GangScheduler(Scheduler, Protocol):
 
     async def survey(self, job: Job, everything: bool = False) -> "Survey":
         """Read all that bears on the job. What cannot be read is among the survey's gaps."""
+
+
+class Launcher(NamedTuple):
+    """A command that submits a job and waits for it, as a license prefix may."""
+
+    program: str
+    # Removes that job, given what the launcher had printed before it was ended.
+    withdraw: Callable[[Site, str], Awaitable[None]]
+
+
+class BackEnd(NamedTuple):
+    """What is known of a scheduler before it is asked anything."""
+
+    name: str
+    connect: Callable[[Site, Settings], Scheduler]
+    id_pattern: str  # finds its ids in a sentence
+    is_own_id: Callable[[str], bool]  # True only if no other scheduler could be meant
+    parse_id: Callable[[str], str]
+    # For a batch scheduler: a command that shows it, and one that no other scheduler imitates.
+    shown_by: str | None = None
+    proved_by: str | None = None
+    read_request: Callable[[Sequence[str]], JobChange | Submission | None] | None = None
+    launcher: Launcher | None = None
+    query_env: Mapping[str, str | None] = MappingProxyType({})
+    # Names the file that every user's own commands read, given the environment.
+    public_file: Callable[[Mapping[str, str]], str] | None = None

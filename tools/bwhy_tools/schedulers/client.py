@@ -27,7 +27,8 @@ def is_whole(result: Output, harmless: re.Pattern[str] | None = None) -> bool:
 
 
 class QueryClient:
-    def __init__(self, site: Site, settings: Settings, env: Mapping[str, str | None]):
+    def __init__(self, site: Site, settings: Settings, env: Mapping[str, str | None], gist: str):
+        self._gist = gist
         self.site = site
         self.settings = settings
         self.env = env
@@ -44,7 +45,14 @@ class QueryClient:
         """Run a read-only command, and again if the scheduler was too busy for it."""
         timeout = timeout or self.settings.command_timeout
         command = Command(
-            argv, timeout, max_bytes, self.env, redact, label=label, prints_a_log=prints_a_log
+            argv,
+            timeout,
+            max_bytes,
+            self.env,
+            redact,
+            label=label,
+            prints_a_log=prints_a_log,
+            gist=self._gist,
         )
         result = await self.site.run(command)
         if not _gave_up_while_busy(result):

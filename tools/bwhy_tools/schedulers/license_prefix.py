@@ -10,7 +10,8 @@ from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job import PROBE_NAME
-from bwhy_tools.schedulers import launch
+from bwhy_tools.schedulers import Probe, launch
+from bwhy_tools.schedulers.registry import LAUNCHERS
 from bwhy_tools.site import Command, Site
 
 
@@ -19,21 +20,18 @@ def prefixed(site: Site, settings: Settings, program: Sequence[str], query: Comm
     prefix = settings.license_prefix
     if not prefix:
         return replace(query, argv=[*program, *query.argv])
-    launcher = posixpath.basename(prefix[0])
-    if launcher not in ("bsub", "srun"):
+    launcher = LAUNCHERS.get(posixpath.basename(prefix[0]))
+    if launcher is None:
         return replace(query, argv=launch.behind_prefix([*prefix, *program], query.argv))
     if settings.read_only:
         raise CouldNotLook(Gap(f"{program[-1]} {query.source}", say("gap.prefix_submits")))
-    if launcher == "bsub":
-        from bwhy_tools.schedulers.lsf.probe import withdraw
-    else:
-        from bwhy_tools.schedulers.slurm.probe import withdraw
     named = [prefix[0], "-J", PROBE_NAME, *_without_job_name(prefix[1:])]
     # A job whose launcher is cut off would stay pending.
     return replace(
         query,
         argv=launch.behind_prefix([*named, *program], query.argv),
-        on_cut=partial(withdraw, site),
+        on_cut=partial(launcher.withdraw, site),
+        gist=Probe([*program, *query.argv]).gist_behind(f"^{re.escape(prefix[0])} "),
     )
 
 

@@ -26,7 +26,7 @@ def build_server(
     pack = SkillPack(service.settings)
     instructions = render(
         "instructions.md.j2",
-        user=None if service.is_shared else one_line(service.sources().site.user),
+        user=None if service.is_shared else one_line(service.user),
         rules=render("rules.md"),
         conventions=pack.conventions,
     )

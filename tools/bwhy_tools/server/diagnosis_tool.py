@@ -10,6 +10,7 @@ from bwhy_tools.report.markdown import report_for_model
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 from bwhy_tools.server.replies import PROBES, READS, reply, reporting_to, telling_the_model
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.diagnose import diagnose_jobs
 
 # Models send ids as numbers as often as they send them as strings.
 JobId = Annotated[
@@ -35,7 +36,7 @@ def add_diagnosis_tool(server: MCPServer, service: Service) -> None:
         here. With no job, covers the user's unfinished jobs. Changes no job; may take a minute."""
         progress = reporting_to(ctx, service.wording)
         with telling_the_model(service.wording):
-            result = await service.diagnose([] if job in (None, "") else [str(job)], progress)
+            result = await diagnose_jobs(service, [] if job in (None, "") else [str(job)], progress)
         only_one = len(result.diagnoses) == result.total == 1
         text = report_for_model(result, service.wording)
         return reply(text, result.diagnoses[0] if only_one else result)

@@ -1,23 +1,29 @@
 """The one exit of the server. Whatever a tool returns or raises is masked here."""
 
+import logging
 import re
 from typing import Any
 
+from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent
 
 from bwhy_tools.base.concurrency import off_the_loop
 from bwhy_tools.base.masking import MASK, mask_secrets
+from bwhy_tools.base.wording import one_line
 
+log = logging.getLogger(__name__)
 # A file name that is not UTF-8 holds these, and they cannot be written as JSON.
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
 
 
 class MaskingServer(MCPServer):
-    async def call_tool(self, *arguments: Any, **options: Any) -> Any:
+    async def call_tool(self, name: str, *arguments: Any, **options: Any) -> Any:
+        token = get_access_token()
+        log.info("%s calls %s", token.subject if token else "The client", one_line(name))
         try:
-            result = await super().call_tool(*arguments, **options)
+            result = await super().call_tool(name, *arguments, **options)
         except ToolError as error:
             error.args = (masked(str(error)),)
             raise

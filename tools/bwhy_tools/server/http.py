@@ -23,10 +23,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.errors import BwhyError, Refused
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.state import StateFolder
 from bwhy_tools.base.wording import say
+from bwhy_tools.facts.caller import Caller
 from bwhy_tools.server.app import build_server
 from bwhy_tools.server.tokens import Tokens
 from bwhy_tools.service.core import Service
@@ -150,10 +151,17 @@ async def _health(_: Request) -> JSONResponse:
     return JSONResponse({"status": "ok"})
 
 
+def _caller() -> Caller:
+    token = get_access_token()
+    if token is None or token.subject is None:
+        raise Refused(say("refusal.no_token"))
+    return Caller(token.subject, "operator" if "operator" in token.scopes else "user")
+
+
 def build_app(service: Service) -> Starlette:
     settings = service.settings
     verifier = _Verifier(Tokens(StateFolder(settings)))
-    server = build_server(SharedService(service), verifier, _AUTH)
+    server = build_server(SharedService(service, _caller), verifier, _AUTH)
     server.custom_route(HEALTH_PATH, ["GET"])(_health)
     app = server.streamable_http_app(
         max_request_body_size=MAX_REQUEST_BYTES,

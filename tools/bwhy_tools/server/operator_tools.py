@@ -15,7 +15,7 @@ from bwhy_tools.server.diagnosis_tool import JobId
 from bwhy_tools.server.replies import READS, reply, telling_the_model
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.history import RunQuestion, job_history
-from bwhy_tools.sweep.run import sweep
+from bwhy_tools.service.sweep import sweep
 
 MAX_MENUS = 50
 
@@ -44,9 +44,9 @@ def add_operator_tools(server: MCPServer, service: Service) -> None:
     ) -> Annotated[CallToolResult, RunList]:
         """Past runs, the latest first, and how long they usually take."""
         with telling_the_model(wording):
-            job_id = service.job_ids([str(job)])[0] if job else None
+            job_id = str(job) if job else None
             asked = RunQuestion(user=user, job=job_id, name=name, state=state, host=host, days=days)
-            found = await job_history(service.sources(), wording, asked, limit)
+            found = await job_history(service, asked, limit)
         return reply(markdown.code_block(listings.runs(found, wording)), found)
 
 

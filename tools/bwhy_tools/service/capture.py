@@ -3,21 +3,23 @@
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.progress import Progress
-from bwhy_tools.base.settings import RECORDED_SETTINGS, Settings
+from bwhy_tools.base.settings import RECORDED_SETTINGS
 from bwhy_tools.collect.rounds import collect
 from bwhy_tools.licenses.servers import license_variables
 from bwhy_tools.remediation.destinations import other_queue
-from bwhy_tools.service.lookups import one_job
-from bwhy_tools.site import Site
+from bwhy_tools.service.core import Service
 from bwhy_tools.site.recorder import RecorderSite
 from bwhy_tools.site.recording import Recording
 from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sources.jobs import one_job
 
 
-async def capture(site: Site, settings: Settings, job_id: str, progress: Progress) -> Recording:
+async def capture(service: Service, job_id: str, progress: Progress) -> Recording:
     """Ask every source, needed or not, and the changing ones twice."""
+    plain = service.sources()
+    site, settings = plain.site, plain.settings
     recorder = RecorderSite(site)
-    sources = Sources(recorder, settings)
+    sources = Sources(recorder, settings, service.history_path)
     job = await one_job(sources, job_id)
     scheduler = sources.scheduler_of(job_id)
     evidence, learned_settings = await both(
@@ -38,6 +40,7 @@ async def capture(site: Site, settings: Settings, job_id: str, progress: Progres
         commands=recorder.commands,
         files=recorder.files(),
         file_errors=recorder.file_errors,
+        history=recorder.history,
         links=recorder.links,
         cut_folders=sorted(recorder.cut_folders),
         **(recorder.used_api.recorded() if recorder.used_api else {}),

@@ -1,22 +1,16 @@
-"""The one entry that the command line and the MCP server share."""
+"""What every use case starts from: the settings, the language, and a cluster or a recording."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
-from bwhy_tools.base.concurrency import gather
-from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.base.progress import Progress, no_progress
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.state import StateFolder
-from bwhy_tools.base.wording import Wording, say
-from bwhy_tools.collect.choose import choose_jobs, note_look_alikes
-from bwhy_tools.history.reader import History
-from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
-from bwhy_tools.schedulers.detect import parse_job_id
-from bwhy_tools.service.diagnose import Case, investigate, present
-from bwhy_tools.site.recording import Recording
+from bwhy_tools.base.wording import Wording, first_few, one_line, say
+from bwhy_tools.schedulers.registry import parse_job_id
+from bwhy_tools.site.recording import Recording, load_recording
 from bwhy_tools.site.replay import ReplaySite
 from bwhy_tools.sources.cache import Sources
 
@@ -35,25 +29,29 @@ class Service:
         self.wording = wording
         self.recording = recording
 
+    @classmethod
+    def replaying(cls, settings: Settings, wording: Wording, path: Path) -> Self:
+        return cls(settings, wording, load_recording(path))
+
     def sources(self) -> Sources:
         """Start a request. Nothing is remembered from an earlier one, and a replay starts over."""
         if self.recording:
             return Sources(ReplaySite(self.recording), self.recording.settings_over(self.settings))
         from bwhy_tools.site.live import LiveSite
 
-        return Sources(LiveSite(self.settings.log_encoding), self.settings, self.history)
+        return Sources(LiveSite(self.settings.log_encoding), self.settings, self.history_path)
 
     def fresh_sources(self, user: str | None = None) -> Sources:
         """Start a request that shares no answers. On a shared server, it sees what `user` does."""
         return self.sources()
 
     @property
-    def history_path(self) -> Path:
-        return self.settings.history_file or StateFolder(self.settings).path / "history.db"
+    def user(self) -> str:
+        return self.sources().site.user
 
     @property
-    def history(self) -> History:
-        return History(None if self.recording else self.history_path, self.settings.file_timeout)
+    def history_path(self) -> Path:
+        return self.settings.history_file or StateFolder(self.settings).path / "history.db"
 
     @property
     def makes_menus(self) -> bool:
@@ -79,34 +77,18 @@ class Service:
             typed = [self.recording.job]
         return list(dict.fromkeys(parse_job_id(text) for text in typed))
 
-    async def diagnose(
-        self, typed: Sequence[str], progress: Progress = no_progress, with_menus: bool = True
-    ) -> Diagnoses:
-        job_ids = self.job_ids(typed)
-        sources = self.sources()
-        jobs, look_alikes, total, errors = await choose_jobs(sources, job_ids)
-        cases = await gather(investigate(sources, job, progress) for job in jobs)
-        diagnoses = [present(case, self.wording) for case in cases]
-        note_look_alikes(diagnoses, look_alikes)
-        for diagnosis in diagnoses:
-            diagnosis.cache_age_seconds = sources.cache_age
-        if with_menus and self.makes_menus:
-            pairs = zip(cases, diagnoses, strict=True)
-            await gather(self._add_menu(sources, case, diagnosis) for case, diagnosis in pairs)
-        reasons = [self.wording(error.text) for error in errors]
-        return Diagnoses(diagnoses=diagnoses, total=total, errors=reasons)
+    def recording_notice(self) -> str | None:
+        if self.recording is None:
+            return None
+        recording = self.recording
+        text = say(
+            "report.recording_synthetic" if recording.synthetic else "report.recording",
+            when=f"{recording.recorded_at:%Y-%m-%d %H:%M}",
+            source=_first_clause(recording.source) or None,
+            parts=first_few([_first_clause(part) for part in recording.synthetic], 1),
+        )
+        return self.wording(text)
 
-    async def _add_menu(self, sources: Sources, case: Case, diagnosis: Diagnosis) -> None:
-        if not any(
-            action.commands or action.message or action.manifest for action in diagnosis.actions
-        ):
-            return
-        try:
-            menu = await self.approvals(sources).propose(
-                case.evidence.job, diagnosis.cause, diagnosis.summary, diagnosis.actions
-            )
-        except BwhyError as error:
-            # A full home directory may be the very fault, so the diagnosis must still arrive.
-            diagnosis.gaps.append(self.wording(say("gap.no_menu", why=error.text)))
-        else:
-            diagnosis.menu = menu.menu
+
+def _first_clause(text: str) -> str:
+    return one_line(re.split(r"[;:,] | \(", text, maxsplit=1)[0], 60)

@@ -1,9 +1,12 @@
 """Diagnosing jobs: from a job id to the finished result."""
 
+import logging
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from bwhy_tools.base.errors import Gap
-from bwhy_tools.base.progress import Progress
+from bwhy_tools.base.concurrency import gather
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.progress import Progress, no_progress
 from bwhy_tools.base.wording import Wording, command_line, one_line, say
 from bwhy_tools.checks import ruled_out
 from bwhy_tools.checks.blocking import Holding, describe
@@ -12,16 +15,18 @@ from bwhy_tools.checks.finding import Finding
 from bwhy_tools.checks.license_context import holders_of
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.checks.trend import trend_lines
+from bwhy_tools.collect.choose import choose_jobs, note_look_alikes
 from bwhy_tools.collect.rounds import collect
 from bwhy_tools.facts.job import Job
 from bwhy_tools.licenses.claims import Contest
-from bwhy_tools.remediation.changes import corrected_options, memory_needed
-from bwhy_tools.remediation.options import Option, options_for, topic
-from bwhy_tools.results.actions import Action
-from bwhy_tools.results.diagnosis import Diagnosis, HoldingInfo, OtherFault, ProofInfo
+from bwhy_tools.remediation.options import Option, as_actions, options_for, resubmit_options
+from bwhy_tools.remediation.plans import memory_needed
+from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis, HoldingInfo, OtherFault, ProofInfo
 from bwhy_tools.results.lookups import FeatureInfo, JobInfo
+from bwhy_tools.service.core import Service
 from bwhy_tools.sources.cache import Sources
 
+log = logging.getLogger(__name__)
 MAX_HOLDERS = 20
 
 
@@ -34,14 +39,52 @@ class Case(NamedTuple):
     skill: str
 
 
+async def diagnose_jobs(
+    service: Service,
+    typed: Sequence[str],
+    progress: Progress = no_progress,
+    with_menus: bool = True,
+) -> Diagnoses:
+    job_ids = service.job_ids(typed)
+    sources = service.sources()
+    jobs, look_alikes, total, errors = await choose_jobs(sources, job_ids)
+    cases = await gather(investigate(sources, job, progress) for job in jobs)
+    diagnoses = [present(case, service.wording) for case in cases]
+    note_look_alikes(diagnoses, look_alikes)
+    for diagnosis in diagnoses:
+        diagnosis.cache_age_seconds = sources.cache_age
+    if with_menus and service.makes_menus:
+        pairs = zip(cases, diagnoses, strict=True)
+        await gather(_add_menu(service, sources, case, diagnosis) for case, diagnosis in pairs)
+    reasons = [service.wording(error.text) for error in errors]
+    return Diagnoses(diagnoses=diagnoses, total=total, errors=reasons)
+
+
+async def _add_menu(service: Service, sources: Sources, case: Case, diagnosis: Diagnosis) -> None:
+    if not any(
+        action.commands or action.message or action.manifest for action in diagnosis.actions
+    ):
+        return
+    try:
+        menu = await service.approvals(sources).propose(
+            case.evidence.job, diagnosis.cause, diagnosis.summary, case.options
+        )
+    except BwhyError as error:
+        # A full home directory may be the very fault, so the diagnosis must still arrive.
+        diagnosis.gaps.append(service.wording(say("gap.no_menu", why=error.text)))
+    else:
+        diagnosis.menu = menu.menu
+
+
 async def investigate(sources: Sources, job: Job, progress: Progress) -> Case:
     evidence = await collect(sources, job, progress)
     found = findings(evidence)
+    log.info("Job %s: %s, %s", job.id, found[0].cause, found[0].confidence)
     options = await options_for(sources, evidence, found)
-    resubmit_with = await corrected_options(sources, evidence, found[0])
+    resubmit_with = await resubmit_options(sources, evidence, found[0])
     skill = sources.scheduler_of(job.id).skill_for(evidence.job)
     amount = str(memory_needed(evidence.job) or "N")
-    memory_option = "" if evidence.survey else sources.batch.memory_option(amount)
+    memory_option = "" if evidence.survey else sources.batch.changes.memory_option(amount)
     return Case(evidence, found, options, resubmit_with, memory_option, skill)
 
 
@@ -49,16 +92,14 @@ def present(case: Case, wording: Wording) -> Diagnosis:
     evidence, (finding, *others) = case.evidence, case.findings
     job = evidence.job
     cleared = ruled_out.ruled_out(evidence, case.findings)
-    gaps = [gap.text for gap in evidence.gaps]
-    for name, error in evidence.failed_checks.items():
-        gaps.append(Gap(name, say("gap.check_failed", error=repr(error))).text)
+    gaps = [gap.text for gap in (*evidence.gaps, *evidence.gaps_of_failed_checks)]
     if note := ruled_out.license_note(evidence, finding):
         text, is_ruled_out = note
         (cleared if is_ruled_out else gaps).insert(0, text)
     proofs = ruled_out.warnings(evidence, finding)
     proofs = [*finding.proofs[:3], *proofs, *finding.proofs[3:]]
-    advice = f"advice.{topic(finding)}"
-    fix = say(f"{advice}.fix")
+    prevention = say(f"advice.{finding.topic}.prevention", request=case.memory_option)
+    fix = finding.fix
     if case.resubmit_with:
         fix = say("report.resubmit", fix=fix, options=command_line(case.resubmit_with))
     return Diagnosis(
@@ -66,7 +107,7 @@ def present(case: Case, wording: Wording) -> Diagnosis:
         state=job.state,
         cause=finding.cause,
         confidence=finding.confidence.value,
-        summary=wording(say(f"confidence.{finding.qualifier}", summary=finding.summary)),
+        summary=wording(finding.statement),
         evidence=[
             ProofInfo(text=wording(proof.text), source=one_line(proof.source)) for proof in proofs
         ],
@@ -89,9 +130,9 @@ def present(case: Case, wording: Wording) -> Diagnosis:
         outlook=finding.outlook.value if finding.outlook else None,
         alike=[],
         fix=wording(fix),
-        actions=[as_action(at, option, wording) for at, option in enumerate(case.options, start=1)],
+        actions=as_actions(case.options, wording),
         menu=None,
-        prevention=wording(say(f"{advice}.prevention", request=case.memory_option)).splitlines(),
+        prevention=wording(prevention).splitlines(),
         skill=case.skill,
         details=JobInfo.of(job),
     )
@@ -121,18 +162,6 @@ def as_holding(holding: Holding, contest: Contest, wording: Wording) -> HoldingI
 def _other_fault(finding: Finding, wording: Wording) -> OtherFault:
     return OtherFault(
         cause=finding.cause,
-        summary=wording(say(f"confidence.{finding.qualifier}", summary=finding.summary)),
-        fix=wording.label(f"advice.{topic(finding)}.fix"),
-    )
-
-
-def as_action(number: int, option: Option, wording: Wording) -> Action:
-    return Action(
-        number=number,
-        kind=option.kind,
-        title=wording(option.title),
-        cost=wording(option.cost),
-        commands=option.commands,
-        message=wording(option.message) if option.message else None,
-        manifest=option.manifest,
+        summary=wording(finding.statement),
+        fix=wording(finding.fix),
     )

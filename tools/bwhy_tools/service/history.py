@@ -1,18 +1,16 @@
 """Past runs, as `bwhy history` and `query_job_history` return them."""
 
 from datetime import timedelta
-from sqlite3 import Row
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import Gap
-from bwhy_tools.base.wording import Wording
 from bwhy_tools.facts.job import FINISHED, Phase
 from bwhy_tools.history import queries
 from bwhy_tools.history.database import moment
 from bwhy_tools.results.lookups import RunInfo, RunList
-from bwhy_tools.service.lookups import whose_jobs
-from bwhy_tools.sources.cache import Sources
+from bwhy_tools.schedulers.registry import parse_job_id
+from bwhy_tools.service.core import Service
 
 
 class RunQuestion(NamedTuple):
@@ -24,18 +22,19 @@ class RunQuestion(NamedTuple):
     days: float
 
 
-async def job_history(
-    sources: Sources, wording: Wording, asked: RunQuestion, limit: int
-) -> RunList:
+async def job_history(service: Service, asked: RunQuestion, limit: int) -> RunList:
+    sources, wording = service.sources(), service.wording
     wanted = queries.RunFilter(
         since=sources.site.now() - timedelta(days=asked.days),
-        user=whose_jobs(sources, asked.user, everyones=bool(asked.job or asked.host)),
-        job=asked.job,
+        user=sources.access.whose_jobs(asked.user, everyones=bool(asked.job or asked.host)),
+        job=parse_job_id(asked.job) if asked.job else None,
         name=asked.name,
         host=asked.host,
         phases=sources.scheduler.phases_named(asked.state) if asked.state else frozenset(Phase),
     )
-    found = await or_gap(sources.history.ask(lambda db: queries.runs(db, wanted, limit)))
+    found = await or_gap(
+        sources.history.ask("runs", queries.Runs, lambda db: queries.runs(db, wanted, limit))
+    )
     if isinstance(found, Gap):
         return RunList(runs=[], total=None, usual_run_seconds=None, gaps=[wording(found.text)])
     rows, total, usual = found
@@ -43,7 +42,7 @@ async def job_history(
     return RunList(runs=list(map(_run, rows)), total=total, usual_run_seconds=median, gaps=[])
 
 
-def _run(row: Row) -> RunInfo:
+def _run(row: dict[str, Any]) -> RunInfo:
     is_known = row["is_open"] or row["phase"] in FINISHED
     times = {name: moment(row[name]) for name in ("started_at", "last_seen")}
-    return RunInfo.model_validate(dict(row) | times | {"state": row["state"] if is_known else None})
+    return RunInfo.model_validate(row | times | {"state": row["state"] if is_known else None})

@@ -11,8 +11,7 @@ from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.trend import load_line
 from bwhy_tools.facts.history import LoadTrend
 from bwhy_tools.history.queries import load_trend
-from bwhy_tools.history.reader import NO_HISTORY
-from bwhy_tools.site import Command
+from bwhy_tools.site import NO_HISTORY, Command
 from bwhy_tools.sources.cache import Sources
 
 PROGRAM = "bmonitor_cli"
@@ -20,7 +19,11 @@ PROGRAM = "bmonitor_cli"
 
 async def host_trend(sources: Sources, host: str, days: int) -> Text:
     since = sources.site.now() - timedelta(days=days)
-    own = await or_gap(sources.history.ask(lambda db: load_trend(db, host, since)))
+    own = await or_gap(
+        sources.history.ask(
+            f"load {host}", LoadTrend | None, lambda db: load_trend(db, host, since)
+        )
+    )
     if isinstance(own, LoadTrend):
         return load_line(host, own)
     if sources.site.has_program(PROGRAM):

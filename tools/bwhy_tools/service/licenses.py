@@ -5,21 +5,22 @@ import difflib
 from bwhy_tools.base.addresses import split_addresses
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import BwhyError, Gap, UsageError
-from bwhy_tools.base.wording import Text, Wording, first_few, say
+from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.facts.licenses import Feature, Licenses
 from bwhy_tools.licenses.servers import Server
 from bwhy_tools.results.lookups import FeatureInfo, LicenseInfo
+from bwhy_tools.service.core import Service
 from bwhy_tools.sources.cache import Sources
 
 
 async def license_info(
-    sources: Sources,
-    wording: Wording,
+    service: Service,
     feature: str | None,
     user: str | None,
     server: str | None,
     limit: int | None,
 ) -> LicenseInfo:
+    sources, wording = service.sources(), service.wording
     licenses = await _all_licenses(sources, server)
     if not licenses.answered:
         reasons = [gap.text for gap in licenses.gaps]
@@ -65,10 +66,10 @@ def _servers(sources: Sources, wanted: str | None) -> list[Server]:
         return known
     if matching := [server for server in known if wanted.lower() in server.address.lower()]:
         return matching
-    addresses = [] if sources.caller else split_addresses(wanted)
+    addresses = [] if sources.access.caller else split_addresses(wanted)
     if not addresses:
         names = first_few([server.address for server in known])
-        key = "refusal.unknown_server" if sources.caller else "error.bad_server"
+        key = "refusal.unknown_server" if sources.access.caller else "error.bad_server"
         raise UsageError(say(key, typed=wanted, known=names))
     return [Server("flexnet", address) for address in addresses]
 

@@ -1,66 +1,37 @@
 """Plain look-ups of jobs, their output, and hosts."""
 
 import difflib
-import re
 
-from bwhy_tools.base.concurrency import both, gather, or_gap
-from bwhy_tools.base.errors import BwhyError, Gap, Refused, UsageError
+from bwhy_tools.base.concurrency import both, or_gap
+from bwhy_tools.base.errors import BwhyError, Gap
+from bwhy_tools.base.names import checked_name
 from bwhy_tools.base.wording import Wording, last_part, say
 from bwhy_tools.facts.host import same_host
-from bwhy_tools.facts.job import FINISHED, WAITING, Job
+from bwhy_tools.facts.job import FINISHED
 from bwhy_tools.logs.find import is_unplaced
 from bwhy_tools.results.lookups import HostInfo, JobInfo, JobList, JobOutput, LogEnd
-from bwhy_tools.schedulers import GangScheduler
+from bwhy_tools.schedulers.registry import parse_job_id
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.host_trend import host_trend
 from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sources.jobs import one_job
 
 OUTPUT_CHARS = 8000
-MAX_OWN_JOBS = 1000
 
 
-def checked_name(name: str) -> str:
-    """Let through only what cannot be taken for an option."""
-    if not re.fullmatch(r"\w[\w.@\\$-]{0,254}", name.strip()):
-        raise UsageError(say("error.bad_name", typed=name))
-    return name.strip()
+async def get_job(service: Service, typed: str) -> JobInfo:
+    return JobInfo.of(await one_job(service.sources(), parse_job_id(typed)))
 
 
-async def one_job(sources: Sources, job_id: str) -> Job:
+async def get_jobs(service: Service, job_id: str) -> list[JobInfo]:
+    """Read a job, or each element of an array."""
+    sources = service.sources()
     jobs = await sources.scheduler_of(job_id).find_jobs(job_id)
-    if len(jobs) > 1:
-        raise UsageError(say("error.is_array", job=job_id, count=len(jobs), first=jobs[0].id))
-    return sources.require_visible(jobs[0])
-
-
-def whose_jobs(sources: Sources, typed: str | None, everyones: bool = False) -> str | None:
-    """None means everyone. `everyones` says what no name means, where the caller may see all."""
-    if not typed:
-        return None if everyones and sources.may_see(None) else sources.own_name
-    user = None if typed.strip() == "all" else checked_name(typed)
-    if not sources.may_see(user):
-        raise Refused(say("refusal.own_jobs_only"))
-    return user
-
-
-async def own_jobs(sources: Sources) -> list[Job]:
-    """Read the caller's jobs in full, the unfinished and the newest first."""
-    if isinstance(sources.scheduler, GangScheduler):
-        return []  # pods have no files on this host
-    scheduler, user = sources.batch, sources.site.user
-    listed = await or_gap(scheduler.list_jobs(user, finished_too=True))
-    if isinstance(listed, Gap):
-        listed = await scheduler.list_jobs(user)
-    listed.reverse()
-    ranked = sorted(listed, key=lambda job: (job.phase in FINISHED, job.phase in WAITING))
-    job_ids = [job.id for job in ranked[:MAX_OWN_JOBS]]
-    jobs = await or_gap(scheduler.read_jobs(job_ids)) if job_ids else []
-    if isinstance(jobs, Gap):
-        singly = await gather(or_gap(scheduler.read_jobs([each])) for each in job_ids[:10])
-        jobs = [job for found in singly if not isinstance(found, Gap) for job in found]
-    return [job for job in jobs if job.user == user]
+    return [JobInfo.of(sources.access.require_visible(job)) for job in jobs]
 
 
 async def list_jobs(
-    sources: Sources,
+    service: Service,
     user: str | None,
     state: str | None,
     host: str | None,
@@ -68,9 +39,10 @@ async def list_jobs(
     limit: int | None,
 ) -> JobList:
     """With no user, list the caller's jobs, or everyone's on a host. `all` means everyone."""
+    sources = service.sources()
     phases = sources.scheduler.phases_named(state) if state else None
     jobs = await sources.scheduler.list_jobs(
-        whose_jobs(sources, user, everyones=bool(host)),
+        sources.access.whose_jobs(user, everyones=bool(host)),
         checked_name(host) if host else None,
         finished_too=bool(phases and phases & FINISHED),
     )
@@ -79,12 +51,14 @@ async def list_jobs(
         for job in jobs
         if (phases is None or job.phase in phases) and queue in (None, job.queue)
         # To LSF, a name may also be a group's.
-        if sources.may_see(job.user)
+        if sources.access.may_see(job.user)
     ]
     return JobList(jobs=[JobInfo.of(job) for job in matching[:limit]], total=len(matching))
 
 
-async def job_output(sources: Sources, job: Job, wording: Wording) -> JobOutput:
+async def job_output(service: Service, typed: str) -> JobOutput:
+    sources, wording = service.sources(), service.wording
+    job = await one_job(sources, parse_job_id(typed))
     finder = sources.log_finder(job)
     streams, found = await both(or_gap(sources.output(job)), finder.find())
     gaps = [streams, *found.gaps] if isinstance(streams, Gap) else found.gaps
@@ -107,7 +81,18 @@ async def job_output(sources: Sources, job: Job, wording: Wording) -> JobOutput:
     return JobOutput(job=job.id, logs=ends, gaps=[wording(gap.text) for gap in gaps])
 
 
-async def host_info(sources: Sources, name: str, wording: Wording) -> HostInfo:
+async def host_info(service: Service, name: str, days: int | None) -> HostInfo:
+    sources, wording = service.sources(), service.wording
+    info = await _host_now(sources, name, wording)
+    trend = await or_gap(host_trend(sources, info.host, days)) if days else None
+    if isinstance(trend, Gap):
+        info.gaps.append(wording(trend.text))
+    elif trend:
+        info.trend = wording(trend)
+    return info
+
+
+async def _host_now(sources: Sources, name: str, wording: Wording) -> HostInfo:
     name = checked_name(name)
     scheduler = sources.scheduler
     table, jobs = await both(scheduler.host(name), or_gap(scheduler.list_jobs(None, name)))
@@ -119,6 +104,6 @@ async def host_info(sources: Sources, name: str, wording: Wording) -> HostInfo:
     notes = [wording(gap.text) for gap in gaps]
     if isinstance(jobs, Gap):
         return HostInfo.of(host, None, notes)
-    info = HostInfo.of(host, [job for job in jobs if sources.may_see(job.user)], notes)
+    info = HostInfo.of(host, [job for job in jobs if sources.access.may_see(job.user)], notes)
     info.job_count = len(jobs)
     return info

@@ -5,17 +5,20 @@ from collections.abc import Awaitable
 from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.base.wording import Text, Wording, say
+from bwhy_tools.base.wording import Text, say
+from bwhy_tools.checks.site_checks import load_site_checks
 from bwhy_tools.commands.rules import Rules
 from bwhy_tools.licenses.servers import Server
 from bwhy_tools.results.site import CheckItem, Readiness
+from bwhy_tools.service.core import Service
 from bwhy_tools.sources.cache import Sources
 
 _Verdict = tuple[Readiness, Text]
 
 
-async def site_readiness(sources: Sources, wording: Wording) -> list[CheckItem]:
+async def site_readiness(service: Service) -> list[CheckItem]:
     """Nothing is submitted, unless the site's license prefix does that."""
+    sources, wording = service.sources(), service.wording
     checks = [("scheduler", _scheduler(sources))]
     has_batch = bool(sources.batch_names)
     if has_batch or sources.site.has_api():
@@ -28,7 +31,9 @@ async def site_readiness(sources: Sources, wording: Wording) -> list[CheckItem]:
         checks.append(("licenses", _licenses(sources, [])))
     checks.append(("messages", _messages(sources)))
     settings = sources.settings
-    if settings.skills_dir or settings.allowed_commands or settings.read_roots:
+    if any(
+        (settings.skills_dir, settings.allowed_commands, settings.read_roots, settings.site_checks)
+    ):
         checks.append(("settings", _site_files(settings)))
     outcomes = await gather(_outcome(check) for _, check in checks)
     return [
@@ -89,6 +94,7 @@ async def _messages(sources: Sources) -> _Verdict:
 async def _site_files(settings: Settings) -> _Verdict:
     """Otherwise a mistake in these would show only once a model used them."""
     Rules(settings.allowed_commands)
+    load_site_checks(settings.site_checks)
     if settings.skills_dir:
         from bwhy_tools.service.skills import SkillPack
 

@@ -8,7 +8,6 @@ from bwhy_tools.remediation.approvals import Approvals
 from bwhy_tools.remediation.options import Option
 from bwhy_tools.results.actions import CommandResult
 from bwhy_tools.service.core import Service
-from bwhy_tools.service.diagnose import as_action
 
 
 async def answer_command(service: Service, line: str) -> CommandResult:
@@ -43,8 +42,8 @@ async def _menu(
     line: str, proposal: Proposal, approvals: Approvals, wording: Wording
 ) -> CommandResult:
     leave_it = Option("wait", say("option.nothing"), say("cost.nothing_lost"))
-    actions = [as_action(1, leave_it, wording), as_action(2, proposal.option, wording)]
-    menu = await approvals.propose(proposal.job, None, wording.label("report.asked_for"), actions)
+    options = [leave_it, proposal.option]
+    menu = await approvals.propose(proposal.job, None, wording.label("report.asked_for"), options)
     return CommandResult(
         command=line,
         ran=False,
@@ -53,5 +52,5 @@ async def _menu(
         stderr="",
         notes=[wording.label("note.became_menu")],
         menu=menu.menu,
-        actions=actions,
+        actions=menu.actions,
     )

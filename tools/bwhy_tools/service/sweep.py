@@ -1,12 +1,14 @@
 """From a triage to its result, with a menu for each suggestion that the caller may act on."""
 
 from bwhy_tools.base.concurrency import or_gap
-from bwhy_tools.base.errors import Gap
-from bwhy_tools.base.wording import Wording, one_line
+from bwhy_tools.base.errors import BwhyError, Gap, Refused
+from bwhy_tools.base.wording import Text, Wording, one_line, say
 from bwhy_tools.checks import blocking
 from bwhy_tools.checks.blocking import Cycle, Holding
+from bwhy_tools.collect.snapshot import take_snapshot
+from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Contest
-from bwhy_tools.remediation.options import options_for_blocking_job
+from bwhy_tools.remediation.options import as_actions, options_for_blocking_job
 from bwhy_tools.results.diagnosis import ProofInfo
 from bwhy_tools.results.sweep import (
     ContestInfo,
@@ -16,18 +18,37 @@ from bwhy_tools.results.sweep import (
     Sweep,
     WaiterInfo,
 )
-from bwhy_tools.service.diagnose import as_action, as_holding
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.diagnose import as_holding
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sweep.blocking_jobs import BlockingJob
-from bwhy_tools.sweep.groups import Group
-from bwhy_tools.sweep.triage import Cost, Triage
+from bwhy_tools.sweep.groups import Cost, Group
+from bwhy_tools.sweep.triage import Triage, triage
 
 MAX_SUGGESTIONS = 5
 # Of the jobs in a group, and of the holders and waiters of a feature, when there is a limit.
 MAX_LISTED = 50
 
 
-async def present(found: Triage, sources: Sources, wording: Wording, limit: int | None) -> Sweep:
+async def sweep(
+    service: Service, limit: int | None, with_menus: bool = True
+) -> tuple[Sweep, Snapshot]:
+    sources = service.sources()
+    if sources.access.caller and not sources.access.is_operator:
+        raise Refused(say("refusal.operators_only"))
+    found = await triage(await take_snapshot(sources), sources)
+    result = await _present(found, sources, service.wording, limit)
+    with_menus = with_menus and service.makes_menus
+    for blocking_job in found.blocking_jobs[:MAX_SUGGESTIONS]:
+        suggestion, no_menu = await _suggestion(blocking_job, service, sources, with_menus)
+        result.suggestions.append(suggestion)
+        if no_menu:
+            result.gaps.append(service.wording(no_menu))
+            with_menus = False
+    return result, found.snapshot
+
+
+async def _present(found: Triage, sources: Sources, wording: Wording, limit: int | None) -> Sweep:
     """`limit` bounds the groups and the features. None leaves nothing out."""
     cluster = await or_gap(sources.cluster())
     listed = MAX_LISTED if limit else None
@@ -42,11 +63,8 @@ async def present(found: Triage, sources: Sources, wording: Wording, limit: int 
         groups=[as_group(*each, wording, listed) for each in found.groups[:limit]],
         blocking=[_contest(*each, wording, listed) for each in found.contests[:limit]],
         cycles=[_cycle(each, wording) for each in found.cycles[:limit]],
-        suggestions=[
-            await _suggestion(each, sources, wording)
-            for each in found.blocking_jobs[:MAX_SUGGESTIONS]
-        ],
-        gaps=[wording(gap.text) for gap in found.snapshot.gaps],
+        suggestions=[],
+        gaps=[wording(gap.text) for gap in found.gaps],
         cache_age_seconds=sources.cache_age,
     )
 
@@ -101,15 +119,26 @@ def _cycle(cycle: Cycle, wording: Wording) -> CycleInfo:
     )
 
 
-async def _suggestion(found: BlockingJob, sources: Sources, wording: Wording) -> Suggestion:
+async def _suggestion(
+    found: BlockingJob, service: Service, sources: Sources, with_menu: bool
+) -> tuple[Suggestion, Text | None]:
+    """Also say why it has no menu. A menu is about one job, so no pick can reach a second."""
     options = await options_for_blocking_job(sources, found.job, found.why)
-    return Suggestion(
+    suggestion = Suggestion(
         job=found.job.id,
         user=found.job.user,
         cause=found.cause,
-        summary=wording(found.why),
+        summary=service.wording(found.why),
         seats=found.seats,
         waiting=found.waiting,
-        actions=[as_action(at, option, wording) for at, option in enumerate(options, start=1)],
+        actions=as_actions(options, service.wording),
         menu=None,
     )
+    if with_menu and any(option.steps for option in options):
+        approvals = service.approvals(sources)
+        try:
+            menu = await approvals.propose(found.job, found.cause, suggestion.summary, options)
+        except BwhyError as error:
+            return suggestion, say("gap.no_menu", why=error.text)
+        suggestion.menu = menu.menu
+    return suggestion, None

@@ -1,10 +1,11 @@
 """The one door to the outside: every command, file read and clock reading goes through a Site."""
 
+import re
 import shlex
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.wording import Text, say
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from bwhy_tools.base.settings import Settings
     from bwhy_tools.site.api import Api
 
+T = TypeVar("T")
+NO_HISTORY = Gap("history", say("gap.no_history"))
 MAX_OUTPUT_BYTES = 128 * 2**20
 TAIL_BYTES = 64 * 2**10
 HEAD_BYTES = 8 * 2**10
@@ -46,6 +49,9 @@ class Command:
     reads_only_files: bool = False
     prints_a_log: bool = False  # so its output is in the logs' encoding, and not the locale's
     label: str | None = None  # stands in reports for arguments that are too long to read
+    # A regular expression for the parts of the line that say what is asked. The rest, such as
+    # columns and time limits, may change without a recording losing its answer.
+    gist: str | None = None
 
     @property
     def source(self) -> str:
@@ -64,6 +70,13 @@ class Output:
     stderr: str
     dropped_bytes: int = 0  # cut from the start of stdout
     head: str = ""  # the first of those
+    recorded_argv: Sequence[str] | None = None
+
+    def option(self, name: str) -> str:
+        """Read an option of the command that printed this. A recording's may have other columns."""
+        line = " ".join(self.recorded_argv or self.command.argv)
+        values = re.findall(rf" {name}[ =](\S+)", line)
+        return values[-1] if values else ""
 
     @property
     def source(self) -> str:
@@ -137,6 +150,12 @@ class Site(Protocol):
     async def sleep(self, seconds: float) -> None: ...
 
     async def run(self, command: Command) -> Output: ...
+
+    async def recall(self, question: str, form: Any, read: Callable[[], Awaitable[T]]) -> T:
+        """Get from `read` what the history says, whose type is `form`.
+
+        A recording keeps it under `question`.
+        """
 
     async def read_tail(self, path: str, timeout: float) -> FileTail | None:
         """Read the end of a file. None: there is no such file."""

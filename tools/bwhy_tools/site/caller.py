@@ -2,7 +2,7 @@
 
 import os
 import pwd
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 
 from bwhy_tools.base.errors import CouldNotLook, Gap
@@ -13,9 +13,11 @@ from bwhy_tools.site.live import LiveSite
 class CallerSite(LiveSite):
     """Users choose their jobs' paths, so what counts is the owner of the file that was opened."""
 
-    def __init__(self, name: str, log_encoding: str | None = None):
+    def __init__(self, name: str, log_encoding: str | None = None, public: Collection[str] = ()):
+        """`public` are the files that any user may read."""
         super().__init__(log_encoding)
         self._name = name
+        self._public = public
 
     @property
     def user(self) -> str:
@@ -37,7 +39,5 @@ class CallerSite(LiveSite):
         return self._account is not None and status.st_uid == self._account.pw_uid
 
     def check_opened(self, path: str, status: os.stat_result) -> None:
-        # Every user's own LSF commands read this one file.
-        is_configuration = path == f"{self.env.get('LSF_ENVDIR', '/etc')}/lsf.conf"
-        if not self.may_see(status) and not is_configuration:
+        if not self.may_see(status) and path not in self._public:
             raise CouldNotLook(Gap(path, say("gap.not_yours", user=self._name)))

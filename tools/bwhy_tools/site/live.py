@@ -1,22 +1,24 @@
 """The machine that bwhy runs on."""
 
 import locale
+import logging
 import os
 import pwd
 import shutil
 import stat
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 import anyio.to_thread
 
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.base.wording import say
+from bwhy_tools.base.wording import one_line, say
 from bwhy_tools.facts.files import Entry
 from bwhy_tools.site import (
     MAX_FOLDER_ENTRIES,
@@ -32,6 +34,7 @@ from bwhy_tools.site.api import Api
 from bwhy_tools.site.process import run_process
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 class LiveSite:
@@ -73,7 +76,14 @@ class LiveSite:
         await anyio.sleep(seconds)
 
     async def run(self, command: Command) -> Output:
-        return await run_process(command, self._log_encoding if command.prints_a_log else None)
+        start = time.monotonic()
+        output = await run_process(command, self._log_encoding if command.prints_a_log else None)
+        seconds = time.monotonic() - start
+        log.debug("%s: exit %s after %.2f s", one_line(command.source), output.exit, seconds)
+        return output
+
+    async def recall(self, question: str, form: Any, read: Callable[[], Awaitable[T]]) -> T:
+        return await read()
 
     async def read_tail(self, path: str, timeout: float) -> FileTail | None:
         return await in_time(self._read_tail, path, timeout)

@@ -1,8 +1,11 @@
 """A site that notes down everything that another site answers."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
 
 from bwhy_tools.base.errors import CouldNotLook
 from bwhy_tools.base.masking import mask_secrets
@@ -12,6 +15,7 @@ from bwhy_tools.site import Command, FileHung, FileTail, Listing, Output, PathKi
 from bwhy_tools.site.recorder_api import RecorderApi
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, RecordedFileError
 
+T = TypeVar("T")
 MAX_UNREAD_FILES = 50
 
 
@@ -24,6 +28,7 @@ class RecorderSite:
         self.started = site.now()
         self.commands: list[RecordedCommand] = []
         self.file_errors: list[RecordedFileError] = []
+        self.history: dict[str, Any] = {}
         self.links: dict[str, str] = {}
         self.cut_folders: set[str] = set()
         self.used_api: RecorderApi | None = None
@@ -59,6 +64,11 @@ class RecorderSite:
             )
         )
         return result
+
+    async def recall(self, question: str, form: Any, read: Callable[[], Awaitable[T]]) -> T:
+        answer = await self._site.recall(question, form, read)
+        self.history[question] = TypeAdapter(form).dump_python(answer, mode="json")
+        return answer
 
     async def read_tail(self, path: str, timeout: float) -> FileTail | None:
         with self._noting_errors(path):

@@ -60,6 +60,7 @@ class Recording(BaseModel):
     files: list[RecordedFile] = []
     file_errors: list[RecordedFileError] = []
     links: dict[str, str] = {}
+    history: dict[str, Any] = {}
     cut_folders: list[str] = []
     objects: list[dict[str, Any]] = []
     pod_logs: dict[str, str] = {}

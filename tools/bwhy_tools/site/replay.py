@@ -3,16 +3,27 @@
 import posixpath
 import re
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from bwhy_tools.base.errors import CouldNotLook, Gap
+from pydantic import TypeAdapter, ValidationError
+
+from bwhy_tools.base.errors import CouldNotLook, Gap, first_problem
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.files import Entry
-from bwhy_tools.site import HEAD_BYTES, Command, FileHung, FileTail, Listing, Output, PathKind
+from bwhy_tools.site import (
+    HEAD_BYTES,
+    NO_HISTORY,
+    Command,
+    FileHung,
+    FileTail,
+    Listing,
+    Output,
+    PathKind,
+)
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, Recording
 
 if TYPE_CHECKING:
@@ -21,18 +32,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def matching_key(argv: Sequence[str]) -> tuple[str, ...]:
-    """Commands match on their arguments, but for a probe's name and limit, and a random mark."""
-    words = [re.sub(r"\|[0-9a-f]{6}\|", "|", word) for word in argv]
-    if posixpath.basename(words[0]) in ("bsub", "srun"):
-        for option in ("-J", "-W", "--job-name"):
-            if option in words:
-                position = words.index(option)
-                del words[position : position + 2]
-        words = [word for word in words if not re.match("-J.|--job-name=", word)]
-        # A probe's command may have been recorded as one word.
-        words = " ".join(words).split()
-    return tuple(words)
+def _what_is_asked(argv: Sequence[str], gist: str | None) -> Hashable:
+    return frozenset(re.findall(gist, " ".join(argv))) if gist else tuple(argv)
 
 
 def _next_sample(samples: deque[T]) -> T:
@@ -48,10 +49,9 @@ class ReplaySite:
         self._start = recording.recorded_at
         self._elapsed = 0.0
         self._file_errors = {item.path: item.error for item in recording.file_errors}
-        self._commands: dict[tuple[str, ...], deque[RecordedCommand]] = defaultdict(deque)
+        self._commands = sorted(recording.commands, key=lambda item: item.t)
+        self._samples: dict[Hashable, deque[RecordedCommand]] = {}
         self._files: dict[str, deque[RecordedFile]] = defaultdict(deque)
-        for command in sorted(recording.commands, key=lambda item: item.t):
-            self._commands[matching_key(command.argv)].append(command)
         for file in sorted(recording.files, key=lambda item: item.t):
             self._files[file.path].append(file)
 
@@ -59,7 +59,7 @@ class ReplaySite:
         return self._start + timedelta(seconds=self._elapsed)
 
     def has_program(self, name: str) -> bool:
-        return any(argv[0] == name for argv in self._commands)
+        return any(command.argv[0] == name for command in self._commands)
 
     def has_api(self) -> bool:
         return bool(self._recording.objects)
@@ -75,7 +75,7 @@ class ReplaySite:
     async def run(self, command: Command) -> Output:
         if command.reads_only_files:
             return await self._run_text_tool(command)
-        samples = self._commands.get(matching_key(command.argv))
+        samples = self._samples_of(command)
         if not samples:
             raise CouldNotLook(Gap(command.source, say("gap.not_recorded")))
         sample = _next_sample(samples)
@@ -89,6 +89,7 @@ class ReplaySite:
             stdout=kept.decode(errors="replace"),
             stderr=sample.stderr if command.stderr == "keep" else "",
             dropped_bytes=sample.dropped_bytes + len(output) - len(kept),
+            recorded_argv=sample.argv,
             head=output[: len(output) - len(kept)][:HEAD_BYTES].decode(errors="replace"),
         )
         if not command.filters or sample.exit is None:
@@ -99,11 +100,28 @@ class ReplaySite:
         )
         return replace(filtered, command=command, stderr=result.stderr + filtered.stderr)
 
+    def _samples_of(self, command: Command) -> deque[RecordedCommand]:
+        asked = _what_is_asked(command.argv, command.gist)
+        if asked not in self._samples:
+            self._samples[asked] = deque(
+                each for each in self._commands if _what_is_asked(each.argv, command.gist) == asked
+            )
+        return self._samples[asked]
+
     async def _run_text_tool(self, command: Command) -> Output:
         from bwhy_tools.site.replay_tools import run_on_recorded
 
         files = [samples[0] for samples in self._files.values()]
         return replace(await run_on_recorded(command, files), at=self.now())
+
+    async def recall(self, question: str, form: Any, read: Callable[[], Awaitable[T]]) -> T:
+        if question not in self._recording.history:
+            raise CouldNotLook(NO_HISTORY)
+        try:
+            return cast(T, TypeAdapter(form).validate_python(self._recording.history[question]))
+        except ValidationError as error:
+            why = say("gap.failed", said=first_problem(error))
+            raise CouldNotLook(Gap(NO_HISTORY.source, why)) from error
 
     async def read_tail(self, path: str, timeout: float) -> FileTail | None:
         self._fail_as_recorded(path, timeout)

@@ -1,7 +1,5 @@
 """Reading a job's output through the scheduler, which opens the files with the server's rights."""
 
-import re
-
 from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
@@ -30,7 +28,7 @@ async def _require_own_files(site: Site, job: Job, timeout: float) -> None:
     paths = [path for path in (job.output_file, job.error_file) if path]
     spool = job.spool_folder
     if spool and await site.kind_of(spool, timeout):
-        number = re.split(r"\D", job.id)[0]
+        number = job.id_numbers[0]
         entries, is_whole = await LiveSite().list_folder(spool, timeout)
         if not is_whole:
             raise too_many_entries(spool)

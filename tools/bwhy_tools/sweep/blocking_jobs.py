@@ -11,7 +11,7 @@ from bwhy_tools.facts.job import SUSPENDED, Job
 from bwhy_tools.facts.licenses import Feature, Seat
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Claim, Contest, JobIndex, place_of
-from bwhy_tools.sweep.groups import Group, Pool
+from bwhy_tools.sweep.groups import Group
 
 BLOCKING_CAUSES = ("idle-holder", "license-cycle")
 
@@ -27,10 +27,10 @@ class BlockingJob(NamedTuple):
 
 
 class BlockingJobFinder:
-    def __init__(self, snapshot: Snapshot, index: JobIndex, pool: Pool):
+    def __init__(self, snapshot: Snapshot, index: JobIndex, idle_ids: set[str]):
         self._now = snapshot.at
         self._index = index
-        self._pool = pool
+        self._idle_ids = idle_ids
         self._seats: dict[tuple[str, str], list[tuple[Feature, Seat]]] = defaultdict(list)
         for feature in snapshot.licenses.features:
             for seat in feature.checkouts:
@@ -81,7 +81,7 @@ class BlockingJobFinder:
         if claim.seat.start and claim.seat.pid not in job.pids:
             # The match then rests on the server's clock, and the seat may be the working job's.
             siblings = [each for each in self._index.candidates(claim.seat) if each.id != job.id]
-            if not all(map(self._pool.is_idle, siblings)):
+            if any(each.id not in self._idle_ids for each in siblings):
                 return True
         if job.phase in SUSPENDED:
             return False

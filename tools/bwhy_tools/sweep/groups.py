@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from bwhy_tools.base.wording import Text
-from bwhy_tools.checks.activity import Pace, assess
-from bwhy_tools.checks.finding import Proof
-from bwhy_tools.facts.job import WAITING, Job, Phase
-from bwhy_tools.facts.snapshot import Snapshot
+from bwhy_tools.base.wording import Text, say
+from bwhy_tools.checks.blocking import Trails
+from bwhy_tools.checks.causes import CAUSES
+from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared
+from bwhy_tools.facts.job import WAITING, Job
 
 HOUR = 3600
 
@@ -28,48 +29,55 @@ class Group:
         return f"{self.cause} {self.subject} {self.rests_on}"
 
 
-class Pool:
-    """The jobs that no group has explained yet. Each job joins at most one."""
-
-    def __init__(self, snapshot: Snapshot):
-        self._trails = snapshot.trails
-        self._left = {job.id: job for job in snapshot.jobs}
-        self._idle = {job.id for job in snapshot.jobs if self._is_idle(job)}
-
-    def left(self) -> list[Job]:
-        return list(self._left.values())
-
-    def idle(self) -> list[Job]:
-        return [job for job in self._left.values() if job.id in self._idle]
-
-    def is_idle(self, job: Job) -> bool:
-        return job.id in self._idle
-
-    def take(self, jobs: Iterable[Job]) -> list[Job]:
-        return [job for job in jobs if self._left.pop(job.id, None)]
-
-    def has_just_worked(self, job: Job) -> bool:
-        trail = self._trails.get(job.id)
-        return trail is not None and trail.has_just_moved(job)
-
-    def wasted_slot_hours(self, job: Job) -> float:
-        """Count the time that its slots were held and not computing."""
-        if job.phase in WAITING:
-            return 0
-        trail = self._trails.get(job.id)
-        since = trail.flat_since(job) if trail else None
-        flat = (job.seen_at - since).total_seconds() if since else 0
-        if since and trail and trail.has_moved:
-            return job.slots * flat / HOUR
-        unused = job.slots * (job.run_seconds or 0) - (job.cpu_seconds or 0)
-        return max(job.slots * flat, unused) / HOUR
-
-    def _is_idle(self, job: Job) -> bool:
-        if job.phase is not Phase.RUNNING or self.has_just_worked(job):
-            return False
-        trail = self._trails.get(job.id)
-        return bool(trail and trail.flat_since(job)) or assess(job, None, ()).pace is Pace.IDLE
+class Cost(NamedTuple):
+    wasted_slot_hours: float
+    waiting_slot_hours: float
 
 
-def waiting_slot_hours(job: Job) -> float:
-    return job.slots * (job.pending_seconds or 0) / HOUR
+def group_of(finding: Finding, jobs: list[Job]) -> Group:
+    shared = finding.shared or _in_their_queue(finding, jobs[0])
+    is_suspected = finding.confidence is not Confidence.CONFIRMED
+    subject, summary, proofs, rests_on = shared
+    return Group(finding.cause, subject, summary, jobs, is_suspected, list(proofs), rests_on)
+
+
+def _in_their_queue(finding: Finding, job: Job) -> Shared:
+    subject = finding.feature.name if finding.feature else job.queue
+    has_text = CAUSES[finding.cause].has_group_text
+    summary = say(f"sweep.{finding.cause}", subject=subject) if has_text else finding.statement
+    rests_on = "hosts" if finding.cause == "pend-resources" else "jobs"
+    return Shared(subject, summary, finding.proofs[:1], rests_on)
+
+
+def merged(groups: Iterable[Group]) -> list[Group]:
+    """A group's surest jobs come first, and one that is confirmed confirms it."""
+    by_key: dict[str, Group] = {}
+    for group in groups:
+        first = by_key.setdefault(group.key, group)
+        if first is group:
+            continue
+        if first.is_suspected and not group.is_suspected:
+            first.jobs, first.is_suspected = group.jobs + first.jobs, False
+        else:
+            first.jobs += group.jobs
+        first.proofs += [proof for proof in group.proofs if proof not in first.proofs][:1]
+        del first.proofs[3:]
+    return list(by_key.values())
+
+
+def cost_of(group: Group, trails: Trails) -> Cost:
+    wasted = sum(wasted_slot_hours(job, trails) for job in group.jobs)
+    return Cost(wasted, sum(job.slots * (job.pending_seconds or 0) / HOUR for job in group.jobs))
+
+
+def wasted_slot_hours(job: Job, trails: Trails) -> float:
+    """Count the time that its slots were held and not computing."""
+    if job.phase in WAITING:
+        return 0
+    trail = trails.get(job.id)
+    since = trail.flat_since(job) if trail else None
+    flat = (job.seen_at - since).total_seconds() if since else 0
+    if since and trail and trail.has_moved:
+        return job.slots * flat / HOUR
+    unused = job.slots * (job.run_seconds or 0) - (job.cpu_seconds or 0)
+    return max(job.slots * flat, unused) / HOUR

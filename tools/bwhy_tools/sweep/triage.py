@@ -1,24 +1,26 @@
-"""Sorting a snapshot's jobs into groups that share a cause."""
+"""Sorting a snapshot's jobs into groups. Each job's cause comes from the checks."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks import blocking
+from bwhy_tools.checks.activity import Pace, assess
 from bwhy_tools.checks.blocking import Cycle, Holding
+from bwhy_tools.checks.finding import Proof
+from bwhy_tools.facts.job import SUSPENDED, WAITING, Phase
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Contest, JobIndex
 from bwhy_tools.sources.cache import Sources
-from bwhy_tools.sweep import host_groups, state_groups
 from bwhy_tools.sweep.blocking_jobs import BlockingJob, BlockingJobFinder
-from bwhy_tools.sweep.groups import Group, Pool, waiting_slot_hours
-from bwhy_tools.sweep.license_groups import LicenseWaits, cycle_groups
-
-
-class Cost(NamedTuple):
-    wasted_slot_hours: float
-    waiting_slot_hours: float
+from bwhy_tools.sweep.folders import idle_folders
+from bwhy_tools.sweep.groups import Cost, Group, cost_of, merged
+from bwhy_tools.sweep.seats import reservation_contest
+from bwhy_tools.sweep.started import StartedJobs
+from bwhy_tools.sweep.verdicts import Verdicts
+from bwhy_tools.sweep.waiting import waiting_evidence
 
 
 class Triage(NamedTuple):
@@ -29,56 +31,58 @@ class Triage(NamedTuple):
     blocking_jobs: list[BlockingJob]  # the one that frees the most first
     in_turn: Counter[str]
     others: int  # running, with no sign of trouble
+    gaps: list[Gap]
 
 
 async def triage(snapshot: Snapshot, sources: Sources) -> Triage:
-    """The order matters: a job joins the first group that explains it."""
-    pool, index = Pool(snapshot), JobIndex(snapshot.jobs, snapshot.at)
+    index, trails = JobIndex(snapshot.jobs, snapshot.at), snapshot.trails
     contests = [index.contest(each) for each in snapshot.licenses.features if each.waiters]
-    cycles = blocking.cycles(contests, snapshot.trails, snapshot.at)
-    waits = LicenseWaits(pool, snapshot.licenses, index, sources.messages)
-    found = [
-        *state_groups.suspended_groups(pool),
-        *cycle_groups(pool, cycles),
-        *waits.queued(contests),
-        *host_groups.host_groups(pool, snapshot),
-        *waits.unqueued(),
-        *await host_groups.file_system_groups(pool, snapshot, sources),
-        *waits.server_down(),
-        *_idle_group(pool),
-    ]
-    pending, in_turn = state_groups.pending_groups(pool, snapshot, sources.messages)
-    groups = _merged([*found, *pending])
+    cycles = blocking.cycles(contests, trails, snapshot.at)
+    started = [job for job in snapshot.jobs if job.phase not in WAITING]
+    paces = {job.id: assess(job, trail=trails.get(job.id)).pace for job in started}
+    idle = [job for job in started if job.phase is Phase.RUNNING and paces[job.id] is Pace.IDLE]
+
+    found = list(_cycle_groups(cycles))
+    in_a_cycle = {job.id for group in found for job in group.jobs}
+    started = [job for job in started if job.id not in in_a_cycle]
+    verdicts = Verdicts(trails)
+    folders = await idle_folders(idle, snapshot, sources)
+    reader = StartedJobs(snapshot, contests, sources.messages)
+    found += verdicts.on_started(reader.evidence(started, paces, folders))
+    waiting = [job for job in snapshot.jobs if job.phase in WAITING]
+    evidence, gaps = await waiting_evidence(waiting, snapshot, sources)
+    found += verdicts.on_waiting(evidence)
+
+    groups = merged(found)
     contests += _unqueued_contests(groups, snapshot, index)
     contests.sort(key=lambda each: -len(each.waiters))
-    held = [(each, blocking.holdings(each, snapshot.trails, snapshot.at)) for each in contests]
-    costs = [(group, _cost(group, pool)) for group in groups]
+    held = [(each, blocking.holdings(each, trails, snapshot.at)) for each in contests]
+    costs = [(group, cost_of(group, trails)) for group in groups]
+    finder = BlockingJobFinder(snapshot, index, {job.id for job in idle})
     return Triage(
         snapshot,
         sorted(costs, key=lambda pair: pair[1], reverse=True),
         held,
         cycles,
-        BlockingJobFinder(snapshot, index, pool).find(held, cycles, groups),
-        in_turn,
-        others=len(pool.left()),
+        finder.find(held, cycles, groups),
+        verdicts.in_turn,
+        verdicts.others,
+        [*snapshot.gaps, *gaps, *verdicts.gaps.values()],
     )
 
 
-def _idle_group(pool: Pool) -> Iterator[Group]:
-    idle = [job for job in pool.idle() if (job.run_seconds or 0) >= blocking.IDLE_AFTER_SECONDS]
-    idle.sort(key=pool.wasted_slot_hours, reverse=True)
-    yield Group("undetermined", "idle", say("sweep.idle"), pool.take(idle), True)
-
-
-def _merged(groups: Iterable[Group]) -> list[Group]:
-    by_key: dict[str, Group] = {}
-    for group in filter(lambda group: group.jobs, groups):
-        first = by_key.setdefault(group.key, group)
-        if first is not group:
-            first.jobs += group.jobs
-            first.proofs += [proof for proof in group.proofs if proof not in first.proofs][:1]
-            del first.proofs[3:]
-    return list(by_key.values())
+def _cycle_groups(cycles: Sequence[Cycle]) -> Iterator[Group]:
+    """These are license waits too, which only several jobs together show to be a cycle."""
+    for cycle in filter(lambda cycle: cycle.is_closed, cycles):
+        features = sorted({held.name for _, held, _ in cycle.links})
+        servers = "\n".join(sorted({held.server or "" for _, held, _ in cycle.links}))
+        summary = say("sweep.cycle", features=features)
+        proofs = [Proof(blocking.describe_cycle(cycle), servers)]
+        jobs = {job.id: job for job, _, _ in cycle.links if job.phase not in SUSPENDED}
+        # A tool may give up its seat, or time out, so even a closed cycle is an inference.
+        if jobs:
+            subject = ", ".join(features)
+            yield Group("license-cycle", subject, summary, [*jobs.values()], True, proofs, servers)
 
 
 def _unqueued_contests(groups: list[Group], snapshot: Snapshot, index: JobIndex) -> list[Contest]:
@@ -87,13 +91,7 @@ def _unqueued_contests(groups: list[Group], snapshot: Snapshot, index: JobIndex)
     for group in groups:
         feature = features.get((group.subject, group.rests_on))
         if group.cause == "pend-license":
-            contests.append(state_groups.reservation_contest(group, snapshot))
+            contests.append(reservation_contest(group.subject, group.jobs, snapshot))
         elif group.cause == "license-wait" and feature and not feature.waiters:
             contests.append(index.contest(feature, suspects=group.jobs))
     return contests
-
-
-def _cost(group: Group, pool: Pool) -> Cost:
-    return Cost(
-        sum(map(pool.wasted_slot_hours, group.jobs)), sum(map(waiting_slot_hours, group.jobs))
-    )

@@ -7,7 +7,7 @@ from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.checks.state import stated
-from bwhy_tools.facts.job import BUSY_CORES, Ending, Job, Phase
+from bwhy_tools.facts.job import BUSY_CORES, Ending, Job
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.logs.last_error import ErrorKind, decisive_line
 
@@ -18,15 +18,12 @@ _CRASHES = {
 }
 # SIGINT is left out, since 2 is far more often a program's own code.
 _OFTEN_FATAL = _CRASHES | {128 + each: each.name for each in (signal.SIGKILL, signal.SIGTERM)}
-_RUN_LIMIT_CODE, _CPU_LIMIT_CODE = 140, 152
 _CANNOT_RUN = (126, 127)
 # A tool prints its statistics and a farewell after the refusal that ends it.
 _LINES_AFTER_REFUSAL = 12
 
 
 def check_failed(evidence: Evidence) -> Finding | None:
-    if evidence.job.phase is not Phase.FAILED:
-        return None
     checks = (_stated_ending, _killed_by_someone, _over_a_limit, _by_exit_code, _license, _by_log)
     return next((finding for check in checks if (finding := check(evidence))), None)
 
@@ -82,12 +79,12 @@ def _over_a_limit(evidence: Evidence) -> Finding | None:
     if job.limits_are_stated:
         return None
     from_outside = job.exit_code in _ENDED_FROM_OUTSIDE
-    for ending, share, own_code in (
-        (Ending.RUN_LIMIT, _share(job.run_seconds, job.run_limit_seconds), _RUN_LIMIT_CODE),
-        (Ending.CPU_LIMIT, _share(job.cpu_seconds, job.cpu_limit_seconds), _CPU_LIMIT_CODE),
+    for ending, share in (
+        (Ending.RUN_LIMIT, _share(job.run_seconds, job.run_limit_seconds)),
+        (Ending.CPU_LIMIT, _share(job.cpu_seconds, job.cpu_limit_seconds)),
     ):
-        if job.exit_code == own_code or (from_outside and share >= 1):
-            is_proven = job.exit_code == own_code and share >= 0.95
+        if job.suggested_ending is ending or (from_outside and share >= 1):
+            is_proven = job.suggested_ending is ending and share >= 0.95
             fits = is_proven or share == 0 or share >= 0.95
             confidence = Confidence.LIKELY if fits else Confidence.POSSIBLE
             return _limit(evidence, ending, Confidence.CONFIRMED if is_proven else confidence)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from bwhy_tools.base.wording import duration, say
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof
+from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof, Shared
 from bwhy_tools.checks.pending import figures
 from bwhy_tools.checks.pending.common import first_reason, found
 from bwhy_tools.checks.pending.hosts import check_hosts
-from bwhy_tools.facts.job import WAITING, PendingReason, Phase, ReasonKind
+from bwhy_tools.facts.job import PendingReason, Phase, ReasonKind
 
 # These hold the job back on every host, so they bind whatever else is listed.
 _ABOUT_THE_JOB = (
@@ -33,8 +33,6 @@ _NEW_FOR_SECONDS = 600
 
 def check_pending(evidence: Evidence) -> Finding | None:
     job = evidence.job
-    if job.phase not in WAITING:
-        return None
     if job.phase is Phase.HELD:
         return found(
             evidence, first_reason(job, ReasonKind.HOLD), "held", say("summary.held"), Outlook.STUCK
@@ -108,7 +106,11 @@ def _limit(evidence: Evidence, reason: PendingReason) -> Finding:
         outlook = None
     topic = "user-limit" if is_per_user else "quota"
     summary = say("summary.user_limit" if is_per_user else "summary.quota", user=job.user)
-    return found(evidence, reason, topic, summary, outlook, proofs)
+    finding = found(evidence, reason, topic, summary, outlook, proofs)
+    if outlook is not Outlook.NEVER:
+        return finding
+    of_all = say("sweep.over_limit", queue=job.queue)
+    return replace(finding, shared=Shared(job.queue, of_all, proofs[:1]))
 
 
 def _dependency(evidence: Evidence, reason: PendingReason) -> Finding:

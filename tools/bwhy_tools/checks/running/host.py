@@ -4,7 +4,8 @@ from bwhy_tools.base.wording import say, size
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.activity import Basis, Pace
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Proof
+from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared
+from bwhy_tools.checks.state import lost_host
 from bwhy_tools.facts.host import Host
 from bwhy_tools.node.waits import Wait
 
@@ -26,6 +27,11 @@ def is_short_of_memory(host: Host) -> bool:
     return host.free_mem_mb < (0.05 * host.total_mem_mb if host.total_mem_mb else 500)
 
 
+def is_troubled(host: Host) -> bool:
+    """Tell whether any check here could blame this host."""
+    return host.reachable is False or is_overloaded(host) or is_short_of_memory(host)
+
+
 def check_host_unreachable(evidence: Evidence) -> Finding | None:
     lost = [host for host in evidence.hosts if host.reachable is False]
     if not lost or evidence.busy or evidence.fresh_log:
@@ -35,7 +41,13 @@ def check_host_unreachable(evidence: Evidence) -> Finding | None:
         for host in lost[:3]
     ]
     summary = say("summary.host_unreachable", host=lost[0].name)
-    return Finding("host-unreachable", Confidence.LIKELY, summary, proofs + cite.cpu(evidence))
+    return Finding(
+        "host-unreachable",
+        Confidence.LIKELY,
+        summary,
+        proofs + cite.cpu(evidence),
+        shared=lost_host(evidence),
+    )
 
 
 def check_host_overload(evidence: Evidence) -> Finding | None:
@@ -57,7 +69,8 @@ def check_host_overload(evidence: Evidence) -> Finding | None:
         confidence = Confidence.LIKELY if gets_its_share else Confidence.POSSIBLE
     proofs = [cite.host_load(host, evidence.hosts_source), *cite.processes(evidence, runnable)]
     summary = say("summary.host_overload", host=host.name, cores=activity.cores)
-    return Finding("host-overload", confidence, summary, proofs + cite.cpu(evidence))
+    shared = Shared(host.name, say("sweep.host_overload", host=host.name), proofs[:1], "hosts")
+    return Finding("host-overload", confidence, summary, proofs + cite.cpu(evidence), shared=shared)
 
 
 def _threads_wanted(evidence: Evidence, host: Host) -> int:
@@ -85,7 +98,9 @@ def check_memory_pressure(evidence: Evidence) -> Finding | None:
             confidence = Confidence.LIKELY if is_likely else Confidence.POSSIBLE
             summary = say("summary.memory_pressure", host=host.name)
             proofs.insert(0, cite.host_memory(host, evidence.hosts_source))
-            return Finding("memory-pressure", confidence, summary, proofs)
+            of_all = say("sweep.memory_pressure", host=host.name)
+            shared = Shared(host.name, of_all, proofs[:1], "hosts")
+            return Finding("memory-pressure", confidence, summary, proofs, shared=shared)
     at_limit = job.mem_mb and job.mem_limit_mb and job.mem_mb >= 0.97 * job.mem_limit_mb
     if at_limit and evidence.waiting_on(Wait.STORAGE):
         summary = say("summary.memory_limit", used=size(job.mem_mb), limit=size(job.mem_limit_mb))

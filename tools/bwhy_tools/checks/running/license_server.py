@@ -2,17 +2,18 @@
 
 import re
 
-from bwhy_tools.base.wording import say
+from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.activity import Pace
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Proof
+from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared, first_that_holds
 from bwhy_tools.facts.licenses import Feature, ServerStatus
 from bwhy_tools.licenses.general_wording import Meaning
 from bwhy_tools.logs.license_trail import Trail
 from bwhy_tools.logs.signs import Sign
 
 CAUSE = "license-server-down"
+CONFIRMED, LIKELY, POSSIBLE = Confidence
 
 
 def check_license_server(evidence: Evidence) -> Finding | None:
@@ -20,6 +21,8 @@ def check_license_server(evidence: Evidence) -> Finding | None:
         return None
     servers = evidence.licenses.servers if evidence.licenses else ()
     broken = [server for server in servers if server.daemons_down or not server.answered]
+    if evidence.is_bulk:
+        return _from_outage(evidence, broken) if broken and evidence.idle else None
     complaint = license_figures.latest_complaint(evidence)
     if complaint is None:
         return _from_refused_port(evidence, broken) or _from_server_alone(evidence, broken)
@@ -28,20 +31,8 @@ def check_license_server(evidence: Evidence) -> Finding | None:
     named = license_figures.features_in_message(evidence, trail)
     is_served = any(feature.issued is not None for feature in named)
     culprits = [server for server in broken if _is_meant(server, trail, len(servers))]
-    if trail.meaning is Meaning.UNREACHABLE or (trail.lost_server and culprits and not is_served):
-        # Many tools carry on for a while without their server, so the job must be seen to stop.
-        has_stopped = evidence.activity.pace in (Pace.IDLE, Pace.SLOW) and not trail.lines_since
-        if has_stopped and culprits and not is_served:
-            confidence = Confidence.CONFIRMED
-        else:
-            is_likely = has_stopped or (culprits and not trail.lines_since)
-            confidence = Confidence.LIKELY if is_likely else Confidence.POSSIBLE
-    elif culprits and not is_served and _gives_no_reason(trail):
-        confidence = Confidence.LIKELY
-    elif not is_served and any(server.daemons_down for server in culprits):
-        # A tool that only says "waiting" or "no such feature" may be missing its vendor daemon.
-        confidence = Confidence.POSSIBLE if _something_is_full(evidence) else Confidence.LIKELY
-    else:
+    confidence = _weigh(evidence, trail, culprits, is_served)
+    if confidence is None:
         return None
 
     proofs = [cite.log_line(reading, trail.line, trail.repeats), *_server_proofs(culprits)]
@@ -56,6 +47,28 @@ def check_license_server(evidence: Evidence) -> Finding | None:
     else:
         summary = say("summary.license_server_unreachable")
     return Finding(CAUSE, confidence, summary, proofs + cite.cpu(evidence), feature)
+
+
+def _weigh(
+    evidence: Evidence, trail: Trail, culprits: list[ServerStatus], is_served: bool
+) -> Confidence | None:
+    is_down = bool(culprits) and not is_served
+    is_last_word = not trail.lines_since
+    # Many tools carry on for a while without their server, so the job must be seen to stop.
+    has_stopped = evidence.activity.pace in (Pace.IDLE, Pace.SLOW) and is_last_word
+    if trail.meaning is Meaning.UNREACHABLE or (trail.lost_server and is_down):
+        return first_that_holds(
+            (has_stopped and is_down, CONFIRMED),
+            (has_stopped, LIKELY),
+            (culprits and is_last_word, LIKELY),
+            otherwise=POSSIBLE,
+        )
+    if is_down and _gives_no_reason(trail):
+        return LIKELY
+    # A tool that only says "waiting" or "no such feature" may be missing its vendor daemon.
+    if is_down and any(server.daemons_down for server in culprits):
+        return POSSIBLE if _something_is_full(evidence) else LIKELY
+    return None
 
 
 def _is_meant(server: ServerStatus, trail: Trail, server_count: int) -> bool:
@@ -97,7 +110,7 @@ def _from_refused_port(evidence: Evidence, broken: list[ServerStatus]) -> Findin
             proofs = [cite.log_line(reading, sighting.line, sighting.repeats)]
             proofs += _server_proofs([server]) + cite.cpu(evidence)
             summary = say("summary.license_server_down", server=server.address)
-            return Finding(CAUSE, Confidence.LIKELY, summary, proofs)
+            return Finding(CAUSE, LIKELY, summary, proofs)
     return None
 
 
@@ -108,7 +121,25 @@ def _from_server_alone(evidence: Evidence, broken: list[ServerStatus]) -> Findin
         return None
     summary = say("summary.license_server_down", server=reported[0].address)
     proofs = _server_proofs(reported) + cite.cpu(evidence)
-    return Finding(CAUSE, Confidence.POSSIBLE, summary, proofs)
+    return Finding(CAUSE, POSSIBLE, summary, proofs)
+
+
+def _from_outage(evidence: Evidence, broken: list[ServerStatus]) -> Finding | None:
+    """With no log, an idle job's program is all that ties it to a dead server."""
+    used = license_figures.features_of_tool(evidence)
+    is_served = any(each.issued and not each.problem for each in used)
+    if is_served or evidence.job.interactive or license_figures.queued_features(evidence):
+        return None
+    # One dead entry in a list of servers is common, and must not take in every idle job.
+    any_answers = evidence.licenses is not None and evidence.licenses.answered
+    is_grave = not any_answers or any(each.daemons_down for each in broken)
+    if not is_grave and not any(map(evidence.messages.known_program, evidence.programs)):
+        return None
+    addresses, proofs = [each.address for each in broken], _server_proofs(broken)
+    of_all = say("sweep.server_down", servers=first_few(addresses))
+    shared = Shared(", ".join(addresses), of_all, proofs, addresses[0])
+    summary = say("summary.license_server_down", server=addresses[0])
+    return Finding(CAUSE, POSSIBLE, summary, proofs, shared=shared)
 
 
 def _server_proofs(servers: list[ServerStatus]) -> list[Proof]:

@@ -4,7 +4,7 @@ from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.activity import Basis, Pace
 from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Proof
+from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared, first_that_holds
 from bwhy_tools.checks.license_figures import own_seats
 from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES
 from bwhy_tools.facts.licenses import Feature
@@ -15,6 +15,7 @@ from bwhy_tools.logs.signs import Sign
 from bwhy_tools.node.ps import Process
 from bwhy_tools.node.waits import Wait, wait_of, workers
 
+CONFIRMED, LIKELY, POSSIBLE = Confidence
 # Above this lifetime idle factor a job has hardly waited at all, so its CPU is looked at first.
 NEARLY_ALWAYS_COMPUTING = 0.8
 # How a client that waits for a seat can look in ps.
@@ -31,7 +32,33 @@ def check_license_wait(evidence: Evidence) -> Finding | None:
         # A refusal followed by a prompt is over: the tool now waits for a person.
         if trail.meaning is not Meaning.UNREACHABLE and Sign.PROMPT not in reading.signs:
             return _from_log(evidence, reading, trail, queued)
-    return _from_queue(evidence, queued[0]) if queued else None
+    if queued:
+        return _from_queue(evidence, queued[0])
+    return _from_tool(evidence) if evidence.is_bulk and evidence.idle else None
+
+
+def _from_tool(evidence: Evidence) -> Finding | None:
+    """Many tools poll for a seat and never queue. With no log, their name is all there is."""
+    used = license_figures.features_of_tool(evidence)
+    to_be_had = {each.name for each in used if each.free}
+    exhausted = [each for each in used if each.full and each.name not in to_be_had]
+    if not exhausted or any(own_seats(evidence, each.checkouts) for each in used):
+        return None
+    feature, proofs = exhausted[0], cite.cpu(evidence)
+    summary, shared = _summary(feature), _shared(feature)
+    return Finding("license-wait", POSSIBLE, summary, proofs, feature, shared=shared)
+
+
+def _shared(feature: Feature) -> Shared:
+    summary = say(
+        "sweep.license_wait",
+        feature=feature.name,
+        server=feature.server,
+        used=feature.in_use,
+        issued=feature.issued,
+        queued=len(feature.waiters),
+    )
+    return Shared(feature.name, summary, rests_on=feature.server or "")
 
 
 def _from_log(
@@ -53,7 +80,7 @@ def _from_log(
     seats_cannot_tell = not feature or feature.free is None or (feature.free and trail.repeats > 1)
     never_computed = evidence.activity.cores is not None and evidence.activity.cores < IDLE_CORES
     log_suffices = bool(seats_cannot_tell) and (
-        confidence is Confidence.LIKELY and trail.will_ask_again and never_computed
+        confidence is LIKELY and trail.will_ask_again and never_computed
     )
     summary = _summary(feature, hopeless)
     variant = "hopeless" if hopeless else None
@@ -88,42 +115,48 @@ def _waiting_cannot_help(evidence: Evidence, trail: Trail, feature: Feature | No
 def _weigh_log_and_queue(
     evidence: Evidence, reading: LogReading, trail: Trail, feature: Feature
 ) -> Confidence:
-    if _queue_is_ours(evidence, feature):
-        is_current = not trail.lines_since or _uses_no_cpu(evidence)
-        return Confidence.CONFIRMED if is_current else Confidence.LIKELY
-    if _waits_on_something_else(evidence):
-        return Confidence.POSSIBLE
+    """The log speaks of a wait, and the server lists this user and host as queued."""
+    request_is_ours = _queue_is_ours(evidence, feature)
+    log_went_on = bool(trail.lines_since)
     # This job may have got its seat without a word, while its neighbour is the one that queues.
     may_hold_it = bool(own_seats(evidence, feature.checkouts)) and not evidence.idle
-    if trail.lines_since or may_hold_it or not _is_own_log(evidence, reading, feature):
-        return Confidence.LIKELY
-    return Confidence.CONFIRMED
+    return first_that_holds(
+        (request_is_ours and not log_went_on, CONFIRMED),
+        (request_is_ours and _uses_no_cpu(evidence), CONFIRMED),
+        (request_is_ours, LIKELY),
+        (_waits_on_something_else(evidence), POSSIBLE),
+        (log_went_on or may_hold_it, LIKELY),
+        (_is_own_log(evidence, reading, feature), CONFIRMED),
+        otherwise=LIKELY,
+    )
 
 
 def _weigh_log_and_seats(
     evidence: Evidence, reading: LogReading, trail: Trail, feature: Feature | None
 ) -> Confidence:
-    retrying_now = trail.repeats > 1 and _written_lately(reading)
+    """The log speaks of a wait, and the server lists no request."""
+    may_be_old = not (trail.repeats > 1 and _written_lately(reading))
+    log_went_on = bool(trail.lines_since)
+    has_a_rival_cause = _waits_on_something_else(evidence) or _other_trouble(evidence, reading)
     may_hold_it = feature is not None and bool(own_seats(evidence, feature.checkouts))
-    if not retrying_now:
-        if _waits_on_something_else(evidence) or _other_trouble(evidence, besides=reading):
-            return Confidence.POSSIBLE
-        if may_hold_it:
-            # It may want one more, or the seat may be a neighbour's.
-            is_explained = evidence.neighbours or evidence.activity.basis is Basis.TWO_SAMPLES
-            is_likely = is_explained and evidence.idle and not trail.lines_since
-            return Confidence.LIKELY if is_likely else Confidence.POSSIBLE
-        if _may_be_computing(evidence):
-            return Confidence.POSSIBLE
+    # It may want one more, or the seat may be a neighbour's.
+    seat_is_explained = evidence.neighbours or evidence.activity.basis is Basis.TWO_SAMPLES
+    waits_beside_a_seat = seat_is_explained and evidence.idle and not log_went_on
     exhausted = feature is not None and _cannot_serve(evidence, feature, trail.seats_wanted)
-    if trail.lines_since:
-        return Confidence.LIKELY if exhausted and evidence.idle else Confidence.POSSIBLE
     # A bare refusal is a wait too, once the process is seen to sleep on after it.
     seen_asleep = len(evidence.samples) > 1 and evidence.idle
     is_waiting = (trail.will_ask_again or seen_asleep) and not evidence.busy
-    if feature and exhausted and is_waiting and _is_own_log(evidence, reading, feature):
-        return Confidence.CONFIRMED
-    return Confidence.LIKELY
+    is_own_log = feature is not None and _is_own_log(evidence, reading, feature)
+    return first_that_holds(
+        (may_be_old and has_a_rival_cause, POSSIBLE),
+        (may_be_old and may_hold_it and waits_beside_a_seat, LIKELY),
+        (may_be_old and may_hold_it, POSSIBLE),
+        (may_be_old and _may_be_computing(evidence), POSSIBLE),
+        (log_went_on and exhausted and evidence.idle, LIKELY),
+        (log_went_on, POSSIBLE),
+        (exhausted and is_waiting and is_own_log, CONFIRMED),
+        otherwise=LIKELY,
+    )
 
 
 def _cannot_serve(evidence: Evidence, feature: Feature, seats: int) -> bool:
@@ -150,21 +183,21 @@ def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
     contested = _other_trouble(evidence) or _waits_on_something_else(evidence)
     if not ours and (contested or evidence.advancing_log or _fits_a_rival(evidence, feature)):
         return None
-    if contested or evidence.fresh_log or not _uses_no_cpu(evidence):
-        is_plain_wait = ours and not contested and not evidence.advancing_log
-        confidence = Confidence.LIKELY if is_plain_wait else Confidence.POSSIBLE
-    elif ours:
-        confidence = Confidence.CONFIRMED
-    else:
-        looks_right = evidence.samples or _fits(evidence, evidence.programs, feature)
-        confidence = Confidence.LIKELY if looks_right else Confidence.POSSIBLE
-
+    is_still = not contested and not evidence.fresh_log and _uses_no_cpu(evidence)
+    looks_like_a_client = evidence.samples or _fits(evidence, evidence.programs, feature)
+    confidence = first_that_holds(
+        (is_still and ours, CONFIRMED),
+        (is_still and looks_like_a_client, LIKELY),
+        (ours and not contested and not evidence.advancing_log, LIKELY),
+        otherwise=POSSIBLE,
+    )
     proofs = license_figures.place_in_queue(evidence, feature)
     proofs += license_figures.seats(evidence, feature) + cite.cpu(evidence)
     if not ours and evidence.neighbours:
         caveat = say("fact.may_be_neighbours", jobs=first_few(list(evidence.neighbours)))
         proofs.insert(1, Proof(caveat, evidence.job.source))
-    return Finding("license-wait", confidence, _summary(feature), proofs, feature)
+    summary, shared = _summary(feature), _shared(feature)
+    return Finding("license-wait", confidence, summary, proofs, feature, shared=shared)
 
 
 def _queue_is_ours(evidence: Evidence, feature: Feature) -> bool:

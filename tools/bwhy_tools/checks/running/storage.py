@@ -4,7 +4,7 @@ from bwhy_tools.base.wording import say
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.activity import Pace
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Proof
+from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared
 from bwhy_tools.logs.signs import Sign
 from bwhy_tools.node.waits import Wait
 
@@ -34,12 +34,24 @@ def check_disk_full(evidence: Evidence) -> Finding | None:
         summary = say("summary.disk_full", mount=full_disk.mount)
     else:
         summary = say("summary.disk_full_unnamed")
-    return Finding("disk-full", confidence, summary, proofs + cite.cpu(evidence))
+    shared = _shared(evidence, "sweep.disk_full", proofs[:1])
+    return Finding("disk-full", confidence, summary, proofs + cite.cpu(evidence), shared=shared)
+
+
+def _shared(evidence: Evidence, key: str, proofs: list[Proof]) -> Shared | None:
+    folder = evidence.idle_folder
+    if folder is None:
+        return None
+    return Shared(folder.path, say(key, folder=folder.path), [*proofs, folder.share])
 
 
 def check_io_hang(evidence: Evidence) -> Finding | None:
     if evidence.busy or evidence.advancing_log:
         return None
+    if (folder := evidence.idle_folder) and (folder.hung or folder.stands_out):
+        shared = _shared(evidence, "sweep.io_hang", [folder.hung] if folder.hung else [])
+        summary = say("summary.io_hang")
+        return Finding("io-hang", Confidence.POSSIBLE, summary, [folder.share], shared=shared)
     blocked = evidence.waiting_on(Wait.STORAGE)
     complaint = evidence.sign(Sign.STORAGE)
     proofs = cite.processes(evidence, blocked)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.facts.change import Change
 from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.gang import Survey
 from bwhy_tools.facts.host import Cluster, HostTable
 from bwhy_tools.facts.job import FINISHED, STATE_GROUPS, Job, Phase
 from bwhy_tools.facts.snapshot import Census
-from bwhy_tools.schedulers.kubernetes import commands, koordinator, volcano
+from bwhy_tools.schedulers.kubernetes import koordinator, volcano
 from bwhy_tools.schedulers.kubernetes.client import GANG_GROUPS, NODES, PODS, VOLCANO_JOBS, Client
+from bwhy_tools.schedulers.kubernetes.commands import VolcanoChanges
 from bwhy_tools.schedulers.kubernetes.custom_objects import PodGroup, VolcanoJob
 from bwhy_tools.schedulers.kubernetes.job_ids import parse_reference
 from bwhy_tools.schedulers.kubernetes.koordinator import GangWorkload, Namespace
@@ -23,8 +23,8 @@ from bwhy_tools.schedulers.kubernetes.objects import Node, Pod
 from bwhy_tools.schedulers.kubernetes.volcano import VolcanoWorkload
 from bwhy_tools.schedulers.kubernetes.workload import Workload
 from bwhy_tools.schedulers.states import own_states, read_state
-from bwhy_tools.site import TAIL_BYTES, Command, Output, Site
-from bwhy_tools.site.api import ApiFailure, LogQuery, Query
+from bwhy_tools.site import TAIL_BYTES, Site
+from bwhy_tools.site.api import LogQuery, Query
 
 MAX_LOGS = 4
 
@@ -34,16 +34,13 @@ class KubernetesScheduler:
 
     def __init__(self, site: Site, settings: Settings):
         self._site = site
-        self._timeout = settings.command_timeout
         self._client = Client(site.api(settings))
         self._last_read: dict[str, Workload] = {}
+        self.changes = VolcanoChanges(site, self._client, self._workload)
 
     @property
     def caller(self) -> str:
         return self._client.api.context.namespace
-
-    def may_change(self, job: Job, kind: str) -> bool:
-        return True
 
     def skill_for(self, job: Job) -> str:
         is_vcjob = parse_reference(job.id).kind == "vcjob"
@@ -125,25 +122,6 @@ class KubernetesScheduler:
 
     async def host(self, name: str) -> HostTable:
         return await self.hosts()
-
-    async def commands_for(self, job: Job, change: Change) -> list[list[str]]:
-        workload = await self._workload(job)
-        if not isinstance(workload, VolcanoWorkload):
-            return []
-        return commands.commands_for(job, workload.vcjob.metadata.uid, change.kind)
-
-    async def act(self, argv: Sequence[str]) -> Output:
-        command = Command(argv, self._timeout)
-        try:
-            name = await commands.send(self._client, argv)
-        except ApiFailure as error:
-            # With no answer, the Command may still have arrived.
-            status = None if error.status is None else 1
-            return Output(command, self._site.now(), status, "", error.said)
-        return Output(command, self._site.now(), 0, f"Command {name} created", "")
-
-    def took_effect(self, argv: Sequence[str], before: Job, now: Job) -> bool | None:
-        return commands.took_effect(argv, before, now)
 
     async def ask_everything(self, job: Job) -> dict[str, object]:
         await or_gap(self.list_jobs(job.user, finished_too=True))

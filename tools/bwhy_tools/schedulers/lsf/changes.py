@@ -2,69 +2,125 @@
 
 import math
 import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.facts.change import Change
-from bwhy_tools.facts.job import WAITING, Job, Phase
-from bwhy_tools.schedulers import trace_command
-from bwhy_tools.schedulers.lsf.probe import probe_argv
+from bwhy_tools.facts.change import Change, Expected, Step, Values, modified, requeued
+from bwhy_tools.facts.job import PROBE_NAME, WAITING, Job, Phase
+from bwhy_tools.schedulers import TRACE_SECONDS, trace_command
+from bwhy_tools.schedulers.lsf.probe import probe_argv, withdraw
 from bwhy_tools.schedulers.lsf.values import MB_PER_UNIT
+from bwhy_tools.site import TAIL_BYTES, Command, Output, Site
 
 _CANCELLING = {"any-host": ["-mn"], "start-now": ["-bn"], "drop-dependency": ["-wn"]}
 
 
-def commands_for(job: Job, change: Change, settings: Settings, unit: str) -> list[list[str]]:
-    match change:
-        case Change(kind="resume"):
-            return [["bresume", job.id]]
-        case Change(kind="continue"):
-            # LSF resumes only a job that it has stopped itself.
-            return [["bstop", job.id], ["bresume", job.id]]
-        case Change(kind="kill"):
-            return [["bkill", job.id]]
-        case Change(kind="switch", queue=str(queue)):
-            return [["bswitch", queue, job.id]]
-        case Change(kind="trace", pid=int(pid)):
-            return [probe_argv(settings.probe_queue or job.queue, job.hosts[0], trace_command(pid))]
-        case _ if job.forgotten or (job.interactive and job.phase not in WAITING):
-            # A restarted interactive job would have no terminal.
+INTERACTIVE_SECONDS = 330
+_STOPPED = (Phase.SUSPENDED_BY_USER, Phase.HELD)
+_EXPECTED = {
+    "kill": Expected(phases=(Phase.FAILED,)),
+    "stop": Expected(phases=_STOPPED),
+    "resume": Expected(leaves=_STOPPED),
+    "requeue-hold": Expected(phases=(Phase.HELD,)),
+}
+
+
+class LsfChanges:
+    def __init__(
+        self,
+        site: Site,
+        settings: Settings,
+        is_ibm: Callable[[], Awaitable[bool]],
+        memory_unit: Callable[[], Awaitable[str]],
+    ):
+        self._site = site
+        self._settings = settings
+        self._is_ibm = is_ibm
+        self._memory_unit = memory_unit
+
+    def allows(self, job: Job, kind: str) -> bool:
+        return job.user == self._site.user
+
+    def expected(self, job: Job, kind: str) -> Expected | None:
+        return requeued(job) if kind == "requeue" else _EXPECTED.get(kind)
+
+    async def steps(self, job: Job, change: Change) -> list[Step]:
+        def step(kind: str, *argv: str) -> Step:
+            return Step([*argv, job.id], self.expected(job, kind))
+
+        match change:
+            case Change(kind="resume"):
+                return [step("resume", "bresume")]
+            case Change(kind="continue"):
+                # LSF resumes only a job that it has stopped itself.
+                return [step("stop", "bstop"), step("resume", "bresume")]
+            case Change(kind="kill"):
+                return [step("kill", "bkill")]
+            case Change(kind="switch", queue=str(queue)):
+                return [Step(["bswitch", queue, job.id], modified(change.values))]
+            case Change(kind="trace", pid=int(pid)):
+                probe_queue = self._settings.probe_queue or job.queue
+                return [Step(probe_argv(probe_queue, job.hosts[0], trace_command(pid)), None)]
+            case _ if job.forgotten or (job.interactive and job.phase not in WAITING):
+                # A restarted interactive job would have no terminal.
+                return []
+            case Change(kind="requeue"):
+                return [step("requeue", *_requeue(job))]
+            case Change(kind="start-now") if not await self._is_ibm():
+                # Volclava accepts `bmod -bn`, and moves the start time to the year 2106.
+                return []
+        options, values = _modification(job, change, self._settings, await self._memory_unit())
+        if not options:
             return []
-        case Change(kind="requeue"):
-            return [[*_requeue(job), job.id]]
-        case _:
-            options = options_for(job, change, settings, unit)
-            return _modified(job, options) if options else []
+        modify = Step(["bmod", *options, job.id], modified(values))
+        if job.phase in WAITING:
+            return [modify]
+        # Only a waiting job can be changed. A requeue keeps its id, command and environment.
+        return [step("requeue-hold", *_requeue(job), "-H"), modify, step("resume", "bresume")]
+
+    async def submit_options(self, job: Job, change: Change) -> list[str]:
+        return _modification(job, change, self._settings, await self._memory_unit())[0]
+
+    async def act(self, argv: Sequence[str]) -> Output:
+        # One try: LSF itself must not send the request a second time.
+        command = Command(argv, self._settings.command_timeout, TAIL_BYTES, {"LSB_NTRIES": "1"})
+        if argv[0] == "bsub" and "-I" in argv:
+            is_trace = PROBE_NAME in argv
+            timeout = (
+                self._settings.probe_timeout + TRACE_SECONDS if is_trace else INTERACTIVE_SECONDS
+            )
+            command = replace(command, timeout=timeout, on_cut=partial(withdraw, self._site))
+        return await self._site.run(command)
+
+    def memory_option(self, amount: str) -> str:
+        return f'-R "{self._settings.memory_request.format(amount=amount)}"'
 
 
-def options_for(job: Job, change: Change, settings: Settings, unit: str) -> list[str]:
-    """Spell out a change for `bmod`. Those that set a value suit `bsub` too."""
+def _modification(
+    job: Job, change: Change, settings: Settings, unit: str
+) -> tuple[list[str], Values]:
+    """Spell out a change for `bmod`, and what it leaves. Those that set a value suit `bsub` too."""
     queue = ["-q", change.queue] if change.queue else []
     match change:
         case Change(kind="move", host=str(host)):
-            return ["-m", host]
+            return ["-m", host], change.values
         case Change(kind="more-time", minutes=int(minutes)):
-            return [*queue, "-W", str(minutes)]
+            return [*queue, "-W", str(minutes)], change.values
         case Change(kind="more-cpu", minutes=int(minutes)):
-            return ["-c", str(minutes)]
+            return ["-c", str(minutes)], change.values
         case Change(memory_mb=int(memory_mb)):
             amount = math.ceil(memory_mb / MB_PER_UNIT[unit[0]])
             resources = _with_memory(job.resources or "", amount, settings.memory_request)
             limit = ["-M", str(amount)] if change.kind == "more-memory" and job.mem_limit_mb else []
-            return ["-R", resources, *limit] if resources else []
+            return ["-R", resources, *limit] if resources else [], {"resources": [resources]}
         case _:
-            return _CANCELLING.get(change.kind, [])
+            return _CANCELLING.get(change.kind, []), change.values
 
 
 def _requeue(job: Job) -> list[str]:
     return ["brequeue", "-e"] if job.phase is Phase.FAILED else ["brequeue"]
-
-
-def _modified(job: Job, options: list[str]) -> list[list[str]]:
-    modify = ["bmod", *options, job.id]
-    if job.phase in WAITING:
-        return [modify]
-    # Only a waiting job can be changed. Requeueing it held keeps its id, command and environment.
-    return [[*_requeue(job), "-H", job.id], modify, ["bresume", job.id]]
 
 
 def _with_memory(resources: str, amount: int, template: str) -> str | None:

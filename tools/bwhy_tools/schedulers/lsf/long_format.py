@@ -11,7 +11,12 @@ from itertools import takewhile
 from bwhy_tools.facts.job import FINISHED, SUSPENDED, WAITING, Job, Phase
 from bwhy_tools.schedulers.lsf.job_ids import split_job_id
 from bwhy_tools.schedulers.lsf.long_layout import Event, Record, split_records
-from bwhy_tools.schedulers.lsf.reasons import read_conditions, read_ending, read_pending_reasons
+from bwhy_tools.schedulers.lsf.reasons import (
+    ENDINGS_BY_CODE,
+    read_conditions,
+    read_ending,
+    read_pending_reasons,
+)
 from bwhy_tools.schedulers.lsf.resources import reserved_memory, reserves, selected_memory
 from bwhy_tools.schedulers.lsf.run_events import Run
 from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, Calendar, megabytes, parse_limits
@@ -93,6 +98,8 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
     tables = "\n".join(record.other_lines)
     ended_at = run.ended_at if phase in FINISHED else None
     end_reason = run.end_reason() if phase in FINISHED else None
+    exit_code = run.exit_code() if phase in FINISHED else None
+    number, index = split_job_id(record.job_id)
     dependency = field_value("Dependency Condition", submission)
     reasons = stated_reasons(record.other_lines)
     run_seconds = run.seconds(record, until=ended_at or reading.calendar.now)
@@ -106,6 +113,7 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
         seen_at=reading.calendar.now,
         name=name or command,
         command=command,
+        command_variables={"LSB_JOBID": number, "LSB_JOBINDEX": index or "0"},
         interactive="Interactive" in middle,
         hosts=hosts,
         slots=slots or requested_slots(submission),
@@ -140,7 +148,8 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
         conditions=read_conditions(dependency),
         pending_reasons=read_pending_reasons(reasons) if phase in WAITING else (),
         reasons=reasons,
-        exit_code=run.exit_code() if phase in FINISHED else None,
+        exit_code=exit_code,
+        suggested_ending=ENDINGS_BY_CODE.get(exit_code),
         end_reason=end_reason,
         ending=read_ending(end_reason),
         killed_by=run.killed_by() if phase is Phase.FAILED else None,

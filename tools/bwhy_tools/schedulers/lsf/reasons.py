@@ -56,6 +56,8 @@ _ENDINGS = {
     "ADMIN": Ending.KILLED_BY_ADMIN,
     "FORCE_ADMIN": Ending.KILLED_BY_ADMIN,
 }
+# LSF sends SIGUSR2 at the run limit, and the kernel SIGXCPU at the CPU limit.
+ENDINGS_BY_CODE: dict[int | None, Ending] = {140: Ending.RUN_LIMIT, 152: Ending.CPU_LIMIT}
 _SAY_NOTHING = ("UNKNOWN", "OTHER")
 # done(26), exit(7[2], >1), ended("name"), or a bare 26, which means done(26).
 _CONDITION = re.compile(r"(?:\b(\w+)\(\s*)?(?<![\w\"'\[])(\d+(?:\[\d+\])?)(?![\w\"'])[^()&|]*\)?")

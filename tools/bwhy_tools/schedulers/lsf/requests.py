@@ -68,7 +68,34 @@ def _job_change(argv: Sequence[str]) -> JobChange:
     # A limit that a running job has already passed ends it, so this must not look harmless.
     if any(option in ("-W", "-M") for option, _ in options):
         kind = "limit"
-    return JobChange(kind, job_id, [*argv[:-1], job_id])
+    if ("-H", None) in options:
+        kind = "requeue-hold"
+    if kind == "switch":
+        options = [("-q", words[0])]
+    values = {name: [shown] for pair in options for name, shown in _shown(*pair).items()}
+    return JobChange(kind, job_id, [*argv[:-1], job_id], values)
+
+
+def _shown(option: str, value: str | None) -> dict[str, object]:
+    """Say what a job shows once it has been given this option, where it shows it at all."""
+    match option, value:
+        case "-q", _:
+            return {"queue": value}
+        case "-R", _:
+            return {"resources": value}
+        case "-J", _:
+            return {"name": value}
+        case "-m" | "-mn", _:
+            return {"asked_hosts": (value or "").split()}
+        case "-wn", _:
+            return {"dependency": None}
+        case "-n", str(slots) if slots.isdecimal():
+            return {"slots": int(slots)}
+        case "-W", str(limit) if re.fullmatch(r"([0-9]+:)?[0-9]+", limit):
+            hours, _, minutes = limit.rpartition(":")
+            return {"run_limit_seconds": int(hours or 0) * 3600 + int(minutes) * 60}
+        case _:
+            return {}
 
 
 def _submission(argv: Sequence[str]) -> Submission:

@@ -3,37 +3,31 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from bwhy_tools.base.concurrency import Once, gather, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.facts.change import Change
 from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.host import Cluster, HostTable, Queue, SharedResource, UserLimit
-from bwhy_tools.facts.job import FINISHED, PROBE_NAME, STATE_GROUPS, WAITING, Job, Phase
+from bwhy_tools.facts.job import FINISHED, STATE_GROUPS, WAITING, Job, Phase
 from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.licenses.servers import license_variables
-from bwhy_tools.node.ps import Process
-from bwhy_tools.schedulers import TRACE_SECONDS
 from bwhy_tools.schedulers.client import QueryClient
-from bwhy_tools.schedulers.lsf import changes, cluster_tables, effects
+from bwhy_tools.schedulers.lsf import cluster_tables
+from bwhy_tools.schedulers.lsf.changes import LsfChanges
 from bwhy_tools.schedulers.lsf.cluster_tables import IBM, Row
 from bwhy_tools.schedulers.lsf.environment import LSF_ENV
 from bwhy_tools.schedulers.lsf.job_ids import parse_job_id
 from bwhy_tools.schedulers.lsf.job_queries import JobQueries
 from bwhy_tools.schedulers.lsf.output import MAX_PEEK_BYTES, split_streams, without_reports
-from bwhy_tools.schedulers.lsf.probe import run_probe, withdraw
+from bwhy_tools.schedulers.lsf.probe import LsfProbes
 from bwhy_tools.schedulers.lsf.values import PHASES
 from bwhy_tools.schedulers.states import own_states, read_state
-from bwhy_tools.site import TAIL_BYTES, Command, Output, Site
+from bwhy_tools.site import Site
 
+# The program, its answer's form, its filters and its operands, and not the fields after -o.
+QUERY_GIST = r"^\w+| -(?:UF|json|env|[alsw])\b| -[mnqu] \S+| (?=\d)\S+|(?<=busers) \S+|(?<= -l) \S+"
 FIRST_VERSION_WITH_JSON = (10, 1, 0, 2)
-INTERACTIVE_SECONDS = 330
-# Every job runs below `res` and a shell, both given the script SPOOL/<time>.<id>[.<index>].
-_WRAPPER = re.compile(
-    r"(?:\S*/res |\S*sh )(?:.* )?\S*/\d{9,11}\.(\d+)(?:\.(\d+))?(?:\.shell)?(?: |$)"
-)
 
 
 class LsfScheduler:
@@ -49,22 +43,19 @@ class LsfScheduler:
         "bmod",
         "bswitch",
     )
-    probes_need_a_slot = True
-    wrapper_selection = ()
 
     def __init__(self, site: Site, settings: Settings):
         self._site = site
         self._settings = settings
-        self._client = QueryClient(site, settings, LSF_ENV)
+        self._client = QueryClient(site, settings, LSF_ENV, QUERY_GIST)
         self._once = Once()
         self._jobs = JobQueries(self._client, self._has_json, self._memory_unit)
+        self.probes = LsfProbes(site, settings)
+        self.changes = LsfChanges(site, settings, self._is_ibm, self._memory_unit)
 
     @property
     def caller(self) -> str:
         return self._site.user
-
-    def may_change(self, job: Job, kind: str) -> bool:
-        return job.user == self._site.user
 
     def skill_for(self, job: Job) -> str:
         if job.phase in WAITING:
@@ -133,7 +124,7 @@ class LsfScheduler:
         queues = cluster_tables.parse_queues(result.stdout)
         if queues is None:
             raise result.failure()
-        return queues
+        return [queue._replace(source=result.source) for queue in queues]
 
     async def queue(self, name: str) -> Queue:
         result = await self._client.ask_whole("bqueues", "-l", name)
@@ -141,46 +132,6 @@ class LsfScheduler:
         if queue is None:
             raise result.failure()
         return queue._replace(source=result.source)
-
-    async def probe(self, job: Job, argv: Sequence[str], host: str | None = None) -> Output:
-        queue = self._settings.probe_queue or job.queue
-        return await self.probe_host(queue, host or job.hosts[0], argv)
-
-    async def probe_host(self, queue: str | None, host: str | None, argv: Sequence[str]) -> Output:
-        queue = queue or self._settings.probe_queue
-        return await run_probe(self._site, self._settings, queue, host, argv)
-
-    def wrapped_job(self, process: Process) -> str | None:
-        match = _WRAPPER.match(process.command)
-        if match is None:
-            return None
-        return f"{match[1]}[{match[2]}]" if match[2] else match[1]
-
-    async def commands_for(self, job: Job, change: Change) -> list[list[str]]:
-        # Volclava accepts `bmod -bn`, and moves the start time to the year 2106.
-        if change.kind == "start-now" and not await self._is_ibm():
-            return []
-        return changes.commands_for(job, change, self._settings, await self._memory_unit())
-
-    async def submit_options(self, job: Job, change: Change) -> list[str]:
-        return changes.options_for(job, change, self._settings, await self._memory_unit())
-
-    def memory_option(self, amount: str) -> str:
-        return f'-R "{self._settings.memory_request.format(amount=amount)}"'
-
-    async def act(self, argv: Sequence[str]) -> Output:
-        # One try: LSF itself must not send the request a second time.
-        command = Command(argv, self._settings.command_timeout, TAIL_BYTES, {"LSB_NTRIES": "1"})
-        if argv[0] == "bsub" and "-I" in argv:
-            is_trace = PROBE_NAME in argv
-            timeout = (
-                self._settings.probe_timeout + TRACE_SECONDS if is_trace else INTERACTIVE_SECONDS
-            )
-            command = replace(command, timeout=timeout, on_cut=partial(withdraw, self._site))
-        return await self._site.run(command)
-
-    def took_effect(self, argv: Sequence[str], before: Job, now: Job) -> bool | None:
-        return effects.took_effect(argv, before, now)
 
     async def ask_everything(self, job: Job) -> dict[str, object]:
         queries = [

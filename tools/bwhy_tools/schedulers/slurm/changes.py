@@ -1,10 +1,14 @@
 """The Slurm commands that make a change to a job, and who may run them."""
 
-from bwhy_tools.facts.change import Change
-from bwhy_tools.facts.job import WAITING, Job, Phase
-from bwhy_tools.schedulers import trace_command
+from collections.abc import Sequence
+
+from bwhy_tools.facts.change import Change, Expected, Step, modified, requeued
+from bwhy_tools.facts.job import SUSPENDED, WAITING, Job, Phase
+from bwhy_tools.schedulers import TRACE_SECONDS, trace_command
+from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.slurm.probe import step_argv
 from bwhy_tools.schedulers.slurm.reasons import is_admins_hold
+from bwhy_tools.site import TAIL_BYTES, Command, Output
 
 _CANCELLING = {
     "any-host": "ReqNodeList=",
@@ -13,46 +17,94 @@ _CANCELLING = {
 }
 
 
-def needs_an_admin(job: Job, kind: str) -> bool:
-    if kind == "resume":
-        return job.state == "SUSPENDED" or is_admins_hold(job.reasons)
-    return kind == "stop"
+_EXPECTED = {
+    "hold": Expected(phases=(Phase.HELD,), reason="Held"),
+    "requeue-hold": Expected(phases=(Phase.HELD,)),
+    "stop": Expected(phases=tuple(sorted(SUSPENDED))),
+    "resume": Expected(leaves=(Phase.HELD, *sorted(SUSPENDED))),
+}
 
 
-def commands_for(job: Job, change: Change) -> list[list[str]]:
-    if job.forgotten:
-        return []
-    match change:
-        case Change(kind="kill"):
-            return [["scancel", job.id]]
-        case Change(kind="resume") if job.phase is Phase.HELD:
-            return [["scontrol", "release", job.id]]
-        case Change(kind="resume") if job.state == "SUSPENDED":
-            return [["scontrol", "resume", job.id]]
-        case Change(kind="resume" | "continue"):
-            # Without --full, the batch script and its children get no signal.
-            return [["scancel", "--signal=CONT", "--full", job.id]]
-        case Change(kind="trace", pid=int(pid)):
-            return [step_argv(job, trace_command(pid))]
-        case Change(kind="requeue"):
-            return [["scontrol", "requeue", job.id]] if _can_restart(job) else []
-        case _:
-            return _updated(job, change)
+class SlurmChanges:
+    def __init__(self, client: QueryClient):
+        self._client = client
+        self._site = client.site
+        self._settings = client.settings
+
+    def allows(self, job: Job, kind: str) -> bool:
+        is_admins = job.state == "SUSPENDED" or is_admins_hold(job.reasons)
+        needs_an_admin = kind == "stop" or (kind == "resume" and is_admins)
+        return self._site.user == "root" or (job.user == self._site.user and not needs_an_admin)
+
+    def expected(self, job: Job, kind: str) -> Expected | None:
+        match kind:
+            case "kill":
+                # A job's processes get 30 s to end, and a hung one may never do so.
+                return Expected(states=tuple(sorted({"CANCELLED", "COMPLETING"} - {job.state})))
+            case "continue" if job.state == "STOPPED":
+                return Expected(phases=(Phase.RUNNING,))
+            case "requeue":
+                return requeued(job)
+            case _:
+                return _EXPECTED.get(kind)
+
+    async def steps(self, job: Job, change: Change) -> list[Step]:
+        def step(kind: str, *argv: str) -> Step:
+            return Step([*argv, job.id], self.expected(job, kind))
+
+        if job.forgotten:
+            return []
+        match change:
+            case Change(kind="kill"):
+                return [step("kill", "scancel")]
+            case Change(kind="resume") if job.phase is Phase.HELD:
+                return [step("resume", "scontrol", "release")]
+            case Change(kind="resume") if job.state == "SUSPENDED":
+                return [step("resume", "scontrol", "resume")]
+            case Change(kind="resume" | "continue"):
+                # Without --full, the batch script and its children get no signal.
+                return [step("continue", "scancel", "--signal=CONT", "--full")]
+            case Change(kind="trace", pid=int(pid)):
+                return [Step(step_argv(job, trace_command(pid)), None)]
+            case Change(kind="requeue"):
+                return [step("requeue", "scontrol", "requeue")] if _can_restart(job) else []
+        fields = _fields(change)
+        memory = {"requested_mem_mb": [change.memory_mb]} if change.memory_mb else {}
+        update = Step(
+            ["scontrol", "update", f"JobId={job.id}", *fields], modified(change.values | memory)
+        )
+        if job.phase in WAITING:
+            return [update] if fields else []
+        # A switch is offered as keeping the job's progress, which Slurm cannot do.
+        if not fields or change.kind == "switch" or not _can_restart(job):
+            return []
+        hold = step("requeue-hold", "scontrol", "requeuehold")
+        return [hold, update, step("resume", "scontrol", "release")]
+
+    async def submit_options(self, job: Job, change: Change) -> list[str]:
+        partition = [f"--partition={change.queue}"] if change.queue else []
+        match change:
+            case Change(kind="more-time", minutes=int(minutes)):
+                return [*partition, f"--time={minutes}"]
+            case Change(memory_mb=int(memory_mb)):
+                return [f"--mem={memory_mb}"]
+            case _:
+                return []
+
+    def memory_option(self, amount: str) -> str:
+        return f"--mem={amount}"
+
+    async def act(self, argv: Sequence[str]) -> Output:
+        timeout = self._settings.command_timeout
+        if argv[0] == "srun":
+            timeout = self._settings.probe_timeout + TRACE_SECONDS
+        # A new job inherits the environment, and should not get our time format.
+        env = {**self._client.env, "SLURM_TIME_FORMAT": None}
+        return await self._site.run(Command(argv, timeout, TAIL_BYTES, env))
 
 
 def _can_restart(job: Job) -> bool:
     return job.may_requeue and not job.interactive
-
-
-def _updated(job: Job, change: Change) -> list[list[str]]:
-    fields = _fields(change)
-    update = ["scontrol", "update", f"JobId={job.id}", *fields]
-    if job.phase in WAITING:
-        return [update] if fields else []
-    # A switch is offered as keeping the job's progress, which Slurm cannot do.
-    if not fields or change.kind == "switch" or not _can_restart(job):
-        return []
-    return [["scontrol", "requeuehold", job.id], update, ["scontrol", "release", job.id]]
 
 
 def _fields(change: Change) -> list[str]:
@@ -68,14 +120,3 @@ def _fields(change: Change) -> list[str]:
             return [f"MinMemoryNode={memory_mb}"]
         case _:
             return [_CANCELLING[change.kind]] if change.kind in _CANCELLING else []
-
-
-def submit_options(change: Change) -> list[str]:
-    partition = [f"--partition={change.queue}"] if change.queue else []
-    match change:
-        case Change(kind="more-time", minutes=int(minutes)):
-            return [*partition, f"--time={minutes}"]
-        case Change(memory_mb=int(memory_mb)):
-            return [f"--mem={memory_mb}"]
-        case _:
-            return []

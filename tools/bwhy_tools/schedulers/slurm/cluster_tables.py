@@ -5,23 +5,28 @@ from collections.abc import Sequence
 
 from bwhy_tools.facts.host import Cluster, Host, Queue
 from bwhy_tools.schedulers.slurm import values
+from bwhy_tools.schedulers.slurm.rows import plain_rows
 
 SINFO_FORMAT = "%N|%T|%O|%e|%m|%C"
 # n01|mixed|1.05|23394|64000|5/27/0/32, where the CPUs are allocated/idle/other/total
-_NODE = re.compile(r"([^|\s]+)\|([^|]+)\|([^|]*)\|([^|]*)\|(\d*)\+?\|(\d+)/\d+/\d+/(\d+)")
+_CPUS = re.compile(r"(\d+)/\d+/\d+/(\d+)")
 # The marks say that a node is powered down, starting up, or planned for a job.
 _IN_SERVICE = re.compile(r"(?:idle|mixed|allocated|completing|planned)[~#%!+-]?")
 _IDENTITY = re.compile(r"^(ClusterName|SLURM_VERSION) += (\S+)$", re.M)
 
 
-def parse_hosts(text: str, source: str) -> dict[str, Host] | None:
+def parse_hosts(text: str, layout: str) -> dict[str, Host]:
     """A node has one line for each of its partitions."""
     hosts = {}
-    for node in filter(None, map(_NODE.fullmatch, text.splitlines())):
-        name, state, load, free, total, used, cpus = node.groups()
+    for row in plain_rows(text, layout.split("|")):
+        if not (counts := _CPUS.fullmatch(row["%C"])):
+            continue
+        name, state, load, free = row["%N"], row["%T"], row["%O"], row["%e"]
+        used, cpus = counts.groups()
+        total = row["%m"].removesuffix("+")
         is_silent = "*" in state
         # A node with no RealMemory in slurm.conf is listed with 1 MB.
-        total_mb = int(total) if total not in ("", "1") else None
+        total_mb = values.count(total) if total != "1" else None
         free_mb = None if is_silent else values.count(free)
         hosts[name] = Host(
             name,
@@ -36,7 +41,7 @@ def parse_hosts(text: str, source: str) -> dict[str, Host] | None:
             max_slots=int(cpus),
             used_slots=int(used),
         )
-    return hosts or None
+    return hosts
 
 
 def parse_partitions(text: str, source: str) -> list[Queue] | None:

@@ -99,7 +99,7 @@ def _with_current_memory(row: Row, nodes: int) -> Row:
     if not least or total in (least * nodes, least * cpus):
         return row
     request["mem"] = f"{least * nodes:.0f}M"
-    return row | {"tres-alloc": ",".join(map("=".join, request.items()))}
+    return Row(row | {"tres-alloc": ",".join(map("=".join, request.items()))})
 
 
 def _resources(row: Row) -> str | None:

@@ -6,7 +6,7 @@ from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job import FINISHED, PROBE_NAME, SUSPENDED, Job, Phase
 from bwhy_tools.schedulers.slurm import accounting, usage
 from bwhy_tools.schedulers.slurm.queries import Queries
-from bwhy_tools.schedulers.slurm.rows import Row
+from bwhy_tools.schedulers.slurm.rows import Row, columns_in
 from bwhy_tools.site import Output
 
 # sstat calls on every host of every job that it is given, one after another.
@@ -53,7 +53,7 @@ class Meter:
     async def _with_steps(
         self, jobs: list[Job], sampled: Output, records: list[Row] | Gap
     ) -> list[Job]:
-        running = usage.parse_running_steps(sampled.stdout)
+        running = usage.parse_running_steps(sampled.stdout, columns_in(sampled.option("--format")))
         ended = {} if isinstance(records, Gap) else usage.ended_steps(records)
         undercounted = await self._with_lost_steps(running) if isinstance(records, Gap) else set()
         has_failed = sampled.stderr and "no steps running" not in sampled.stderr.lower()

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 
 from bwhy_tools.base.concurrency import or_gap
-from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job import PROBE_NAME, Job
 from bwhy_tools.node.ps import NO_JOB, Process
-from bwhy_tools.schedulers import CLEAN_UP_SECONDS, MAX_PROBE_BYTES, launch
+from bwhy_tools.schedulers import CLEAN_UP_SECONDS, MAX_PROBE_BYTES, Probe, launch
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.slurm.environment import plain_env
 from bwhy_tools.site import Command, Output, Site
@@ -16,6 +16,7 @@ from bwhy_tools.site import Command, Output, Site
 # It ends a probe whose srun is gone, and it sets a probe's processes apart from the job's own.
 _PROBE_PARENT = ("timeout", "--signal=KILL", "50")
 _STEP_DAEMON = re.compile(r"slurmstepd: \[([0-9]+)\.(\w+)")
+_GIST = r"^srun | --(?:jobid|nodelist)=\S+"
 _QUEUED = re.compile(r"^srun: job ([1-9][0-9]*) queued and waiting", re.M)
 
 
@@ -41,27 +42,44 @@ def step_argv(job: Job, argv: Sequence[str], host: str | None = None) -> list[st
     return launch.as_words(srun, argv)
 
 
-async def run_probe(client: QueryClient, job: Job, host: str, argv: Sequence[str]) -> Output:
-    """Return what the command printed on the host. Raises `CouldNotLook` if it did not run."""
-    source = f"{argv[0]} @ {host}"
-    if job.user != client.site.user:
-        raise CouldNotLook(Gap(source, say("gap.owner_probes")))
-    timeout = client.settings.probe_timeout
-    step = step_argv(job, [*_PROBE_PARENT, *argv], host)
-    result = await or_gap(client.site.run(Command(step, timeout, MAX_PROBE_BYTES, client.env)))
-    if isinstance(result, Gap):
-        raise CouldNotLook(Gap(source, result.why))
-    if result.exit is None or "Unable to create step" in result.stderr:
-        raise CouldNotLook(Gap(source, result.failure().gap.why))
-    return result
+class SlurmProbes:
+    needs_a_slot = False
+    # Each step's daemon belongs to root, and its title names the job.
+    wrapper_selection = ("-C", "slurmstepd")
 
+    def __init__(self, client: QueryClient, ids_by_raw_id: Mapping[str, str]):
+        self._client = client
+        self._ids_by_raw_id = ids_by_raw_id
 
-def wrapped_job(process: Process, ids_by_raw_id: Mapping[str, str]) -> str | None:
-    if daemon := _STEP_DAEMON.match(process.command):
-        return NO_JOB if daemon[2] == "extern" else ids_by_raw_id.get(daemon[1], daemon[1])
-    is_probe = process.program == "timeout" and " ".join(_PROBE_PARENT) in process.command
-    # srun waits on a lock for as long as its step runs, which would look like a deadlock.
-    return NO_JOB if is_probe or process.program == "srun" else None
+    async def run(self, job: Job, probe: Probe, host: str | None = None) -> Output:
+        client, host = self._client, host or job.hosts[0]
+        source = f"{probe.argv[0]} @ {host}"
+        if job.user != client.site.user:
+            raise CouldNotLook(Gap(source, say("gap.owner_probes")))
+        command = Command(
+            step_argv(job, [*_PROBE_PARENT, *probe.argv], host),
+            client.settings.probe_timeout,
+            MAX_PROBE_BYTES,
+            client.env,
+            gist=probe.gist_behind(_GIST),
+        )
+        result = await or_gap(client.site.run(command))
+        if isinstance(result, Gap):
+            raise CouldNotLook(Gap(source, result.why))
+        if result.exit is None or "Unable to create step" in result.stderr:
+            raise CouldNotLook(Gap(source, result.failure().gap.why))
+        return result
+
+    async def run_anywhere(self, queue: str | None, host: str | None, probe: Probe) -> Output:
+        raise Refused(say("refusal.step_form"))
+
+    def wrapped_job(self, process: Process) -> str | None:
+        if daemon := _STEP_DAEMON.match(process.command):
+            raw_id, step = daemon.groups()
+            return NO_JOB if step == "extern" else self._ids_by_raw_id.get(raw_id, raw_id)
+        is_probe = process.program == "timeout" and " ".join(_PROBE_PARENT) in process.command
+        # srun waits on a lock for as long as its step runs, which would look like a deadlock.
+        return NO_JOB if is_probe or process.program == "srun" else None
 
 
 async def withdraw(site: Site, printed: str) -> None:

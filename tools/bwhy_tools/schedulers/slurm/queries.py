@@ -9,7 +9,7 @@ from bwhy_tools.facts.job import Job
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.own_jobs import without_ours
 from bwhy_tools.schedulers.slurm import accounting, job_rows, usage
-from bwhy_tools.schedulers.slurm.rows import Row, new_mark, parse_rows
+from bwhy_tools.schedulers.slurm.rows import Row, columns_in, new_mark, parse_rows
 from bwhy_tools.site import Output
 
 _NO_SUCH_JOB = re.compile("Invalid job id")
@@ -17,8 +17,8 @@ _NO_SUCH_JOB = re.compile("Invalid job id")
 _ANY_WORDS = re.compile("")
 
 
-def _table(result: Output, columns: Sequence[str]) -> Iterator[Row]:
-    rows = parse_rows(result.stdout, columns)
+def _table(result: Output, option: str) -> Iterator[Row]:
+    rows = parse_rows(result.stdout, columns_in(result.option(option)))
     if rows is None:
         raise result.failure()
     return rows
@@ -61,13 +61,13 @@ class Queries:
         return without_ours(jobs, self._client.settings)
 
     def _read_jobs(self, result: Output) -> list[Job]:
-        rows, zone = _table(result, job_rows.COLUMNS), self._client.site.zone
+        rows, zone = _table(result, "--Format"), self._client.site.zone
         return [job_rows.read_job(row, result.source, result.at, zone) for row in rows]
 
     async def step_names(self, raw_ids: Sequence[str]) -> dict[str, str]:
         columns = ("StepId", "StepName")
         options = ["--noheader", "--steps", f"--jobs={','.join(raw_ids)}", _marked(columns)]
-        rows = _table(await self._client.ask_whole("squeue", *options), columns)
+        rows = _table(await self._client.ask_whole("squeue", *options), "--Format")
         return {row["StepId"]: row["StepName"] for row in rows}
 
     async def records(
@@ -82,7 +82,7 @@ class Queries:
             result = await self._client.ask_whole(
                 "sacct", *options, timeout=timeout, label=_label("sacct", job_ids)
             )
-            return list(_table(result, accounting.COLUMNS)), result
+            return list(_table(result, "--format")), result
         except CouldNotLook as error:
             self._no_accounting = error.gap
             raise

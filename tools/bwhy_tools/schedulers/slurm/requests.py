@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from bwhy_tools.base.errors import Refused
 from bwhy_tools.base.wording import say
+from bwhy_tools.facts.change import Values
 from bwhy_tools.schedulers import JobChange, Submission
 from bwhy_tools.schedulers.job_control import controls_jobs
+from bwhy_tools.schedulers.slurm import values
 from bwhy_tools.schedulers.slurm.job_ids import parse_job_id
 
 _VERBS = {
@@ -67,13 +69,38 @@ def _update(fields: list[str]) -> JobChange:
         example = "scontrol update JobId=4711 Partition=long"
         raise Refused(say("refusal.one_slurm_job", example=example))
     job_id, changes = parse_job_id(pairs[0][2]), []
+    shown: Values = {}
     for name, has_value, value in pairs[1:]:
         if name.lower() not in _FIELDS or not has_value:
             raise _unknown("scontrol update", name, list(_FIELD_NAMES))
         changes.append(f"{_FIELDS[name.lower()]}={value}")
+        shown |= _shown(_FIELDS[name.lower()], value)
     # Slurm ends a running job at once if its new limit has passed, so this must not look harmless.
     kind = "limit" if any(each.startswith("TimeLimit=") for each in changes) else "modify"
-    return JobChange(kind, job_id, ["scontrol", "update", f"JobId={job_id}", *changes])
+    return JobChange(kind, job_id, ["scontrol", "update", f"JobId={job_id}", *changes], shown)
+
+
+def _shown(name: str, value: str) -> Values:
+    """Say what a job shows once a field has this value, where it shows it at all."""
+    match name:
+        case "Partition":
+            return {"queue": [value, *value.split(",")]}
+        case "ReqNodeList":
+            return {"asked_hosts": [list(values.host_list(value))]}
+        case "Dependency" if not value:
+            return {"dependency": [None]}
+        case "StartTime" if value == "now":
+            return {"begin_at": [None]}
+        case "TimeLimit" if value.isdecimal():
+            return {"run_limit_seconds": [int(value) * 60]}
+        case "TimeLimit" if value.count(":") == 2:
+            return {"run_limit_seconds": [values.seconds(value)]}
+        case "MinMemoryNode" if value.isdecimal():
+            return {"requested_mem_mb": [int(value)]}
+        case "NumCPUs" if value.isdecimal():
+            return {"slots": [int(value)]}
+        case _:
+            return {}
 
 
 def _unknown(program: str, option: str, allowed: list[str]) -> Refused:

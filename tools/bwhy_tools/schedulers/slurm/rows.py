@@ -9,7 +9,17 @@ import re
 import secrets
 from collections.abc import Iterator, Sequence
 
-Row = dict[str, str]
+
+class Row(dict[str, str]):
+    """A column that an older recording lacks is empty."""
+
+    def __missing__(self, column: str) -> str:
+        return ""
+
+
+def columns_in(option: str) -> list[str]:
+    return [column.partition(":")[0] for column in option.split(",")]
+
 
 # No user chooses the first cell, which is a job's id, so the first mark is ours.
 _FIRST_MARK = re.compile(r"^[0-9][\w+.,%:\[\]-]*(\|[0-9a-f]{6}\|)", re.M)
@@ -35,5 +45,13 @@ def _rows(
     text: str, start: int, row: re.Pattern[str], mark: str, columns: Sequence[str]
 ) -> Iterator[Row]:
     while found := row.match(text, start):
-        yield dict(zip(columns, found[1].split(mark), strict=False))
+        yield Row(zip(columns, found[1].split(mark), strict=False))
         start = found.end()
+
+
+def plain_rows(text: str, columns: Sequence[str]) -> Iterator[Row]:
+    """Read a table that no user fills, whose cells end at a plain "|"."""
+    for line in text.splitlines():
+        cells = line.split("|")
+        if len(cells) == len(columns):
+            yield Row(zip(columns, cells, strict=True))

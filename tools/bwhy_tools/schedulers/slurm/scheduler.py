@@ -4,48 +4,44 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bwhy_tools.base.concurrency import Once, both, gather, or_gap
-from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap, Refused
+from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
-from bwhy_tools.facts.change import Change
 from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.host import Cluster, HostTable, Queue, SharedResource, UserLimit
 from bwhy_tools.facts.job import STATE_GROUPS, SUSPENDED, WAITING, Ending, Job, Phase
 from bwhy_tools.facts.licenses import ServerStatus
 from bwhy_tools.facts.snapshot import Census
-from bwhy_tools.node.ps import Process
-from bwhy_tools.schedulers import TRACE_SECONDS
 from bwhy_tools.schedulers.client import QueryClient
-from bwhy_tools.schedulers.slurm import changes, cluster_tables, effects, licenses, notices, probe
+from bwhy_tools.schedulers.slurm import cluster_tables, licenses, notices
+from bwhy_tools.schedulers.slurm.changes import SlurmChanges
 from bwhy_tools.schedulers.slurm.environment import plain_env
 from bwhy_tools.schedulers.slurm.job_ids import parse_job_id
 from bwhy_tools.schedulers.slurm.job_queries import JobQueries
+from bwhy_tools.schedulers.slurm.probe import SlurmProbes
 from bwhy_tools.schedulers.slurm.values import PHASES
 from bwhy_tools.schedulers.states import own_states, read_state
-from bwhy_tools.site import TAIL_BYTES, Command, Output, Site
+from bwhy_tools.site import Site
+
+# The program, its operands and its filters, and not the columns or their layout.
+QUERY_GIST = r"^\w+| [^-\s]\S*| --(?:steps|jobs|user|nodelist|states|partition)\S*"
 
 
 class SlurmScheduler:
     programs = ("squeue", "scontrol", "sinfo", "sstat", "sacct", "srun", "sbatch", "scancel")
-    probes_need_a_slot = False
-    # Each step's daemon belongs to root, and its title names the job.
-    wrapper_selection = ("-C", "slurmstepd")
 
     def __init__(self, site: Site, settings: Settings):
         self._site = site
         self._settings = settings
-        self._client = QueryClient(site, settings, plain_env(site.env))
+        self._client = QueryClient(site, settings, plain_env(site.env), QUERY_GIST)
         self._once = Once()
         self._jobs = JobQueries(self._client)
+        self.probes = SlurmProbes(self._client, self._jobs.queries.ids_by_raw_id)
+        self.changes = SlurmChanges(self._client)
 
     @property
     def caller(self) -> str:
         return self._site.user
-
-    def may_change(self, job: Job, kind: str) -> bool:
-        if self._site.user == "root":
-            return True
-        return job.user == self._site.user and not changes.needs_an_admin(job, kind)
 
     def skill_for(self, job: Job) -> str:
         return "slurm-job-stuck"
@@ -118,7 +114,10 @@ class SlurmScheduler:
     async def hosts(self) -> HostTable:
         options = ["--noheader", "--all", "--Node", f"--format={cluster_tables.SINFO_FORMAT}"]
         label = "sinfo -N"
-        hosts = await self._client.read(cluster_tables.parse_hosts, "sinfo", *options, label=label)
+        result = await self._client.ask_whole("sinfo", *options, label=label)
+        hosts = cluster_tables.parse_hosts(result.stdout, result.option("--format"))
+        if not hosts:
+            raise result.failure()
         return HostTable(hosts, label)
 
     async def host(self, name: str) -> HostTable:
@@ -141,35 +140,6 @@ class SlurmScheduler:
         for job in jobs:
             slots[job.phase in WAITING] += job.slots
         return queue._replace(pending=slots[True], running=slots[False])
-
-    async def probe(self, job: Job, argv: Sequence[str], host: str | None = None) -> Output:
-        return await probe.run_probe(self._client, job, host or job.hosts[0], argv)
-
-    async def probe_host(self, queue: str | None, host: str | None, argv: Sequence[str]) -> Output:
-        raise Refused(say("refusal.step_form"))
-
-    def wrapped_job(self, process: Process) -> str | None:
-        return probe.wrapped_job(process, self._jobs.queries.ids_by_raw_id)
-
-    async def commands_for(self, job: Job, change: Change) -> list[list[str]]:
-        return changes.commands_for(job, change)
-
-    async def submit_options(self, job: Job, change: Change) -> list[str]:
-        return changes.submit_options(change)
-
-    def memory_option(self, amount: str) -> str:
-        return f"--mem={amount}"
-
-    async def act(self, argv: Sequence[str]) -> Output:
-        timeout = self._settings.command_timeout
-        if argv[0] == "srun":
-            timeout = self._settings.probe_timeout + TRACE_SECONDS
-        # A new job inherits the environment, and should not get our time format.
-        env = {**self._client.env, "SLURM_TIME_FORMAT": None}
-        return await self._site.run(Command(argv, timeout, TAIL_BYTES, env))
-
-    def took_effect(self, argv: Sequence[str], before: Job, now: Job) -> bool | None:
-        return effects.took_effect(argv, before, now)
 
     async def ask_everything(self, job: Job) -> dict[str, object]:
         work = [self.list_jobs(None), self.list_jobs(job.user, finished_too=True)]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bwhy_tools.facts.job import Job
 from bwhy_tools.schedulers.slurm import values
-from bwhy_tools.schedulers.slurm.rows import Row
+from bwhy_tools.schedulers.slurm.rows import Row, plain_rows
 
 SSTAT_COLUMNS = "JobID,Nodelist,TRESUsageInTot,MaxRSS,Pids"
 
@@ -23,23 +23,19 @@ class JobStep(NamedTuple):
     pids: tuple[int, ...] = ()
 
 
-def parse_running_steps(text: str) -> dict[str, list[JobStep]]:
+def parse_running_steps(text: str, columns: Sequence[str]) -> dict[str, list[JobStep]]:
     """Group the steps by their job's raw id."""
     steps = defaultdict(list)
-    for line in text.splitlines():
-        cells = line.split("|")
-        if len(cells) != len(SSTAT_COLUMNS.split(",")):
-            continue
-        step_id, hosts, used, peak, pids = cells
-        raw_id, _, name = step_id.partition(".")
-        total = values.amounts(used)
+    for row in plain_rows(text, columns):
+        raw_id, _, name = row["JobID"].partition(".")
+        total = values.amounts(row["TRESUsageInTot"])
         step = JobStep(
             name,
             values.seconds(total.get("cpu", "")),
-            values.megabytes(peak),
+            values.megabytes(row["MaxRSS"]),
             values.megabytes(total.get("mem", "")),
-            values.host_list(hosts),
-            tuple(int(pid) for pid in pids.split(",") if values.count(pid)),
+            values.host_list(row["Nodelist"]),
+            tuple(int(pid) for pid in row["Pids"].split(",") if values.count(pid)),
         )
         steps[raw_id].append(step)
     return steps

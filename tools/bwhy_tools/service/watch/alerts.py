@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from typing import Any
 
 from bwhy_tools.base.wording import Wording, say
+from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history.database import stamp
 from bwhy_tools.service.sweep import as_group
@@ -14,8 +15,6 @@ from bwhy_tools.sweep.triage import Triage
 
 Event = dict[str, Any]
 
-# These are what someone chose, or have no cause that an operator could mend.
-_NOT_NEWS = ("undetermined", "pend-held", "suspended-user")
 JOBS_LISTED = 20
 
 
@@ -26,7 +25,8 @@ def queue_news(
     told = {key: (source, event) for key, source, _, event in db.execute("SELECT * FROM alerts")}
     events = []
     for group, cost in found.groups:
-        if group.key in told or group.cause in _NOT_NEWS or sum(cost) < least_cost:
+        is_news = group.cause not in CAUSES or CAUSES[group.cause].is_news
+        if group.key in told or not is_news or sum(cost) < least_cost:
             continue
         event = {"cluster": cluster, **as_group(group, cost, wording, JOBS_LISTED).model_dump()}
         row = group.key, group.rests_on, stamp(snapshot.at), json.dumps(event)

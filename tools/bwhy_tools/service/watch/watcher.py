@@ -3,12 +3,13 @@
 import fcntl
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import BwhyError, Gap
+from bwhy_tools.base.state import StateFolder
 from bwhy_tools.base.wording import say
 from bwhy_tools.collect.snapshot import take_snapshot
 from bwhy_tools.facts.job import Job
@@ -43,10 +44,19 @@ def sole_watcher(path: Path) -> Iterator[None]:
 
 
 class Watcher:
-    def __init__(self, service: Service, path: Path):
+    def __init__(self, service: Service):
         self._service = service
         self._settings = service.settings
-        self._path = path
+        self._path = service.history_path
+
+    async def prepare(self) -> None:
+        """Raises `BwhyError` for what should be said once, and not every minute."""
+        _ = self._service.sources().scheduler
+        if self._settings.history_file is None:
+            await StateFolder(self._settings).use(Path.stat)
+
+    def alone(self) -> AbstractContextManager[None]:
+        return sole_watcher(self._path)
 
     async def sample(self) -> SampleInfo:
         sources, settings, wording = self._service.sources(), self._settings, self._service.wording
@@ -70,7 +80,7 @@ class Watcher:
             hosts=len(snapshot.hosts),
             features=len(snapshot.licenses.features),
             stuck=stuck,
-            gaps=[wording(gap.text) for gap in snapshot.gaps],
+            gaps=[wording(gap.text) for gap in found.gaps],
         )
 
     async def deliver(self) -> None:

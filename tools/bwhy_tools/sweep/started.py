@@ -1,0 +1,130 @@
+"""The evidence that bulk figures give on jobs that have started.
+
+Jobs that look alike get the same verdict, so the checks run once for each look.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from bwhy_tools.checks.activity import Pace
+from bwhy_tools.checks.evidence import Evidence, programs_in
+from bwhy_tools.checks.running.host import is_troubled
+from bwhy_tools.facts.history import Past
+from bwhy_tools.facts.host import Host
+from bwhy_tools.facts.job import SUSPENDED, Job, Phase
+from bwhy_tools.facts.licenses import Feature, Licenses, Seat
+from bwhy_tools.facts.snapshot import Snapshot
+from bwhy_tools.licenses.claims import Contest, place_of
+from bwhy_tools.licenses.messages import Messages
+from bwhy_tools.sweep.folders import Folders, top_folder
+from bwhy_tools.sweep.seats import Request, queued_jobs
+
+
+class Look(NamedTuple):
+    """All that the verdict on a started job can depend on, in a sweep."""
+
+    phase: Phase
+    pace: Pace
+    request: Request | None = None
+    hosts: tuple[str, ...] = ()  # those in trouble
+    cores: float | None = None  # what it gets there
+    queue: str = ""
+    folder: str = ""
+    tool: str | None = None
+    has_a_seat: bool = False
+    interactive: bool = False
+
+
+class StartedJobs:
+    def __init__(self, snapshot: Snapshot, contests: Sequence[Contest], messages: Messages):
+        self._snapshot = snapshot
+        self._contests = contests
+        self._messages = messages
+        self._requests = queued_jobs(contests, snapshot.trails)
+        self._hosts = {host.name.partition(".")[0]: host for host in snapshot.hosts}
+        self._hosts |= {host.name: host for host in snapshot.hosts}
+        # Thousands of jobs ask the same of these.
+        self._is_troubled = cache(lambda name: is_troubled(self._host(name)))
+        self._tool = cache(self._known_tool)
+        self._features = cache(self._features_of)
+        self._places = cache(self._places_with_a_seat)
+
+    def evidence(
+        self, jobs: Sequence[Job], paces: dict[str, Pace], folders: Folders
+    ) -> Iterator[tuple[Look, Evidence, list[Job]]]:
+        by_look = defaultdict(list)
+        for job in jobs:
+            by_look[self._look(job, paces[job.id], folders)].append(job)
+        for look, alike in by_look.items():
+            yield look, self._evidence(alike[0], look, folders), alike
+
+    def _look(self, job: Job, pace: Pace, folders: Folders) -> Look:
+        if job.phase in SUSPENDED:
+            return Look(job.phase, pace, queue=job.queue)
+        is_lost = job.phase is Phase.OUT_OF_CONTACT
+        hosts = job.hosts if is_lost else tuple(filter(self._is_troubled, job.hosts))
+        cores = round(min(job.idle_factor, 1), 2) if hosts and job.idle_factor is not None else None
+        look = Look(job.phase, pace, self._requests.get(job.id), hosts, cores)
+        if pace is not Pace.IDLE:
+            return look
+        folder, tool = top_folder(job), self._tool(job.command)
+        places = (place_of(job.user, host) for host in job.hosts)
+        return look._replace(
+            folder=folder if folder in folders and not job.interactive else "",
+            tool=tool,
+            has_a_seat=not self._places(tool).isdisjoint(places),
+            interactive=job.interactive,
+        )
+
+    def _evidence(self, job: Job, look: Look, folders: Folders) -> Evidence:
+        folder, disk = folders.get(look.folder, (None, None))
+        return Evidence(
+            job,
+            self._messages,
+            is_bulk=True,
+            licenses=self._licenses(job, look),
+            # A request that is certain has no rival.
+            neighbours=() if look.request and look.request.is_certain else None,
+            hosts=tuple(map(self._host, look.hosts)),
+            hosts_source=self._snapshot.hosts_source,
+            disk=disk,
+            idle_folder=folder,
+            past=Past(trails=self._snapshot.trails),
+        )
+
+    def _licenses(self, job: Job, look: Look) -> Licenses:
+        """Keep what bears on this job, since the servers may list 100,000 seats."""
+        if look.request:
+            features = [self._contests[look.request.contest].feature]
+        else:
+            # A request from its user and host has been put down to another job.
+            others = Seat(user="", host="", seats=1)
+            used = self._features(look.tool)
+            features = [replace(each, waiters=[others] * len(each.waiters)) for each in used]
+        features = [
+            replace(each, checkouts=[seat for seat in each.checkouts if seat.user == job.user])
+            for each in features
+        ]
+        servers = [replace(server, features=[]) for server in self._snapshot.licenses.servers]
+        # Each feature names its own server, so any list can carry them all.
+        for server in servers[:1]:
+            server.features = features
+        return Licenses(tuple(servers))
+
+    def _host(self, name: str) -> Host:
+        host = self._hosts.get(name) or self._hosts.get(name.partition(".")[0])
+        return host._replace(name=name) if host else Host(name)
+
+    def _known_tool(self, command: str) -> str | None:
+        return next(filter(None, map(self._messages.known_program, programs_in(command))), None)
+
+    def _features_of(self, tool: str | None) -> list[Feature]:
+        features = self._snapshot.licenses.features if tool else []
+        return [each for each in features if self._messages.asks_for([tool or ""], each.name)]
+
+    def _places_with_a_seat(self, tool: str | None) -> set[tuple[str, str]]:
+        seats = (seat for feature in self._features(tool) for seat in feature.checkouts)
+        return {place_of(seat.user, seat.host) for seat in seats}

@@ -1,0 +1,69 @@
+"""The evidence that bulk figures give on jobs that have not started."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+from bwhy_tools.base.concurrency import both, gather, or_gap
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.checks.evidence import Evidence, PendingContext
+from bwhy_tools.facts.host import Queue, UserLimit
+from bwhy_tools.facts.job import Job, ReasonKind
+from bwhy_tools.facts.snapshot import Snapshot
+from bwhy_tools.sources.cache import Sources
+
+UNEXPLAINED_AFTER_SECONDS = 600
+MAX_USERS_ASKED = 20
+_LIMITS = {ReasonKind.USER_LIMIT, ReasonKind.QUOTA}
+
+
+def has_waited_long(job: Job) -> bool:
+    return (job.pending_seconds or 0) > UNEXPLAINED_AFTER_SECONDS
+
+
+def _kinds(job: Job) -> set[ReasonKind]:
+    return {reason.kind for reason in job.pending_reasons}
+
+
+def _look(job: Job) -> Hashable:
+    """All that the verdict on a pending job can depend on, in a sweep."""
+    request = job.slots, job.least_hosts, job.resources, job.asked_hosts
+    user = job.user if ReasonKind.USER_LIMIT in _kinds(job) else None
+    return job.phase, job.queue, user, request, job.pending_reasons, has_waited_long(job)
+
+
+async def waiting_evidence(
+    jobs: Sequence[Job], snapshot: Snapshot, sources: Sources
+) -> tuple[list[tuple[Evidence, list[Job]]], list[Gap]]:
+    """Return the evidence on each set of jobs that look alike, and what could not be read."""
+    by_look = defaultdict(list)
+    for job in jobs:
+        by_look[_look(job)].append(job)
+    limited = [alike[0] for alike in by_look.values() if _kinds(alike[0]) & _LIMITS]
+    queues, users, gaps = await _limits(limited, sources) if limited else ({}, {}, [])
+    hosts = tuple(snapshot.hosts)
+
+    def evidence(job: Job) -> Evidence:
+        context = PendingContext(hosts, queues.get(job.queue), users.get(job.user))
+        return Evidence(job, sources.messages, is_bulk=True, pending=context)
+
+    return [(evidence(alike[0]), alike) for alike in by_look.values()], gaps
+
+
+async def _limits(
+    jobs: list[Job], sources: Sources
+) -> tuple[dict[str, Queue], dict[str, UserLimit], list[Gap]]:
+    """Only the limit itself tells a job that waits its turn from one that can never fit."""
+    # The largest jobs are the ones that may be over it on their own.
+    ranked = sorted(jobs, key=lambda job: -job.slots)
+    users = list({job.user: None for job in ranked if ReasonKind.USER_LIMIT in _kinds(job)})
+    del users[MAX_USERS_ASKED:]
+    queues, limits = await both(
+        or_gap(sources.batch.queues()),
+        gather(or_gap(sources.batch.user_limit(user)) for user in users),
+    )
+    answers = zip(users, limits, strict=True)
+    return (
+        {} if isinstance(queues, Gap) else {queue.name: queue for queue in queues},
+        {user: limit for user, limit in answers if isinstance(limit, UserLimit)},
+        [each for each in (queues, *limits) if isinstance(each, Gap)][:2],
+    )
