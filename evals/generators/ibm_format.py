@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from typing import Any, Self
 
-from bwhy_tools.node.ps import PS_COLUMNS
 from bwhy_tools.schedulers.lsf.job_tables import JSON_FIELDS
 
 NOW = datetime(2026, 12, 14, 15, 30, tzinfo=timezone(timedelta(hours=-5)))
@@ -224,7 +223,8 @@ class Scene:
                 f"8105 8101 8100 {state} 0.0 0.9 06:00:00 {used} {channel} router\n"
             )
 
-        probe = ["bsub", "-q", "normal", "-m", "node01", "-I", f"ps -u ines -ww -o {PS_COLUMNS}"]
+        columns = "pid,ppid,pgid,stat,pcpu,pmem,etime,time,wchan:32,args"
+        probe = ["bsub", "-q", "normal", "-m", "node01", "-I", f"ps -u ines -ww -o {columns}"]
         return self._answer(probe, listing(cpu_first), listing(cpu_later))
 
     def document(self) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """Each score falls for an answer that deserves it."""
 
 import json
-import runpy
 import shutil
 
 import anyio
 import pytest
 
+import write_ibm_cases
 from bwhy_evals.answers import Answer
 from bwhy_evals.cases import load_cases
 from bwhy_evals.disturb import disturbed
@@ -17,7 +17,7 @@ from bwhy_evals.subjects import diagnosis_alone
 from bwhy_evals.summary import Rate, wilson_interval
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
-from support.cases import CASES, ROOT
+from support.cases import CASES
 from support.cluster import run_bwhy
 from support.model_server import calls, fails, says
 
@@ -138,10 +138,10 @@ def test_disturbances_are_seeded_and_each_changes_the_case_but_not_its_run_time(
     assert "3 for up to 31 h 0 min" in answer.text
 
 
-def test_synthetic_cases_are_as_their_script_writes_them(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "evals")
-    documents = runpy.run_path(str(ROOT / "evals" / "write_ibm_cases.py"))["documents"]()
-    assert documents == {path.name: path.read_text() for path in (CASES / "ibm").iterdir()}
+def test_synthetic_cases_are_as_their_script_writes_them():
+    assert write_ibm_cases.documents() == {
+        path.name: path.read_text() for path in (CASES / "ibm").iterdir()
+    }
 
 
 def test_interrupted_model_run_resumes_and_the_model_never_sees_the_truth(model, two_cases):

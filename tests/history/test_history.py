@@ -19,9 +19,9 @@ from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.history import database
-from bwhy_tools.history.reader import History
 from bwhy_tools.server.app import build_server
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.diagnose import diagnose_jobs
 from bwhy_tools.service.watch.watcher import Watcher
 from bwhy_tools.site.recording import Recording
 from bwhy_tools.site.replay import ReplaySite
@@ -33,6 +33,11 @@ from support.incident import SERVER, Incident, lmstat
 HOSTILE = "<!channel> <at user_id=all></at> [a](http://b) &"
 
 
+class SiteWithHistory(ReplaySite):
+    async def recall(self, question, form, read):
+        return await read()
+
+
 class Timeline(Service):
     """Replays whatever incident is current, with a real history file."""
 
@@ -41,15 +46,15 @@ class Timeline(Service):
         self.incident = self.site = None
 
     def sources(self):
-        self.site = ReplaySite(Recording.model_validate(self.incident.document()))
-        return Sources(self.site, self.settings, History(self.history_path, 5))
+        self.site = SiteWithHistory(Recording.model_validate(self.incident.document()))
+        return Sources(self.site, self.settings, self.history_path)
 
     def sample(self, farm):
         self.incident = Incident(now=farm.now).on(farm)
-        anyio.run(Watcher(self, self.history_path).sample)
+        anyio.run(Watcher(self).sample)
 
     def diagnosis(self):
-        return anyio.run(lambda: self.diagnose(["7"], with_menus=False)).diagnoses[0]
+        return anyio.run(lambda: diagnose_jobs(self, ["7"], with_menus=False)).diagnoses[0]
 
 
 @pytest.fixture
@@ -285,7 +290,7 @@ def watch_once(tmp_path, webhook, is_waiting, shape="json", daemon=None):
     if not daemon:
         farm.feature("Solver", 1, 1, [farm.holder("bo ws1")], ["al cmp1"] * is_waiting)
     timeline.sample(farm)
-    anyio.run(Watcher(timeline, timeline.history_path).deliver)
+    anyio.run(Watcher(timeline).deliver)
     return [each.get("event") for each in webhook.taken]
 
 
@@ -320,7 +325,7 @@ def test_an_alert_that_is_always_declined_does_not_hold_back_the_others(tmp_path
     timeline.sample(farm.host("cmp1", -1).host("cmp2", -1))
     webhook.answers = [(400, b"")]
     with pytest.raises(BwhyError, match="HTTP 400"):
-        anyio.run(Watcher(timeline, timeline.history_path).deliver)
+        anyio.run(Watcher(timeline).deliver)
     assert [each["subject"] for each in webhook.taken] == ["cmp2"]
 
 
@@ -328,7 +333,7 @@ def test_a_suspicion_that_fades_while_its_jobs_still_idle_is_no_recovery(tmp_pat
     timeline = Timeline(tmp_path / "history.db", webhook_url=webhook.url)
     for load, idle in ((50, 0), (5, 0), (50, 0), (5, 1)):
         timeline.sample(Farm().running(1, "al", "cmp1", idle=idle).host("cmp1", load))
-        anyio.run(Watcher(timeline, timeline.history_path).deliver)
+        anyio.run(Watcher(timeline).deliver)
     assert [each["event"] for each in webhook.taken] == ["stuck", "recovered"]
 
 
@@ -342,7 +347,7 @@ def test_half_an_answer_is_no_recovery(tmp_path, webhook, program):
         incident.answer("bjobs -UF -u all", farm.records["2"], exit=255, stderr="Connection reset")
     else:
         incident.answer(f"lmstat -a -c {SERVER}", lmstat() + "Error getting status: (-16,287)\n")
-    watcher = Watcher(timeline, timeline.history_path)
+    watcher = Watcher(timeline)
     assert anyio.run(watcher.sample).gaps
     anyio.run(watcher.deliver)
     assert [each["event"] for each in webhook.taken] == ["stuck"]

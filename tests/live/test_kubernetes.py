@@ -14,6 +14,7 @@ from bwhy_tools.base.wording import Wording
 from bwhy_tools.schedulers.kubernetes import client as kinds
 from bwhy_tools.server.app import build_server
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.diagnose import diagnose_jobs
 from bwhy_tools.site import live_api
 from bwhy_tools.site.api import Query
 from support import kube_server
@@ -59,7 +60,7 @@ def without(resource):
 
 
 async def diagnosis_of(case):
-    [diagnosis] = (await live().diagnose([case["job"]])).diagnoses
+    [diagnosis] = (await diagnose_jobs(live(), [case["job"]])).diagnoses
     return diagnosis
 
 

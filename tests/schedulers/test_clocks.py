@@ -3,16 +3,18 @@
 import json
 import time
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
 
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import Wording
 from bwhy_tools.history.database import stamp, writing
 from bwhy_tools.history.writer import drop_older
 from bwhy_tools.schedulers.lsf.brief_format import BriefReader
 from bwhy_tools.schedulers.lsf.long_format import Reading, parse_jobs
 from bwhy_tools.schedulers.lsf.values import Calendar
+from bwhy_tools.service.core import Service
 from bwhy_tools.service.watch import watcher
 
 ZONE = ZoneInfo("America/New_York")
@@ -89,6 +91,6 @@ async def test_a_clock_far_ahead_drops_no_unsent_alert(tmp_path, monkeypatch):
     with writing(tmp_path / "history") as db:
         sample(db, then, 30)
         db.execute("INSERT INTO outbox (at, event) VALUES (?, ?)", [stamp(then), json.dumps(event)])
-    service = SimpleNamespace(settings=SimpleNamespace(webhook_url="unused", webhook_shape=None))
-    await watcher.Watcher(service, tmp_path / "history").deliver()
+    settings = Settings(webhook_url="http://127.0.0.1/unused", history_file=tmp_path / "history")
+    await watcher.Watcher(Service(settings, Wording())).deliver()
     assert posted == [event]

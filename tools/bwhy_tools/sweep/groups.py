@@ -1,6 +1,7 @@
 """Groups of jobs that share a cause, and what they cost."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -49,20 +50,20 @@ def _in_their_queue(finding: Finding, job: Job) -> Shared:
     return Shared(subject, summary, finding.proofs[:1], rests_on)
 
 
-def merged(groups: Iterable[Group]) -> list[Group]:
+def merged(groups: Iterable[Group], listed: Sequence[Job]) -> list[Group]:
     """A group's surest jobs come first, and one that is confirmed confirms it."""
-    by_key: dict[str, Group] = {}
+    parts_by_key = defaultdict(list)
     for group in groups:
-        first = by_key.setdefault(group.key, group)
-        if first is group:
-            continue
-        if first.is_suspected and not group.is_suspected:
-            first.jobs, first.is_suspected = group.jobs + first.jobs, False
-        else:
-            first.jobs += group.jobs
-        first.proofs += [proof for proof in group.proofs if proof not in first.proofs][:1]
+        parts_by_key[group.key].append(group)
+    position = {job.id: number for number, job in enumerate(listed)}
+    for first, *others in filter(lambda parts: parts[1:], parts_by_key.values()):
+        ranked = [(part.is_suspected, job) for part in (first, *others) for job in part.jobs]
+        ranked.sort(key=lambda pair: (pair[0], position[pair[1].id]))
+        first.jobs, first.is_suspected = [job for _, job in ranked], ranked[0][0]
+        for other in others:
+            first.proofs += [proof for proof in other.proofs if proof not in first.proofs][:1]
         del first.proofs[3:]
-    return list(by_key.values())
+    return [parts[0] for parts in parts_by_key.values()]
 
 
 def cost_of(group: Group, trails: Trails) -> Cost:

@@ -45,6 +45,8 @@ async def triage(snapshot: Snapshot, sources: Sources) -> Triage:
     found = list(_cycle_groups(cycles))
     in_a_cycle = {job.id for group in found for job in group.jobs}
     started = [job for job in started if job.id not in in_a_cycle]
+    # Among groups that cost the same, what the scheduler states comes before what is inferred.
+    started.sort(key=lambda job: job.phase not in SUSPENDED)
     verdicts = Verdicts(trails)
     folders = await idle_folders(idle, snapshot, sources)
     reader = StartedJobs(snapshot, contests, sources.messages)
@@ -53,7 +55,7 @@ async def triage(snapshot: Snapshot, sources: Sources) -> Triage:
     evidence, gaps = await waiting_evidence(waiting, snapshot, sources)
     found += verdicts.on_waiting(evidence)
 
-    groups = merged(found)
+    groups = merged(found, snapshot.jobs)
     contests += _unqueued_contests(groups, snapshot, index)
     contests.sort(key=lambda each: -len(each.waiters))
     held = [(each, blocking.holdings(each, trails, snapshot.at)) for each in contests]
