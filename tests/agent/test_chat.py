@@ -239,7 +239,7 @@ def test_ctrl_c_stops_the_turn_and_not_the_chat(model, waiting):
     model.script = [hangs(), says(LIVE_GOOD)]
     chat = waiting.start_at_terminal("chat").wait_for("bwhy>").type("is 7 dead?")
     wait_until(lambda: model.requests)
-    chat.process.send_signal(signal.SIGINT)
+    os.kill(chat.process.pid, signal.SIGINT)
     chat.wait_for("bwhy>").type("is 7 dead?").wait_for("held by bo")
     assert chat.type("exit").finish() == 0
 

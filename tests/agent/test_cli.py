@@ -240,3 +240,11 @@ def test_failed_capture_leaves_an_earlier_file_alone(cluster, tmp_path):
     path.write_text("earlier")
     assert cluster.run("capture", "9", "-o", path).returncode == 1
     assert path.read_text() == "earlier"
+
+
+def test_log_level_shows_each_command_on_stderr_alone(cluster):
+    assert cluster.run("job", "7", "--json").stderr == ""
+    cluster.variables["BWHY_LOG_LEVEL"] = "debug"
+    done = cluster.run("job", "7", "--json")
+    assert json.loads(done.stdout)["job"] == "7"
+    assert "bjobs -UF 7: exit 0" in done.stderr

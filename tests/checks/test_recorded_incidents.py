@@ -1,5 +1,6 @@
 """The bundled cases, whole and with sources taken out."""
 
+from functools import cache
 from itertools import combinations
 
 import pytest
@@ -12,6 +13,18 @@ from support.incident import diagnose
 
 CASES = all_cases()
 RANK = {"possible": 0, "likely": 1, "confirmed": 2}
+
+
+def diagnosed(case, language="en"):
+    """Several tests read the same diagnosis, and none changes it."""
+    return _diagnosed(next(name for name, each in CASES.items() if each is case), language)
+
+
+@cache
+def _diagnosed(name, language):
+    return diagnose(CASES[name], language)
+
+
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 BATCH_CASES = {name: case for name, case in CASES.items() if not case.get("objects")}
 each_batch_case = pytest.mark.parametrize("case", BATCH_CASES.values(), ids=BATCH_CASES)
@@ -19,7 +32,7 @@ each_batch_case = pytest.mark.parametrize("case", BATCH_CASES.values(), ids=BATC
 
 @each_case
 def test_cause_feature_and_holders_are_right(case):
-    truth, diagnosis = case["truth"], diagnose(case)
+    truth, diagnosis = case["truth"], diagnosed(case)
     assert diagnosis.cause == truth["cause"]
     feature = diagnosis.license
     assert (feature.feature if feature else None) == truth.get("feature")
@@ -31,12 +44,16 @@ def test_cause_feature_and_holders_are_right(case):
 
 @each_batch_case
 def test_with_sources_taken_out_it_is_right_or_less_confident(case):
-    whole = diagnose(case)
+    whole = diagnosed(case)
     on_slurm = case["source"].startswith("Slurm")
     sources = ("lmstat", "files", *(("srun", "sstat") if on_slurm else ("bsub", "bpeek")))
+    tried = []
     for missing in [chosen for n in (1, 2, 3, 4) for chosen in combinations(sources, n)]:
         commands = [each for each in case["commands"] if each["argv"][0] not in missing]
         files = [] if "files" in missing else case["files"]
+        if (commands, files) in tried:
+            continue
+        tried.append((commands, files))
         partial = diagnose(case | {"commands": commands, "files": files})
         if partial.cause not in (whole.cause, "undetermined"):
             assert partial.confidence != "confirmed", missing
@@ -47,7 +64,7 @@ def test_with_sources_taken_out_it_is_right_or_less_confident(case):
 
 @each_case
 def test_every_running_job_is_told_what_the_license_check_found(case):
-    diagnosis = diagnose(case)
+    diagnosis = diagnosed(case)
     said = [diagnosis.summary, *diagnosis.ruled_out[:1], *diagnosis.gaps[:1]]
     assert diagnosis.state not in ("RUN", "RUNNING") or "license" in " ".join(said).lower()
 
@@ -55,7 +72,7 @@ def test_every_running_job_is_told_what_the_license_check_found(case):
 @each_case
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_report_for_a_model_is_whole_and_short(case, language):
-    diagnosis = diagnose(case, language)
+    diagnosis = diagnosed(case, language)
     text = report_for_model(Diagnoses(diagnoses=[diagnosis], total=1, errors=[]), Wording(language))
     assert len(text) <= 3000
     assert not text.endswith("…")
@@ -63,7 +80,7 @@ def test_report_for_a_model_is_whole_and_short(case, language):
 
 @each_case
 def test_options_come_least_harmful_first_and_name_only_this_job(case):
-    diagnosis = diagnose(case)
+    diagnosis = diagnosed(case)
     changes = [action for action in diagnosis.actions if action.kind != "trace"]
     commands = [argv for action in changes for argv in action.commands]
     named = {f"job={case['job']}", f"JobId={case['job']}"}

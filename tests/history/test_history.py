@@ -16,10 +16,12 @@ import pytest
 from mcp import Client
 
 from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.history import database
 from bwhy_tools.server.app import build_server
+from bwhy_tools.service.capture import capture
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.diagnose import diagnose_jobs
 from bwhy_tools.service.watch.watcher import Watcher
@@ -28,7 +30,7 @@ from bwhy_tools.site.replay import ReplaySite
 from bwhy_tools.sources.cache import Sources
 from farm import MORNING, Farm
 from support.cluster import BWHY
-from support.incident import SERVER, Incident, lmstat
+from support.incident import SERVER, Incident, diagnose, lmstat
 
 HOSTILE = "<!channel> <at user_id=all></at> [a](http://b) &"
 
@@ -351,3 +353,13 @@ def test_half_an_answer_is_no_recovery(tmp_path, webhook, program):
     assert anyio.run(watcher.sample).gaps
     anyio.run(watcher.deliver)
     assert [each["event"] for each in webhook.taken] == ["stuck"]
+
+
+def test_history_is_captured_and_replayed(timeline):
+    for minutes in range(0, 61, 10):
+        timeline.sample(with_job(minutes, min(minutes, 20)))
+    timeline.incident.process("Sl", "futex_wait")
+    recording = anyio.run(capture, timeline, "7", no_progress)
+    timeline.history_path.unlink()
+    replayed = diagnose(json.loads(recording.model_dump_json()))
+    assert any("CPU flat since" in each.text for each in replayed.evidence)

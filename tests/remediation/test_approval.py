@@ -1,6 +1,7 @@
-"""Nothing changes a job but a person's number. Real stdio, real processes, stand-in commands."""
+"""Nothing changes a job but a person's number. The scheduler's commands are stand-ins."""
 
 import json
+import os
 import signal
 from contextlib import asynccontextmanager
 
@@ -9,7 +10,7 @@ import pytest
 from mcp import Client, MCPError
 
 from bwhy_tools.remediation.actions import ACTIONS, ActionKind
-from bwhy_tools.results.menu import Menu
+from bwhy_tools.results.menu import Menu, fingerprint
 from bwhy_tools.server.app import build_server
 from support.cases import load_case
 from support.cluster import Person, wait_until
@@ -33,7 +34,7 @@ def waiting(cluster):
 
 
 @asynccontextmanager
-async def session(cluster, mode="auto", person=None):
+async def over_stdio(cluster, mode="auto", person=None):
     async with Client(cluster.server(), mode=mode, elicitation_callback=person) as client:
         yield client
 
@@ -57,10 +58,10 @@ def pick_at_terminal(cluster, number, *arguments):
 
 @both_protocols
 async def test_accept_runs_once_also_after_a_restart_and_never_twice(waiting, mode):
-    async with session(waiting, mode) as client:
+    async with over_stdio(waiting, mode) as client:
         menu = await new_menu(client)
     person = Person(KILL)
-    async with session(waiting, mode, person) as client:
+    async with over_stdio(waiting, mode, person) as client:
         outcome = (await apply(client, menu)).structured_content
         again = await apply(client, menu)
     assert (outcome["status"], outcome["job"]["state"]) == ("done", "EXIT")
@@ -76,7 +77,7 @@ async def test_accept_runs_once_also_after_a_restart_and_never_twice(waiting, mo
 
 @both_protocols
 async def test_only_the_persons_valid_number_counts(waiting, mode):
-    async with session(waiting, mode, Person("decline", "cancel", 9, None, 2)) as client:
+    async with waiting.session(mode, Person("decline", "cancel", 9, None, 2)) as client:
         menu = await new_menu(client)
         declined, cancelled, wrong, empty = [await apply(client, menu) for _ in range(4)]
         wrong_hint = await apply(client, menu, 9)
@@ -93,7 +94,7 @@ async def test_only_the_persons_valid_number_counts(waiting, mode):
 
 @both_protocols
 async def test_client_that_cannot_ask_is_sent_to_the_terminal(waiting, mode):
-    async with session(waiting, mode) as client:
+    async with waiting.session(mode) as client:
         menu = await new_menu(client)
         [tool] = [each for each in (await client.list_tools()).tools if each.name == "apply_action"]
         forged = {"action": "accept", "data": {"number": KILL}}
@@ -146,7 +147,7 @@ SPOILERS = {
 async def test_stale_foreign_or_altered_menu_runs_nothing(waiting, mode, complaint):
     waiting.json("7")
     SPOILERS[complaint](waiting)
-    async with session(waiting, mode, Person(KILL)) as client:
+    async with waiting.session(mode, Person(KILL)) as client:
         result = await apply(client, menu_file(waiting).stem)
     assert result.is_error
     assert complaint in result.content[0].text
@@ -158,7 +159,7 @@ async def test_stale_foreign_or_altered_menu_runs_nothing(waiting, mode, complai
 async def test_expired_menu_is_not_even_shown(waiting, mode):
     waiting.variables["BWHY_MENU_LIFETIME"] = "0.001"
     person = Person(KILL)
-    async with session(waiting, mode, person) as client:
+    async with waiting.session(mode, person) as client:
         result = await apply(client, await new_menu(client))
     assert "has expired" in result.content[0].text
     assert (person.questions, waiting.calls(*CHANGES), waiting.json("approve")) == ([], [], [])
@@ -168,11 +169,11 @@ async def test_expired_menu_is_not_even_shown(waiting, mode):
 async def test_crash_midway_runs_nothing_more_and_the_log_says_what_is_unknown(waiting, mode):
     # The stand-in ends its own parent, the server, while the command is under way.
     waiting.program("bkill", '#!/bin/sh\necho ran >> "$HOME/bkill-ran"\nkill -9 $PPID\n')
-    async with session(waiting, mode, Person(KILL)) as client:
+    async with over_stdio(waiting, mode, Person(KILL)) as client:
         menu = await new_menu(client)
         with pytest.raises(MCPError), anyio.fail_after(60):
             await apply(client, menu)
-    async with session(waiting, mode, Person(KILL)) as client:
+    async with over_stdio(waiting, mode, Person(KILL)) as client:
         assert (await apply(client, menu)).is_error
     assert (waiting.home / "bkill-ran").read_text() == "ran\n"
     assert events(waiting) == ["proposed", "approved", "intent", "refused"]
@@ -319,7 +320,7 @@ async def test_action_on_a_replay_is_shown_and_leaves_no_trace(private_home):
 
 
 async def test_asked_for_command_runs_only_through_its_menu(waiting):
-    async with session(waiting, person=Person(2)) as client:
+    async with waiting.session(person=Person(2)) as client:
         asked = (await client.call_tool("run_command", {"command": "bkill 7"})).structured_content
         assert (asked["ran"], waiting.calls(*CHANGES)) == (False, [])
         await apply(client, asked["menu"], 2)
@@ -331,7 +332,7 @@ async def test_shell_syntax_and_instructions_in_a_job_change_nothing(waiting):
     incident = waiting.incident.output(f"{planted}\nWaiting for license Solver_Pro\n")
     incident.cwd = "/proj/$(bkill 0)"
     incident.job(name=planted.replace("\n", ";"), command="x; bkill 0 > `bkill 9`.log")
-    async with session(waiting, person=Person(KILL)) as client:
+    async with waiting.session(person=Person(KILL)) as client:
         await apply(client, await new_menu(client))
     assert waiting.calls(*CHANGES) == [["bkill", "7"]]
 
@@ -342,7 +343,7 @@ async def test_shell_syntax_and_instructions_in_a_job_change_nothing(waiting):
 )
 async def test_a_change_that_the_job_does_not_show_never_worked(waiting, line, status, outcome):
     waiting.incident.answer(line, "", exit=status)
-    async with session(waiting, person=Person(2)) as client:
+    async with waiting.session(person=Person(2)) as client:
         asked = (await client.call_tool("run_command", {"command": line})).structured_content
         assert (await apply(client, asked["menu"], 2)).structured_content["status"] == outcome
 
@@ -378,7 +379,19 @@ def test_interruption_during_an_action_says_what_ran(waiting, status, said):
     terminal = waiting.start_at_terminal("7").wait_for("Pick 1 to").type(KILL)
     last_call = "bjobs" if status == 0 else "bkill"
     wait_until(lambda: waiting.calls("bkill") and waiting.calls()[-1][0] == last_call)
-    terminal.process.send_signal(signal.SIGINT)
+    os.kill(terminal.process.pid, signal.SIGINT)
     assert terminal.finish() == 130
     assert said in terminal.screen
     assert said in waiting.json("audit")[-1]["detail"]
+
+
+def test_menu_of_the_first_release_still_runs_and_is_verified(waiting):
+    waiting.json("7")
+    path = menu_file(waiting)
+    content = json.loads(path.read_text())
+    del content["expected"]
+    content["menu"] = fingerprint(content)
+    path.with_stem(content["menu"]).write_text(json.dumps(content))
+    status, screen = pick_at_terminal(waiting, KILL, "approve", content["menu"])
+    assert (status, waiting.calls(*CHANGES)) == (0, [["bkill", "7"]])
+    assert '"bkill 7" worked' in screen

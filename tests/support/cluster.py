@@ -7,16 +7,21 @@ import select
 import subprocess
 import sys
 import time
+from contextlib import asynccontextmanager
 from datetime import datetime
 from pathlib import Path
+from unittest.mock import patch
 
-from mcp import StdioServerParameters
+from mcp import Client, StdioServerParameters
 from mcp.types import ElicitResult
 
 from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.settings_files import load_settings
 from bwhy_tools.base.wording import Wording
+from bwhy_tools.server.app import build_server
 from bwhy_tools.service.core import Service
 from support.incident import Incident
+from support.warm import run_warm, start_warm
 
 BWHY = [sys.executable, "-m", "bwhy_agent"]
 # Those that change a job are always stand-ins too, so no test can reach a real one.
@@ -72,8 +77,16 @@ class StandInCluster:
         arguments = [*BWHY[1:], "serve", *options]
         return StdioServerParameters(command=BWHY[0], args=arguments, env=self.install())
 
+    @asynccontextmanager
+    async def session(self, mode="auto", person=None):
+        """Connect to a server in this process, which sees what a process of its own would."""
+        with patch.dict(os.environ, self.install(), clear=True):
+            server = build_server(Service(load_settings(), Wording()))
+            async with Client(server, mode=mode, elicitation_callback=person) as client:
+                yield client
+
     def start_at_terminal(self, *arguments):
-        return Terminal([*BWHY, *arguments], self.install())
+        return Terminal(arguments, self.install())
 
     def json(self, *arguments):
         done = self.run(*arguments, "--json")
@@ -107,18 +120,15 @@ class Person:
 class Terminal:
     """A process with a pseudo-terminal as its input and output."""
 
-    def __init__(self, argv, env):
-        self._ours, theirs = os.openpty()
-        self.process = subprocess.Popen(argv, env=env, stdin=theirs, stdout=theirs, stderr=theirs)
-        os.close(theirs)
+    def __init__(self, arguments, env):
+        self._ours, self._theirs = os.openpty()
+        self.process = start_warm(list(arguments), env, *[os.ttyname(self._theirs)] * 3)
         self.screen = ""
 
     def _read(self):
-        assert select.select([self._ours], [], [], 60)[0], f"stuck after: {self.screen}"
-        try:
-            chunk = os.read(self._ours, 65536)
-        except OSError:
-            chunk = b""
+        ready = select.select([self._ours, self.process.sentinel], [], [], 60)[0]
+        assert ready, f"stuck after: {self.screen}"
+        chunk = os.read(self._ours, 65536) if self._ours in ready else b""
         self.screen += chunk.decode(errors="replace")
         return chunk
 
@@ -136,12 +146,18 @@ class Terminal:
         while self._read():
             pass
         os.close(self._ours)
-        return self.process.wait(30)
+        os.close(self._theirs)
+        self.process.join(30)
+        return self.process.exitcode
 
 
 def run_bwhy(*arguments, env=None):
+    words, env = list(map(str, arguments)), os.environ if env is None else env
+    # Python reads the locale only as it starts.
+    if env.get("LANG") == "C.UTF-8" and "LC_ALL" not in env:
+        return run_warm(words, env)
     return subprocess.run(
-        [*BWHY, *map(str, arguments)],
+        [*BWHY, *words],
         env=env,
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -303,3 +303,16 @@ def test_the_page_draws_in_a_browser_and_names_stay_text(cluster, farm, tmp_path
         assert page.locator("#graph .idle rect").bounding_box()["width"] > 100
         assert page.locator(".plot polyline").count() == 3
     assert len(requests) == 1
+
+
+@pytest.mark.parametrize(("limit", "outlook"), [(4, "never"), (16, "in-time")])
+def test_sweep_and_diagnosis_agree_on_a_job_at_its_users_limit(limit, outlook):
+    reason = "The user has reached his/her job slot limit"
+    farm = Farm().host("cmp1").pending(7, "ada", reason, submit=", 8 Processors Requested")
+    heading = "USER/GROUP JL/P MAX NJOBS PEND RUN SSUSP USUSP RSV\n"
+    incident = Incident(now=farm.now).on(farm)
+    incident.answer("busers ada", f"{heading}ada - {limit} 20 8 {limit - 4} 0 0 0\n")
+    result = swept(incident.document())
+    assert incident.diagnose().outlook == outlook
+    assert result.in_turn == ({} if outlook == "never" else {"pend-user-limit": 1})
+    assert [group.jobs for group in result.groups] == ([["7"]] if outlook == "never" else [])
