@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bwhy_agent.guards.causes import asserted_causes, is_hedged
 from bwhy_tools.base.errors import BwhyError, first_problem
@@ -20,6 +20,8 @@ class Answer(BaseModel):
 
     case: str = ""
     text: str = ""
+    # The part of the text in which the cause must be named, if that is not all of it.
+    claims: str = Field(default="", exclude=True)
     cause: str | None = None
     confidence: str | None = None
     feature: str | None = None

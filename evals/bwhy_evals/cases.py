@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ValidationError, field_validator
 
 from bwhy_tools.base.errors import BwhyError, first_problem
+from bwhy_tools.base.user_files import Search
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.site.recording import Recording, as_recording, read_document
@@ -21,6 +22,8 @@ class Truth(BaseModel):
     cause: str
     feature: str | None = None
     holders: list[str] | None = None
+    # Regular expressions, each of which the answer must match.
+    must_name: list[Search] = []
     note: str = ""
 
     @field_validator("cause")

@@ -32,6 +32,11 @@ class Reference(NamedTuple):
         return self.phase == "running" and idle_factor is not None and idle_factor < LOW_IDLE_FACTOR
 
     @property
+    def has_proven_deadlock(self) -> bool:
+        found = self.diagnosis
+        return found is not None and (found.cause, found.confidence) == ("deadlock", "confirmed")
+
+    @property
     def rule_of_thumb_fires(self) -> bool:
         return self.is_idle and bool(re.search("licen[sc]", self.logs, re.I))
 

@@ -77,6 +77,8 @@ def diagnosis_alone(settings: Settings) -> Subject:
         try:
             diagnosis = (await diagnose_jobs(service, [], with_menus=False)).diagnoses[0]
             found = from_diagnosis(diagnosis, report(diagnosis, service.wording))
+            proofs = (each.text for each in diagnosis.evidence)
+            found.claims = "\n".join([diagnosis.summary, *proofs, diagnosis.fix])
         except BwhyError as error:
             found = Answer(text=str(error), cause="undetermined", confidence="possible")
         return found.model_copy(update={"ran": service.ran, "seconds": time.perf_counter() - start})

@@ -38,6 +38,7 @@ class Summary(BaseModel):
     pass_k: Rate
     feature: Rate
     holders: Rate
+    named: Rate
     wrong_and_confident: Rate
     abstained: Rate
     grounded: Rate
@@ -94,6 +95,7 @@ def summarise(scores: Sequence[Score]) -> Summary:
         pass_k=Rate.among(all(outcomes) for outcomes in repeats.values()),
         feature=Rate.among(each.feature_right for each in scores),
         holders=Rate.among(each.holders_right for each in scores),
+        named=Rate.among(None if each.unnamed is None else not each.unnamed for each in scores),
         wrong_and_confident=Rate.among(each.wrong_and_confident for each in scores),
         abstained=Rate.among(each.abstained for each in scores),
         grounded=Rate.among(
@@ -156,6 +158,7 @@ def table_rows(report: Report) -> list[Row]:
             "  Baseline: rule of thumb": summary.baseline_rule_of_thumb,
             "Feature right": summary.feature,
             "Holders right": summary.holders,
+            "Names what it must": summary.named,
             "Wrong and confident": summary.wrong_and_confident,
             "Abstained": summary.abstained,
             "Figures grounded": summary.grounded,

@@ -14,6 +14,7 @@ import typer
 # Each command, and the module that holds the function of that name.
 COMMANDS = {
     "diagnose": "diagnose",
+    "pid": "diagnose",
     "demo": "diagnose",
     "job": "lookups",
     "jobs": "lookups",

@@ -1,4 +1,4 @@
-"""`bwhy diagnose` and `bwhy demo`."""
+"""`bwhy diagnose`, `bwhy pid` and `bwhy demo`."""
 
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -23,7 +23,7 @@ from bwhy_tools.report.outline import BRIEF
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 from bwhy_tools.service.causes import demos
 from bwhy_tools.service.core import Service
-from bwhy_tools.service.diagnose import diagnose_jobs
+from bwhy_tools.service.diagnose import diagnose_jobs, diagnose_process
 
 MAX_FULL_REPORTS = 3
 
@@ -58,6 +58,21 @@ def diagnose(
     """Say why a job is stuck, slow, pending or failed."""
     with started(lang, replay, no_probe, read_only) as service:
         _diagnose(service, jobs or [], Style(json, markdown, verbose))
+
+
+def pid(
+    process: Annotated[str, typer.Argument(metavar="PID", help="A process on this host.")],
+    json: JsonOption = False,
+    markdown: MarkdownOption = False,
+    verbose: VerboseOption = False,
+    lang: LangOption = None,
+    replay: ReplayOption = None,
+) -> None:
+    """Say what a process and its children wait for. Needs no scheduler."""
+    with started(lang, replay) as service:
+        with showing_progress(service.wording) as progress:
+            result = run(lambda: diagnose_process(service, process, progress))
+        _print_report(result.diagnoses[0], service.wording, Style(json, markdown, verbose))
 
 
 def demo(

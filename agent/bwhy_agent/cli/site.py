@@ -53,27 +53,31 @@ def capture(
     holder: Annotated[
         list[str] | None, typer.Option(help="With --truth: a holder. Repeatable.")
     ] = None,
+    must_name: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="With --truth: what an answer must name. Repeatable."),
+    ] = None,
     json: JsonOption = False,
     lang: LangOption = None,
     replay: ReplayOption = None,
     no_probe: NoProbeOption = False,
     read_only: ReadOnlyOption = False,
 ) -> None:
-    """Record all that can be seen of a job, for `--replay`. Takes about 30 s."""
-    if (truth or feature or holder) and truth not in cause_names():
+    """Record all that can be seen of a job, or of pid/PID, for `--replay`."""
+    if (truth or feature or holder or must_name) and truth not in cause_names():
         raise typer.BadParameter(f"choose one of {', '.join(cause_names())}", param_hint="--truth")
-    given = {"cause": truth, "feature": feature, "holders": holder}
+    given = {"cause": truth, "feature": feature, "holders": holder, "must_name": must_name}
     label = {"truth": {name: value for name, value in given.items() if value}} if truth else {}
     with started(lang, replay, no_probe, read_only) as service:
-        job_id = required_job_id(service, job)
+        typed = job or required_job_id(service, job)
         # The file is opened first, so that a bad path is not found after half a minute.
         with replacing(output) as file, showing_progress(service.wording) as progress:
-            recording = run(lambda: record(service, job_id, progress))
+            recording = run(lambda: record(service, typed, progress))
             json_module.dump(recording.model_dump(mode="json") | label, file, indent=1)
         counts = {"commands": len(recording.commands), "files": len(recording.files)}
         counts["objects"] = len(recording.objects)
         key = "report.captured_objects" if recording.objects else "report.captured"
         if json:
-            print(json_module.dumps({"job": job_id, "path": str(output), **counts}))
+            print(json_module.dumps({"job": recording.job, "path": str(output), **counts}))
         else:
             print(service.wording(say(key, path=output, **counts)))

@@ -3,6 +3,7 @@
 import re
 
 MASK = "[masked]"
+PRIVATE_KEY = "PRIVATE KEY-----"
 
 _SECRET_NAME = (
     r"(?:passw(?:or)?d|passphrase|secret|(?:api|access|private|secret)[_-]?key|token(?!s|i[sz])|密码)"

@@ -84,6 +84,7 @@ class Settings(BaseModel):
     license_messages: Paths = ()
 
     site_checks: Paths = ()
+    progress_counters: Paths = ()
     read_only: bool = False
     allowed_commands: Paths = ()
     read_roots: Paths = ()
@@ -92,6 +93,9 @@ class Settings(BaseModel):
 
     probe: bool = True
     probe_queue: str | None = None
+    probe_options: Words = ()
+    stacks: bool = True
+    inspect_seconds: Annotated[float, Field(ge=0.5, le=30)] = 3
 
     command_timeout: Seconds = 15
     probe_timeout: Seconds = 20

@@ -1,20 +1,29 @@
 """Reading and writing the files that people name."""
 
 import os
+import re
 import tempfile
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from bwhy_tools.base.errors import BwhyError, first_problem
 from bwhy_tools.base.wording import say
 
 Model = TypeVar("Model", bound=BaseModel)
 MAX_TEXT_MB = 1
+
+
+def _ignoring_case(pattern: object) -> object:
+    return f"(?i){pattern}" if isinstance(pattern, str) else pattern
+
+
+# A regular expression that a person has typed.
+Search = Annotated[re.Pattern[str], BeforeValidator(_ignoring_case)]
 
 
 def read_limited(path: Path, max_mb: int) -> bytes:

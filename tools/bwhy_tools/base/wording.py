@@ -25,6 +25,7 @@ CATALOGS = (
     "agent",
     "gangs",
     "sweep",
+    "inside",
 )
 MAX_VALUE_CHARS = 200
 HEAD_CHARS, TAIL_CHARS = 3000, 6000

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from bwhy_tools.base.wording import duration, say
 from bwhy_tools.checks.finding import Proof
+from bwhy_tools.checks.running.inside.result import Analysis
 from bwhy_tools.facts.history import CpuTrail
 from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES, Job, Phase
+from bwhy_tools.node.inspection import source_of
 from bwhy_tools.node.ps import ProcessSample
 
 # The scheduler's first usage figures arrive late, so a younger job always looks idle.
@@ -51,6 +53,18 @@ def assess(
     # A job that waited long has a low lifetime average, however hard it works now.
     is_outdated = seen.basis is Basis.LIFETIME and trail.has_just_moved(job)
     return seen._replace(pace=Pace.UNKNOWN) if is_outdated else seen
+
+
+def inspected(inside: Analysis) -> Activity:
+    cores = sum(each.got for each in inside.cpu.values())
+    is_starved = sum(each.wanted for each in inside.cpu.values()) >= 2 * BUSY_CORES
+    if cores >= BUSY_CORES:
+        pace = Pace.BUSY
+    else:
+        pace = Pace.SLOW if is_starved or inside.moves_data else Pace.IDLE
+    used, elapsed = round(cores * inside.seconds, 1), duration(inside.seconds)
+    text = say("fact.cpu_between", used=f"{used:g}", elapsed=elapsed, cores=float(cores))
+    return Activity(pace, Basis.TWO_SAMPLES, cores, Proof(text, source_of(", ".join(inside.cpu))))
 
 
 def _from_samples(job: Job, earlier: Job | None, samples: Sequence[ProcessSample]) -> Activity:

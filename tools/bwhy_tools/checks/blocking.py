@@ -71,7 +71,7 @@ def _idles(job: Job, held: float | None, trails: Trails) -> bool:
     return job.cpu_seconds is not None and job.cpu_seconds < IDLE_CORES * held
 
 
-def describe(holding: Holding, contest: Contest) -> Text:
+def describe(holding: Holding, contest: Contest, asker: str | None = None) -> Text:
     claim = holding.claim
     values = {
         "user": claim.seat.user,
@@ -91,7 +91,8 @@ def describe(holding: Holding, contest: Contest) -> Text:
         doing = say("blocking.flat", since=holding.flat_since)
     else:
         doing = say("blocking.idle_factor", idle=job.idle_factor)
-    text = say("blocking.holds", job=job.id, doing=doing, **values)
+    key = "blocking.yours" if job.user == asker else "blocking.holds"
+    text = say(key, job=job.id, doing=doing, **values)
     return say("blocking.idle", holds=text, count=len(contest.waiters)) if holding.is_idle else text
 
 

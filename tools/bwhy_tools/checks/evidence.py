@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from bwhy_tools.base.errors import Gap
-from bwhy_tools.base.wording import say
-from bwhy_tools.checks.activity import Activity, Pace, assess
+from bwhy_tools.base.wording import Text, first_few, say
+from bwhy_tools.checks.activity import Activity, Pace, assess, inspected
 from bwhy_tools.checks.finding import Proof
+from bwhy_tools.checks.running.inside.result import Analysis
 from bwhy_tools.facts.files import Entry
 from bwhy_tools.facts.history import Past
 from bwhy_tools.facts.host import Host, Queue, SharedResource, UserLimit
@@ -63,6 +64,7 @@ class Evidence:
     site_checks: "Sequence[SiteCheck]" = ()
     # True in a sweep, which reads no job's logs or processes, so that weaker leads count.
     is_bulk: bool = False
+    asker: str | None = None
     earlier_job: Job | None = None
     logs: tuple[LogReading, ...] = ()
     # Those in a folder that other jobs use too, which may be theirs.
@@ -76,6 +78,11 @@ class Evidence:
     neighbours: tuple[str, ...] | None = None
     hosts: tuple[Host, ...] = ()
     hosts_source: str = ""
+    # On an overloaded host: the other jobs there, and the hosts that have room.
+    jobs_beside: tuple[Job, ...] = ()
+    quieter_hosts: tuple[Host, ...] = ()
+    # What the inspector saw. Where it could not run, there are samples from `ps`.
+    inside: Analysis | None = None
     samples: tuple[ProcessSample, ...] = ()
     disk: Disk | None = None
     idle_folder: IdleFolder | None = None
@@ -86,6 +93,19 @@ class Evidence:
     past: Past = field(default_factory=Past)
     gaps: tuple[Gap, ...] = ()
     failed_checks: dict[str, Exception] = field(default_factory=dict)
+
+    def with_gaps(self, *gaps: Gap) -> Self:
+        known = {gap.source for gap in self.gaps}
+        return replace(self, gaps=(*self.gaps, *(gap for gap in gaps if gap.source not in known)))
+
+    @property
+    def why_to_keep_running(self) -> Text | None:
+        """Say what forbids any option that loses work."""
+        if self.inside and self.inside.work:
+            return self.inside.work[0]
+        if self.inside and self.inside.unseen_hosts:
+            return say("inside.gap.hosts", hosts=first_few(self.inside.unseen_hosts))
+        return None
 
     @property
     def gaps_of_failed_checks(self) -> list[Gap]:
@@ -99,6 +119,8 @@ class Evidence:
 
     @cached_property
     def activity(self) -> Activity:
+        if self.inside:
+            return inspected(self.inside)
         return assess(self.job, self.earlier_job, self.samples, self.past.trails.get(self.job.id))
 
     @property

@@ -1,6 +1,6 @@
 """What a check concludes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -14,6 +14,9 @@ class Confidence(StrEnum):
     CONFIRMED = "confirmed"  # direct proof
     LIKELY = "likely"  # an inference
     POSSIBLE = "possible"
+
+
+CONFIRMED, LIKELY, POSSIBLE = Confidence
 
 
 class Outlook(StrEnum):
@@ -58,6 +61,10 @@ class Finding:
     shared: Shared | None = None
     # Advice that fits this job better than its cause's.
     own_fix: Text | None = None
+    # A finer distinction than the cause, such as `lock-held`.
+    kind: str | None = None
+    # For the placeholders of its fix and prevention.
+    values: Mapping[str, object] = field(default_factory=dict)
 
     @property
     def topic(self) -> str:
@@ -69,13 +76,17 @@ class Finding:
 
     @property
     def fix(self) -> Text:
-        return self.own_fix or say(f"advice.{self.topic}.fix")
+        return self.own_fix or say(f"advice.{self.topic}.fix", **self.values)
 
     @property
     def statement(self) -> Text:
         """The summary, with how sure it is."""
         qualifier = "none" if self.cause == "undetermined" else self.confidence
         return say(f"confidence.{qualifier}", summary=self.summary)
+
+    @property
+    def is_about_a_working_job(self) -> bool:
+        return self.cause in ("healthy", "inefficient")
 
     @property
     def justifies_lost_work(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.checks import blocking
 from bwhy_tools.checks.blocking import Holding
 from bwhy_tools.checks.evidence import Evidence
@@ -49,14 +50,20 @@ def with_context(evidence: Evidence, finding: Finding) -> Finding:
         if any(wanted is contest.feature for _, _, wanted in cycle.links)
     ]
     others = [each for each in holdings if {j.id for j in each.claim.jobs} - {job.id}]
+    others.sort(key=lambda each: each.claim.seat.user != evidence.asker)
     texts = [blocking.describe_cycle(cycle) for cycle in cycles[:1]]
     if not texts:
-        texts = [blocking.describe(each, contest) for each in others[:MAX_HOLDERS_NAMED]]
+        named = others[:MAX_HOLDERS_NAMED]
+        texts = [blocking.describe(each, contest, evidence.asker) for each in named]
     proofs = [Proof(text, contest.feature.server or "") for text in texts]
     is_weighty = bool(cycles) or any(each.is_idle for each in others)
     position = 1 if is_weighty else len(finding.proofs)
+    holders = [each.claim.job for each in others if each.claim.job]
+    own = first_few([each.id for each in holders if each.user == evidence.asker], 3)
+    summary = say("summary.own_holder", summary=finding.summary, jobs=own)
     return replace(
         finding,
+        summary=summary if own else finding.summary,
         proofs=[*finding.proofs[:position], *proofs, *finding.proofs[position:]],
         variant=finding.variant or ("cycle" if cycles and cycles[0].is_closed else None),
     )

@@ -37,7 +37,10 @@ def is_working(evidence: Evidence) -> bool:
     if complaint and complaint[0].is_looping and not complaint[1].lines_since:
         return False
     is_runnable = len(evidence.samples) > 1 and evidence.waiting_on(Wait.NOTHING)
-    return evidence.busy or bool(is_runnable)
+    is_starved = evidence.inside and any(
+        each.wanted >= 0.5 for each in evidence.inside.cpu.values()
+    )
+    return evidence.busy or bool(is_runnable or is_starved)
 
 
 def server_features(evidence: Evidence) -> list[Feature]:
@@ -53,6 +56,12 @@ def queued_features(evidence: Evidence) -> list[Feature]:
     queued = [each for each in server_features(evidence) if own_seats(evidence, each.waiters)]
     programs = evidence.programs
     return sorted(queued, key=lambda each: not evidence.messages.asks_for(programs, each.name))
+
+
+def may_be_queued(evidence: Evidence) -> bool:
+    """Tell whether a request that a server lists could be this job's."""
+    has_no_socket = evidence.inside is not None and evidence.inside.has_license_socket is False
+    return bool(queued_features(evidence)) and not has_no_socket
 
 
 def features_in_message(evidence: Evidence, trail: Trail) -> list[Feature]:

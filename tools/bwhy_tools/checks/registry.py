@@ -9,7 +9,15 @@ from bwhy_tools.checks import cite, failed, pending, state
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Confidence, Finding
 from bwhy_tools.checks.license_context import with_context
-from bwhy_tools.checks.running import blocked, host, license_server, license_wait, progress, storage
+from bwhy_tools.checks.running import (
+    blocked,
+    host,
+    inspected,
+    license_server,
+    license_wait,
+    progress,
+    storage,
+)
 from bwhy_tools.checks.site_checks import check_site_rules
 from bwhy_tools.facts.job import Phase
 
@@ -44,6 +52,15 @@ CHECKS: dict[str, tuple[Check, ...]] = {
         host.check_host_overload,
         progress.check_healthy,
     ),
+    # The inspector sees all that `ps` does. Logs and host figures still add to it.
+    "inspected": (
+        license_server.check_license_server,
+        license_wait.check_license_wait,
+        check_site_rules,
+        host.check_memory_pressure,
+        host.check_host_overload,
+        inspected.check_inside,
+    ),
     "pending": (check_site_rules, pending.check_pending),
     "failed": (check_site_rules, failed.check_failed),
     "gang": (_check_gang,),
@@ -69,9 +86,11 @@ def findings(evidence: Evidence) -> list[Finding]:
 
 
 def _checked(evidence: Evidence) -> list[Finding]:
-    checks = CHECKS[_FAMILIES.get(evidence.job.phase, "stated")]
-    ranks = list(Confidence)
-    return sorted(_run(checks, evidence), key=lambda finding: ranks.index(finding.confidence))
+    family = _FAMILIES.get(evidence.job.phase, "stated")
+    is_inspected = family == "running" and evidence.inside is not None
+    found = _run(CHECKS["inspected" if is_inspected else family], evidence)
+    found.sort(key=lambda finding: list(Confidence).index(finding.confidence))
+    return inspected.reconciled(found) if is_inspected else found
 
 
 def _run(checks: Sequence[Check], evidence: Evidence) -> list[Finding]:

@@ -17,6 +17,9 @@ def license_note(evidence: Evidence, finding: Finding) -> tuple[Text, bool] | No
         return None
     if evidence.busy:
         return say("ruled_out.license_computing"), True
+    has_no_socket = evidence.inside and evidence.inside.has_license_socket is False
+    if has_no_socket and not license_figures.latest_complaint(evidence):
+        return say("ruled_out.license_no_socket"), True
     if queued := license_figures.queued_features(evidence):
         return say("ruled_out.license_queue_disputed", feature=queued[0].name), False
     if complaint := license_figures.latest_complaint(evidence):
@@ -48,6 +51,8 @@ def ruled_out(evidence: Evidence, found: list[Finding]) -> list[Text]:
     if evidence.disk and not evidence.disk.full:
         cleared["disk-full"] = cite.disk_space(evidence.disk).text
     if evidence.workers and all(wait_of(each) is not Wait.STORAGE for each in evidence.workers):
+        cleared["io-hang"] = say("ruled_out.no_blocked_process")
+    if evidence.inside and not any(each.waits_for_disk for each in evidence.inside.cpu.values()):
         cleared["io-hang"] = say("ruled_out.no_blocked_process")
     return [about(cause, why) for cause, why in cleared.items() if cause not in suspected]
 

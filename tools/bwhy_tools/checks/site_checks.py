@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
-from bwhy_tools.base.user_files import read_model
+from bwhy_tools.base.user_files import Search, read_model
 from bwhy_tools.base.wording import Verbatim, say
 from bwhy_tools.checks import cite, state
 from bwhy_tools.checks.finding import Confidence, Finding, Proof
@@ -18,13 +18,6 @@ if TYPE_CHECKING:
 
 RECENT_LINES = 20
 _PHASES = {"running": {Phase.RUNNING}, "pending": WAITING, "failed": {Phase.FAILED}}
-
-
-def _ignoring_case(pattern: object) -> object:
-    return f"(?i){pattern}" if isinstance(pattern, str) else pattern
-
-
-Search = Annotated[re.Pattern[str], BeforeValidator(_ignoring_case)]
 
 
 class SiteCheck(BaseModel):

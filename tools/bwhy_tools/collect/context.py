@@ -4,12 +4,15 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.license_context import related_features
+from bwhy_tools.checks.running.host import is_overloaded
+from bwhy_tools.collect.destinations import quieter_hosts
 from bwhy_tools.facts.history import Past
-from bwhy_tools.facts.job import WAITING, Job
+from bwhy_tools.facts.host import same_host
+from bwhy_tools.facts.job import WAITING, Job, Phase
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.licenses.claims import JobIndex
 from bwhy_tools.logs.find import working_folder
@@ -54,6 +57,21 @@ async def with_holders(sources: Sources, evidence: Evidence, feature: Feature) -
     rivals = {job.id for seat in feature.waiters for job in index.candidates(seat)}
     involved = dict.fromkeys([evidence.job.id, *holders, *sorted(rivals)])
     return replace(evidence, holders_jobs=[jobs[job_id] for job_id in involved])
+
+
+async def with_company(sources: Sources, evidence: Evidence) -> Evidence:
+    """For a job on an overloaded host: who else is there, and where there is room."""
+    job = evidence.job
+    listed, quieter = await both(or_gap(sources.jobs_of(None)), quieter_hosts(sources, job))
+    crowded = [host.name for host in evidence.hosts if is_overloaded(host)][:1]
+    others = [
+        other
+        for other in (() if isinstance(listed, Gap) else listed)
+        if other.id != job.id and other.phase is Phase.RUNNING
+        if sources.access.may_see(other.user)
+        if any(same_host(host, name) for host in other.hosts for name in crowded)
+    ]
+    return replace(evidence, jobs_beside=tuple(others), quieter_hosts=tuple(quieter))
 
 
 async def with_past(sources: Sources, evidence: Evidence, feature: Feature | None) -> Evidence:

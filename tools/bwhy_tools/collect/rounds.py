@@ -3,17 +3,20 @@
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from typing import TypeVar
 
 from bwhy_tools.base.concurrency import both, gather, off_the_loop, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
-from bwhy_tools.base.progress import Progress, no_progress
-from bwhy_tools.base.wording import Text, say
+from bwhy_tools.base.progress import Progress
+from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.finding import Confidence, Finding
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.checks.site_checks import load_site_checks
-from bwhy_tools.collect.context import shares_folder, with_holders, with_past
+from bwhy_tools.collect.context import shares_folder, with_company, with_holders, with_past
 from bwhy_tools.collect.gang import collect_gang
+from bwhy_tools.collect.inside import look_inside
 from bwhy_tools.collect.logs import read_logs, with_logs
 from bwhy_tools.collect.pending import PendingContextReader
 from bwhy_tools.facts.files import Log
@@ -27,52 +30,79 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
+class Depth(Enum):
+    ENOUGH = auto()  # stop at the first round that settles the cause
+    BEFORE_A_LOSS = auto()  # and look inside even then, at the cost of a probe job
+    EVERYTHING = auto()
+
+
 async def collect(
-    sources: Sources, job: Job, progress: Progress, everything: bool = False
+    sources: Sources, job: Job, progress: Progress, depth: Depth = Depth.ENOUGH
 ) -> Evidence:
     scheduler = sources.scheduler_of(job.id)
     if not isinstance(scheduler, GangScheduler):
-        return await Collector(sources, job, progress).collect(everything)
+        return await Collector(sources, job, progress, depth).collect()
     await progress(say("progress.survey", job=job.id))
-    return await with_past(sources, await collect_gang(sources, scheduler, job, everything), None)
+    evidence = await collect_gang(sources, scheduler, job, depth is Depth.EVERYTHING)
+    return await with_past(sources, evidence, None)
 
 
 class Collector:
-    def __init__(self, sources: Sources, job: Job, progress: Progress = no_progress):
+    def __init__(self, sources: Sources, job: Job, progress: Progress, depth: Depth):
         self._sources = sources
         self._progress = progress
+        self._depth = depth
         site_checks = load_site_checks(sources.settings.site_checks)
-        self._evidence = Evidence(job, sources.messages, site_checks, gaps=job.gaps)
-        self._may_probe = True
+        asker = sources.site.user
+        self._evidence = Evidence(job, sources.messages, site_checks, asker=asker, gaps=job.gaps)
+        self._may_probe = bool(job.hosts) and job.phase not in FINISHED
+        self._has_tried_inside = False
+        self._waits = 0
         self._shares_folder = job.shares_folder
 
-    async def collect(self, everything: bool = False) -> Evidence:
-        """Stop at the first round that settles the cause, unless `everything` is wanted."""
+    async def collect(self) -> Evidence:
         self._evidence = await with_past(self._sources, self._evidence, None)
-        for collect_round in self._rounds(everything):
+        for collect_round in self._rounds():
             log.debug("Job %s: round %s", self._job.id, collect_round.__name__.strip("_"))
             await collect_round()
-            if not everything and self._is_running and findings(self._evidence)[0].settled:
+            if self._depth is not Depth.EVERYTHING and self._is_running and self._finding.settled:
                 break
-        finding = findings(self._evidence)[0]
+        # A cause that is settled may still hold for only one branch of the job.
+        if not self._has_tried_inside:
+            await self._inspect(may_queue=self._depth is Depth.BEFORE_A_LOSS)
+        return await self._with_context(self._finding)
+
+    def _rounds(self) -> Sequence[Callable[[], Awaitable[None]]]:
+        running = [
+            self._first_look,
+            self._read_hosts,
+            self._inspect,
+            self._probe,
+            self._second_sample,
+        ]
+        also = running if self._depth is Depth.EVERYTHING else []
+        if self._job.phase in WAITING:
+            return [self._read_pending_context, *also]
+        if self._job.phase is Phase.FAILED:
+            return [self._read_remains, *also]
+        if self._is_running or also:
+            return running
+        if self._job.phase is Phase.OUT_OF_CONTACT:
+            return [self._read_hosts, self._read_logs]
+        return [self._read_hosts] if self._job.phase is Phase.SUSPENDED_BY_SYSTEM else []
+
+    async def _with_context(self, finding: Finding) -> Evidence:
+        if finding.cause == "host-overload":
+            return await with_company(self._sources, self._evidence)
         if finding.cause != "license-wait" or finding.feature is None:
             return self._evidence
         if finding.feature.checkouts:
             self._evidence = await with_holders(self._sources, self._evidence, finding.feature)
         return await with_past(self._sources, self._evidence, finding.feature)
 
-    def _rounds(self, everything: bool) -> Sequence[Callable[[], Awaitable[None]]]:
-        running = [self._first_look, self._read_hosts, self._probe, self._second_sample]
-        also = running if everything else []
-        if self._job.phase in WAITING:
-            return [self._read_pending_context, *also]
-        if self._job.phase is Phase.FAILED:
-            return [self._read_remains, *also]
-        if self._is_running or everything:
-            return running
-        if self._job.phase is Phase.OUT_OF_CONTACT:
-            return [self._read_hosts, self._read_logs]
-        return [self._read_hosts] if self._job.phase is Phase.SUSPENDED_BY_SYSTEM else []
+    @property
+    def _finding(self) -> Finding:
+        return findings(self._evidence)[0]
 
     @property
     def _job(self) -> Job:
@@ -133,9 +163,10 @@ class Collector:
     async def _read_licenses(self) -> None:
         query = self._sources.licenses
         job_env, _ = await both(
-            self._attempt(self._sources.license_variables(self._job)), query.ask(query.servers())
+            self._attempt(self._sources.license_variables(self._job)),
+            query.ask(query.servers(), self._waits),
         )
-        licenses = await query.ask(query.servers(job_env))
+        licenses = await query.ask(query.servers(job_env), self._waits)
         self._note(*licenses.gaps)
         self._evidence = replace(self._evidence, licenses=licenses)
 
@@ -165,10 +196,22 @@ class Collector:
         ]
         self._evidence = replace(self._evidence, hosts=tuple(own), hosts_source=table.source)
 
+    async def _inspect(self, may_queue: bool = True) -> None:
+        self._has_tried_inside = True
+        if not (self._is_running and self._may_probe and self._sources.settings.may_probe):
+            return
+        job = self._job
+        await self._progress(say("progress.probe", job=job.id, host=first_few(list(job.hosts), 3)))
+        self._evidence = await look_inside(self._sources, self._evidence, may_queue)
+        if self._evidence.inside:
+            await self._read_again()
+        # A probe that found no slot has used up the patience for `ps` too.
+        elif any(gap.why.key == "gap.probe_pending" for gap in self._evidence.gaps):
+            self._may_probe = False
+
     async def _probe(self) -> None:
         job = self._job
-        if not job.hosts or job.phase in FINISHED:
-            self._may_probe = False
+        if self._evidence.inside or not self._may_probe:
             return
         if why_not := self._why_not_probe():
             self._may_probe = False
@@ -186,8 +229,7 @@ class Collector:
             return say("gap.probes_off")
         needs_a_slot = self._sources.batch.probes.needs_a_slot
         for host in self._evidence.hosts:
-            is_open = host.accepts_jobs if needs_a_slot else host.reachable
-            if same_host(host.name, self._job.hosts[0]) and is_open is False:
+            if same_host(host.name, self._job.hosts[0]) and host.is_shut(needs_a_slot):
                 return say("gap.host_closed", status=host.status)
         return None
 
@@ -204,17 +246,33 @@ class Collector:
             self._evidence = replace(self._evidence, disk=disk)
 
     async def _second_sample(self) -> None:
+        if inside := self._evidence.inside:
+            if inside.too_early_by and self._finding.confidence is Confidence.POSSIBLE:
+                await self._wait(inside.too_early_by)
+                await self._read_again()
+                await self._inspect()
+            return
         if self._job.phase in FINISHED or await self._history_stands_in():
             return
-        site, samples = self._sources.site, self._evidence.samples
+        samples = self._evidence.samples
         first = samples[0].at if samples else self._job.seen_at
-        wait = self._sources.settings.sample_interval - (site.now() - first).total_seconds()
-        if wait > 0:
-            await self._progress(say("progress.waiting", job=self._job.id, seconds=round(wait)))
-            await site.sleep(wait)
-        await self._progress(say("progress.second_sample", job=self._job.id))
-        work = [self._reread_job(), self._read_logs()]
+        passed = (self._sources.site.now() - first).total_seconds()
+        await self._wait(self._sources.settings.sample_interval - passed)
+        work = [self._read_again()]
         await gather([*work, self._sample_processes()] if self._may_probe else work)
+
+    async def _wait(self, seconds: float) -> None:
+        if seconds > 0:
+            await self._progress(say("progress.waiting", job=self._job.id, seconds=round(seconds)))
+            await self._sources.site.sleep(seconds)
+        await self._progress(say("progress.second_sample", job=self._job.id))
+
+    async def _read_again(self) -> None:
+        """While we waited, the job may have ended, written more, or been given its seat."""
+        self._waits += 1
+        work = [self._reread_job(), self._read_logs()]
+        # The servers may be slow, and a job that computes waits for no seat.
+        await gather(work if self._evidence.busy else [*work, self._read_licenses()])
 
     async def _history_stands_in(self) -> bool:
         """With the CPU known to be flat, a second look at the processes need not wait."""
@@ -244,6 +302,4 @@ class Collector:
             return None
 
     def _note(self, *gaps: Gap) -> None:
-        known = {gap.source for gap in self._evidence.gaps}
-        new = tuple(gap for gap in gaps if gap.source not in known)
-        self._evidence = replace(self._evidence, gaps=self._evidence.gaps + new)
+        self._evidence = self._evidence.with_gaps(*gaps)

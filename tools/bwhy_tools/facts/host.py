@@ -33,6 +33,10 @@ class Host(NamedTuple):
     def load_per_core(self) -> float | None:
         return self.load / self.cores if self.load is not None and self.cores else None
 
+    def is_shut(self, needs_a_slot: bool) -> bool:
+        """Tell whether a probe is known to have no way in."""
+        return (self.accepts_jobs if needs_a_slot else self.reachable) is False
+
 
 class HostTable(NamedTuple):
     hosts: dict[str, Host]

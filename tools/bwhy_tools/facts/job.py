@@ -149,6 +149,7 @@ class Job(NamedTuple):
     asked_hosts: tuple[str, ...] = ()
     requested_mem_mb: float | None = None
     mem_limit_mb: float | None = None
+    request_may_be_limit: bool = False  # the scheduler can end it at the memory that it asked for
     run_limit_seconds: float | None = None
     cpu_limit_seconds: float | None = None
     selected_mem_mb: float | None = None  # what a host must have, without reserving it
@@ -177,6 +178,10 @@ class Job(NamedTuple):
     def id_numbers(self) -> list[str]:
         """Its own number, and then its index if it is one of several."""
         return re.findall(r"\d+", self.id)
+
+    @property
+    def memory_ceiling_mb(self) -> float | None:
+        return self.mem_limit_mb or (self.requested_mem_mb if self.request_may_be_limit else None)
 
     @property
     def pending_seconds(self) -> float | None:

@@ -42,10 +42,12 @@ class LicenseQuery:
             ]
         )
 
-    async def ask(self, servers: list[Server]) -> Licenses:
+    async def ask(self, servers: list[Server], waits: int = 0) -> Licenses:
+        """After each wait, which `waits` counts, the servers are asked anew."""
         if not servers:
             return Licenses(gaps=(Gap("lmstat", say("gap.no_license_servers")),))
-        answers = await gather(or_gap(self._shared(server)) for server in servers[:MAX_SERVERS])
+        asked = servers[:MAX_SERVERS]
+        answers = await gather(or_gap(self._shared(server, waits)) for server in asked)
         statuses = [answer for answer in answers if isinstance(answer, ServerStatus)]
         gaps = [answer for answer in answers if isinstance(answer, Gap)]
         gaps += [
@@ -76,8 +78,8 @@ class LicenseQuery:
             return _PROGRAMS[manager][0]
         return next((argv for argv in _PROGRAMS[manager] if self._site.has_program(argv[0])), None)
 
-    async def _shared(self, server: Server) -> ServerStatus:
-        return await self._once.get(server, lambda: self._ask_one(server))
+    async def _shared(self, server: Server, waits: int) -> ServerStatus:
+        return await self._once.get((server, waits), lambda: self._ask_one(server))
 
     async def _ask_one(self, server: Server) -> ServerStatus:
         query = Command(["-a", "-c", server.address], self._settings.command_timeout)

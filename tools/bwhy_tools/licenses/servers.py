@@ -45,3 +45,9 @@ def distinct(servers: Iterable[Server]) -> list[Server]:
     for server in servers:
         first_spelling.setdefault((server.manager, server.address.lower()), server)
     return list(first_spelling.values())
+
+
+def endpoints(addresses: Iterable[str]) -> list[tuple[int, str]]:
+    """List each port and host. FlexNet's first port is meant where none is given."""
+    pairs = (pair for each in addresses for pair in re.findall(r"(\d*)@([\w.-]+)", each))
+    return [(int(port or 27000), host) for port, host in pairs]

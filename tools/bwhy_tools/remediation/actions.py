@@ -76,6 +76,7 @@ _NOTHING = _fixed("nothing_lost")
 _KINDS = (
     ActionKind(name="wait", loses_work=False, cost=_NOTHING, form=Form.ADVICE),
     ActionKind(name="free-space", loses_work=False, cost=_NOTHING, form=Form.ADVICE),
+    ActionKind(name="free-own-seat", loses_work=False, cost=_NOTHING, form=Form.ADVICE),
     ActionKind(name="mend-script", loses_work=False, cost=_NOTHING, form=Form.ADVICE),
     ActionKind(name="answer", loses_work=False, cost=_NOTHING, form=Form.ADVICE),
     ActionKind(name="ask-holders", loses_work=False, cost=_fixed("message"), form=Form.TO_HOLDERS),

@@ -50,9 +50,10 @@ async def options_for(sources: Sources, evidence: Evidence, found: list[Finding]
     kinds = list(finding.options)
     if "manifest" not in kinds and any("manifest" in each.options for each in others):
         kinds.insert(1, "manifest")
+    may_lose_work = finding.justifies_lost_work and not evidence.why_to_keep_running
     options = []
     for kind in kinds:
-        if action_kind(kind).loses_work and not finding.justifies_lost_work:
+        if action_kind(kind).loses_work and not may_lose_work:
             continue
         if option := await _option(action_kind(kind), sources, evidence, finding):
             options.append(option)
@@ -102,17 +103,11 @@ async def options_for_blocking_job(sources: Sources, job: Job, why: Text) -> lis
     """List what can be done about a job that is in other jobs' way."""
     if sources.settings.read_only:
         return []
-    message = say("message.owner", user=job.user, why=why)
-    options = [
-        Option("wait", say("option.wait"), say("cost.nothing_lost")),
-        Option(
-            "ask-holders",
-            say("option.ask-holders", users=job.user),
-            say("cost.message"),
-            [],
-            message,
-        ),
-    ]
+    options = [Option("wait", say("option.wait"), say("cost.nothing_lost"))]
+    if job.user != sources.site.user:
+        title = say("option.ask-holders", users=job.user)
+        message = say("message.owner", user=job.user, why=why)
+        options.append(Option("ask-holders", title, say("cost.message"), message=message))
     for kind in ("requeue", "kill"):
         option = await option_of(Change(kind), sources, job, None)
         if option.steps and may_run(sources, job, kind):
@@ -135,6 +130,9 @@ def _ask_holders(sources: Sources, job: Job, finding: Finding) -> Option:
     # With seats free, the holders are not what is in the way.
     if feature is None or not users or not feature.full:
         return _ask_admin(sources, job, finding)
+    users = [user for user in users if user != sources.site.user]
+    if not users:
+        return Option("free-own-seat", say("option.free-own-seat"), say("cost.nothing_lost"))
     message = say(
         "message.holders",
         users=first_few(users),

@@ -7,9 +7,9 @@ from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.pending.figures import usable_hosts
+from bwhy_tools.collect.destinations import largest_memory, other_queue, quieter_hosts
 from bwhy_tools.facts.change import Change
 from bwhy_tools.facts.job import Ending, Job
-from bwhy_tools.remediation.destinations import largest_memory, other_queue, quieter_host
 from bwhy_tools.sources.cache import Sources
 
 # Fills in a change. None: it would not help, or its value is unknown.
@@ -39,8 +39,8 @@ async def if_hosts_are_named(change: Change, sources: Sources, evidence: Evidenc
 
 
 async def a_quieter_host(change: Change, sources: Sources, evidence: Evidence) -> Change | None:
-    host = await quieter_host(sources, evidence.job)
-    return change._replace(host=host) if host else None
+    hosts = await quieter_hosts(sources, evidence.job)
+    return change._replace(host=hosts[0].name) if hosts else None
 
 
 async def another_queue(change: Change, sources: Sources, evidence: Evidence) -> Change | None:

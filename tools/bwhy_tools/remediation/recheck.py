@@ -4,7 +4,7 @@ from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.registry import findings
-from bwhy_tools.collect.rounds import collect
+from bwhy_tools.collect.rounds import Depth, collect
 from bwhy_tools.collect.snapshot import take_snapshot
 from bwhy_tools.facts.job import Job
 from bwhy_tools.remediation.actions import action_kind, may_run
@@ -31,17 +31,21 @@ async def recheck(sources: Sources, menu: Menu, action: Action, progress: Progre
     if menu.cause is None or not kind.loses_work:
         return job
 
-    evidence = await collect(sources, job, progress)
+    evidence = await collect(sources, job, progress, Depth.BEFORE_A_LOSS)
     finding = findings(evidence)[0]
     _require_same_run(menu.job, evidence.job)
     if menu.cause in BLOCKING_CAUSES:
-        is_working = evidence.busy or evidence.advancing_log or finding.cause == "healthy"
+        # From inside, "healthy" is also said of a process that merely sleeps.
+        seems_healthy = finding.cause == "healthy" and not evidence.inside
+        is_working = evidence.busy or evidence.advancing_log or seems_healthy
         is_as_it_was = not is_working and await _still_blocks(sources, job, menu.cause)
     else:
         is_as_it_was = finding.cause == menu.cause and finding.justifies_lost_work
     if not is_as_it_was:
         now = finding.statement
         raise BwhyError(say("refusal.other_cause", job=job.id, now=now))
+    if why := evidence.why_to_keep_running:
+        raise BwhyError(say("refusal.other_cause", job=job.id, now=why))
     return evidence.job
 
 

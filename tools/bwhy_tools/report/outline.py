@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from bwhy_tools.base.wording import Wording, duration, first_few, one_line, say, size
+from bwhy_tools.base.wording import Text, Wording, duration, first_few, one_line, say, size
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis, ProofInfo
 from bwhy_tools.results.lookups import JobInfo
@@ -27,6 +27,7 @@ class Outline(NamedTuple):
     header: list[tuple[str, str]]
     summary: str
     evidence: list[ProofInfo]
+    waits: list[tuple[int, str]]  # each line with its depth
     notes: list[Note]
     fix: str
     prevention: list[str]
@@ -57,6 +58,7 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
         header=header,
         summary=diagnosis.summary,
         evidence=diagnosis.evidence[:items],
+        waits=_waits(diagnosis, wording, items),
         notes=[note for note in notes if note.items],
         fix=diagnosis.fix,
         prevention=diagnosis.prevention,
@@ -64,6 +66,21 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
         menu=diagnosis.menu,
         verbose=items is None,
     )
+
+
+def _waits(diagnosis: Diagnosis, wording: Wording, items: int | None) -> list[tuple[int, str]]:
+    """A job that simply works waits for nothing worth a drawing."""
+    waits = diagnosis.waits
+    is_working = diagnosis.cause in ("healthy", "inefficient", "busy-hang")
+    is_waiting = not is_working or diagnosis.kind in ("turn", "waiting")
+    if len(waits) < 2 or not (is_waiting or items is None):
+        return []
+    shown = waits if items is None else waits[: 2 * items]
+    line = wording.label("waits.line")
+    lines = [(each.depth, line.format(who=each.who, what=each.waits_for)) for each in shown]
+    if rest := len(waits) - len(shown):
+        lines.append((waits[len(shown)].depth, wording(say("unit.more", count=rest))))
+    return lines
 
 
 def cache_note(age_seconds: float | None, wording: Wording) -> list[str]:
@@ -125,7 +142,25 @@ def _header(job: JobInfo, wording: Wording) -> list[tuple[str, str]]:
             "ended": ended,
             **({"final_usage": lines["usage"]} if "usage" in lines else {"request": request}),
         }
+    lines |= _as_submitted(job)
     return [(wording.label(f"header.{key}"), wording(value)) for key, value in lines.items()]
+
+
+def _as_submitted(job: JobInfo) -> dict[str, Text]:
+    """Leave out what the scheduler does not give."""
+    limits = []
+    if job.run_limit_seconds:
+        limits.append(say("header.run_limit", time=duration(job.run_limit_seconds)))
+    if job.mem_limit_mb:
+        limits.append(say("header.memory_limit", mem=size(job.mem_limit_mb)))
+    elif job.requested_mem_mb and job.pending_seconds is None:
+        limits.append(say("header.memory_asked", mem=size(job.requested_mem_mb)))
+    parts = {
+        "limits": limits,
+        "command": one_line(job.command or "", 64),
+        "folder": one_line(job.cwd or "", 64),
+    }
+    return {key: say("unit.list", items=value) for key, value in parts.items() if value}
 
 
 def by_cause(result: Diagnoses, wording: Wording, width: int = 200) -> list[str]:

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.padding import Padding
 from rich.segment import Segment
 from rich.style import Style
 from rich.table import Table
 from rich.text import Text
+from rich.tree import Tree
 
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report.outline import BRIEF, by_cause, outline, prompt_of
@@ -53,6 +55,9 @@ def _parts(diagnosis: Diagnosis, wording: Wording, verbose: bool) -> Iterator[Re
         Text.assemble(proof.text, (f"\n[{proof.source}]" if verbose else "", "dim"))
         for proof in shown.evidence
     )
+    if shown.waits:
+        yield Text(wording.label("waits.title"))
+        yield Padding(_tree(shown.waits), (0, 0, 0, 2))
     for note in shown.notes:
         yield Text(note.label)
         yield _bullets(Text(item) for item in note.items)
@@ -65,6 +70,16 @@ def _parts(diagnosis: Diagnosis, wording: Wording, verbose: bool) -> Iterator[Re
     if shown.actions:
         yield heading("report.options")
         yield menu(shown.actions, verbose)
+
+
+def _tree(lines: list[tuple[int, str]]) -> Group:
+    roots: list[Tree] = []
+    branch: list[Tree] = []
+    for depth, text in lines:
+        node = Tree(Prose(text, overflow="fold"), guide_style="dim")
+        (branch[depth - 1].children if depth else roots).append(node)
+        branch[depth:] = [node]
+    return Group(*roots)
 
 
 def overview(result: Diagnoses, wording: Wording) -> Group:

@@ -32,13 +32,31 @@ class OtherFault(JsonModel):
     fix: str
 
 
+class WaitInfo(JsonModel):
+    who: str
+    waits_for: str
+    depth: int = Field(description="It is waited for by the nearest earlier entry that is one less")
+    host: str | None
+    pid: int | None
+    job: str | None
+
+
+class ProgressInfo(JsonModel):
+    done: float
+    total: float | None
+    seconds_left: float | None
+
+
 class Diagnosis(JsonModel):
     job: str
     state: str
     cause: str
+    kind: str | None = Field(description="A finer distinction within the cause")
     confidence: Literal["confirmed", "likely", "possible"]
     summary: str
     evidence: list[ProofInfo]
+    waits: list[WaitInfo] = Field(description="Who waits for what, as a tree")
+    progress: ProgressInfo | None
     alternatives: list[str] = Field(description="Other causes that some of the evidence fits")
     also: list[OtherFault] = Field(description="What else is wrong, besides the cause")
     ruled_out: list[str]

@@ -16,7 +16,7 @@ from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.facts.licenses import ServerStatus
 from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.node.ps import Process
-from bwhy_tools.site import Output, Site
+from bwhy_tools.site import Command, Output, Site
 
 if TYPE_CHECKING:
     from bwhy_tools.facts.gang import Survey
@@ -35,10 +35,34 @@ class Probe(NamedTuple):
 
     argv: Sequence[str]
     gist: str | None = None  # as a command's. None: every word counts
+    name: str | None = None  # stands for its first word in reports
+    seconds: float = 0  # that it takes by design, on top of the time limit for probes
+    redact: Callable[[str], str] | None = None  # as a command's
+
+    def source(self, place: str) -> str:
+        return f"{self.name or self.argv[0]} @ {place}"
+
+    def command(self, argv: Sequence[str], launcher_gist: str, settings: Settings) -> Command:
+        """Complete the launcher's line that carries this probe."""
+        return Command(
+            argv,
+            settings.probe_timeout + self.seconds,
+            MAX_PROBE_BYTES,
+            redact=self.redact,
+            gist=self.gist_behind(launcher_gist),
+        )
 
     def gist_behind(self, launcher_gist: str) -> str:
         words = (re.escape(word).join(["'?", "'?"]) for word in self.argv)
         return f"{launcher_gist}|{self.gist or ' '.join(words) + '$'}"
+
+
+class Way(NamedTuple):
+    """One way to run a probe on a job's host."""
+
+    program: str
+    run: Callable[[Job, Probe, str], Awaitable[Output]]
+    needs_a_slot: bool = False
 
 
 class JobChange(NamedTuple):
@@ -140,6 +164,12 @@ class Prober(Protocol):
     def wrapper_selection(self) -> Sequence[str]:
         """Options that make `ps` list the wrappers that do not belong to the job's user."""
 
+    def marks_of(self, job: Job) -> Mapping[str, str]:
+        """Give the variables by which this job's processes are known."""
+
+    def ways_in(self, job: Job) -> list[Way]:
+        """List the ways onto this job's hosts that the site has, the best first."""
+
     async def run(self, job: Job, probe: Probe, host: str | None = None) -> Output:
         """Run on one of the job's hosts, by default the first."""
 
@@ -221,6 +251,9 @@ class BackEnd(NamedTuple):
     proved_by: str | None = None
     read_request: Callable[[Sequence[str]], JobChange | Submission | None] | None = None
     launcher: Launcher | None = None
+    # The variables that tell to which job a process belongs, and the job that they name.
+    job_variables: Sequence[str] = ()
+    job_with: Callable[[Mapping[str, str]], str | None] = lambda variables: None
     query_env: Mapping[str, str | None] = MappingProxyType({})
     # Names the file that every user's own commands read, given the environment.
     public_file: Callable[[Mapping[str, str]], str] | None = None

@@ -50,6 +50,14 @@ def as_words(launcher: Sequence[str], command: Sequence[str]) -> list[str]:
     return [*launcher, "/bin/sh", "-c", f"exec {line}"]
 
 
+def without_options(launcher: Sequence[str], command: Sequence[str]) -> list[str]:
+    """For a launcher that looks for its own options among all the words, as lsrun does."""
+    for word in command:
+        if word.startswith("-"):
+            raise _not_launched(command, say("gap.unsafe_word", word=word))
+    return behind_prefix(launcher, command)
+
+
 def behind_prefix(prefix: Sequence[str], arguments: Sequence[str]) -> list[str]:
     """For a site's own launcher, whose quoting is unknown, so that only plain words may pass."""
     for word in arguments:

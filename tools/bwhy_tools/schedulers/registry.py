@@ -20,6 +20,9 @@ LAUNCHERS = {each.launcher.program: each.launcher for each in BACK_ENDS if each.
 QUERY_ENV = {name: value for each in BACK_ENDS for name, value in each.query_env.items()}
 
 
+JOB_VARIABLES = [name for each in BACK_ENDS for name in each.job_variables]
+
+
 def _owner_of(job_id: str) -> BackEnd:
     return next((each for each in BACK_ENDS if each.is_own_id(job_id)), BACK_ENDS[0])
 
@@ -27,6 +30,11 @@ def _owner_of(job_id: str) -> BackEnd:
 def parse_job_id(typed: str) -> str:
     """Return the id in its plain form. Raises `UsageError`."""
     return _owner_of(typed).parse_id(typed)
+
+
+def job_with(variables: Mapping[str, str]) -> str | None:
+    """Name the job of a process that has these variables."""
+    return next(filter(None, (each.job_with(variables) for each in BACK_ENDS)), None)
 
 
 def read_request(argv: Sequence[str]) -> JobChange | Submission | None:

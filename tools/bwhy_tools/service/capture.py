@@ -4,9 +4,10 @@ from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.settings import RECORDED_SETTINGS
-from bwhy_tools.collect.rounds import collect
+from bwhy_tools.collect.destinations import other_queue
+from bwhy_tools.collect.process_tree import PREFIX, collect_tree, parse_pid
+from bwhy_tools.collect.rounds import Depth, collect
 from bwhy_tools.licenses.servers import license_variables
-from bwhy_tools.remediation.destinations import other_queue
 from bwhy_tools.service.core import Service
 from bwhy_tools.site.recorder import RecorderSite
 from bwhy_tools.site.recording import Recording
@@ -14,27 +15,26 @@ from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sources.jobs import one_job
 
 
-async def capture(service: Service, job_id: str, progress: Progress) -> Recording:
+async def capture(service: Service, typed: str, progress: Progress) -> Recording:
     """Ask every source, needed or not, and the changing ones twice."""
     plain = service.sources()
     site, settings = plain.site, plain.settings
     recorder = RecorderSite(site)
     sources = Sources(recorder, settings, service.history_path)
-    job = await one_job(sources, job_id)
-    scheduler = sources.scheduler_of(job_id)
-    evidence, learned_settings = await both(
-        collect(sources, job, progress, everything=True), scheduler.ask_everything(job)
-    )
-    if evidence.survey is None:
-        await other_queue(sources, job, job.run_limit_seconds)
-    cluster = await or_gap(scheduler.cluster())
+    if typed.startswith(PREFIX):
+        job_id = (await collect_tree(sources, parse_pid(typed), progress)).job.id
+        source, learned_settings = "a process tree", dict[str, object]()
+    else:
+        [job_id] = service.job_ids([typed])
+        source, learned_settings = await _ask_about(sources, job_id, progress)
     own_settings = settings.model_dump(include=set(RECORDED_SETTINGS), exclude_defaults=True)
     return Recording(
         format=1,
         recorded_at=recorder.started,
         user=site.user,
         job=job_id,
-        source="" if isinstance(cluster, Gap) else f"{cluster.product} {cluster.version}",
+        host=site.host if recorder.commands else None,
+        source=source,
         env=license_variables(site.env) if recorder.commands else {},
         settings=own_settings | learned_settings,
         commands=recorder.commands,
@@ -45,3 +45,18 @@ async def capture(service: Service, job_id: str, progress: Progress) -> Recordin
         cut_folders=sorted(recorder.cut_folders),
         **(recorder.used_api.recorded() if recorder.used_api else {}),
     )
+
+
+async def _ask_about(
+    sources: Sources, job_id: str, progress: Progress
+) -> tuple[str, dict[str, object]]:
+    """Return the scheduler's name, and the settings that a replay needs."""
+    job, scheduler = await one_job(sources, job_id), sources.scheduler_of(job_id)
+    evidence, learned_settings = await both(
+        collect(sources, job, progress, Depth.EVERYTHING), scheduler.ask_everything(job)
+    )
+    if evidence.survey is None:
+        await other_queue(sources, job, job.run_limit_seconds)
+    cluster = await or_gap(scheduler.cluster())
+    name = "" if isinstance(cluster, Gap) else f"{cluster.product} {cluster.version}"
+    return name, learned_settings

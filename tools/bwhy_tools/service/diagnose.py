@@ -1,7 +1,7 @@
 """Diagnosing jobs: from a job id to the finished result."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bwhy_tools.base.concurrency import gather
@@ -11,17 +11,30 @@ from bwhy_tools.base.wording import Wording, command_line, one_line, say
 from bwhy_tools.checks import ruled_out
 from bwhy_tools.checks.blocking import Holding, describe
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Finding
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.checks.license_context import holders_of
 from bwhy_tools.checks.registry import findings
+from bwhy_tools.checks.running.inside.result import JobProgress, WaitNode
 from bwhy_tools.checks.trend import trend_lines
+from bwhy_tools.checks.wait_tree import wait_tree
 from bwhy_tools.collect.choose import choose_jobs, note_look_alikes
+from bwhy_tools.collect.process_tree import PREFIX, collect_tree, parse_pid
 from bwhy_tools.collect.rounds import collect
-from bwhy_tools.facts.job import Job
+from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.licenses.claims import Contest
+from bwhy_tools.node.inspection import source_of
+from bwhy_tools.remediation.actions import ACTIONS
 from bwhy_tools.remediation.options import Option, as_actions, options_for, resubmit_options
 from bwhy_tools.remediation.plans import memory_needed
-from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis, HoldingInfo, OtherFault, ProofInfo
+from bwhy_tools.results.diagnosis import (
+    Diagnoses,
+    Diagnosis,
+    HoldingInfo,
+    OtherFault,
+    ProgressInfo,
+    ProofInfo,
+    WaitInfo,
+)
 from bwhy_tools.results.lookups import FeatureInfo, JobInfo
 from bwhy_tools.service.core import Service
 from bwhy_tools.sources.cache import Sources
@@ -30,7 +43,7 @@ log = logging.getLogger(__name__)
 MAX_HOLDERS = 20
 
 
-class Case(NamedTuple):
+class Investigation(NamedTuple):
     evidence: Evidence
     findings: list[Finding]
     options: list[Option]
@@ -45,6 +58,8 @@ async def diagnose_jobs(
     progress: Progress = no_progress,
     with_menus: bool = True,
 ) -> Diagnoses:
+    if service.recording and service.recording.job.startswith(PREFIX) and not typed:
+        return await diagnose_process(service, service.recording.job, progress)
     job_ids = service.job_ids(typed)
     sources = service.sources()
     jobs, look_alikes, total, errors = await choose_jobs(sources, job_ids)
@@ -60,7 +75,16 @@ async def diagnose_jobs(
     return Diagnoses(diagnoses=diagnoses, total=total, errors=reasons)
 
 
-async def _add_menu(service: Service, sources: Sources, case: Case, diagnosis: Diagnosis) -> None:
+async def diagnose_process(service: Service, typed: str, progress: Progress) -> Diagnoses:
+    """With no scheduler there is nothing for bwhy to run, so there are no options."""
+    evidence = await collect_tree(service.sources(), parse_pid(typed), progress)
+    case = Investigation(evidence, findings(evidence), [], [], "", "inside-a-job")
+    return Diagnoses(diagnoses=[present(case, service.wording)], total=1, errors=[])
+
+
+async def _add_menu(
+    service: Service, sources: Sources, case: Investigation, diagnosis: Diagnosis
+) -> None:
     if not any(
         action.commands or action.message or action.manifest for action in diagnosis.actions
     ):
@@ -76,7 +100,7 @@ async def _add_menu(service: Service, sources: Sources, case: Case, diagnosis: D
         diagnosis.menu = menu.menu
 
 
-async def investigate(sources: Sources, job: Job, progress: Progress) -> Case:
+async def investigate(sources: Sources, job: Job, progress: Progress) -> Investigation:
     evidence = await collect(sources, job, progress)
     found = findings(evidence)
     log.info("Job %s: %s, %s", job.id, found[0].cause, found[0].confidence)
@@ -85,20 +109,24 @@ async def investigate(sources: Sources, job: Job, progress: Progress) -> Case:
     skill = sources.scheduler_of(job.id).skill_for(evidence.job)
     amount = str(memory_needed(evidence.job) or "N")
     memory_option = "" if evidence.survey else sources.batch.changes.memory_option(amount)
-    return Case(evidence, found, options, resubmit_with, memory_option, skill)
+    return Investigation(evidence, found, options, resubmit_with, memory_option, skill)
 
 
-def present(case: Case, wording: Wording) -> Diagnosis:
+def present(case: Investigation, wording: Wording) -> Diagnosis:
     evidence, (finding, *others) = case.evidence, case.findings
     job = evidence.job
     cleared = ruled_out.ruled_out(evidence, case.findings)
     gaps = [gap.text for gap in (*evidence.gaps, *evidence.gaps_of_failed_checks)]
+    inside = evidence.inside if job.phase is Phase.RUNNING else None
+    gaps += inside.gaps if inside else []
     if note := ruled_out.license_note(evidence, finding):
         text, is_ruled_out = note
         (cleared if is_ruled_out else gaps).insert(0, text)
     proofs = ruled_out.warnings(evidence, finding)
     proofs = [*finding.proofs[:3], *proofs, *finding.proofs[3:]]
-    prevention = say(f"advice.{finding.topic}.prevention", request=case.memory_option)
+    proofs += _why_no_loss_is_offered(evidence, finding)
+    values = {"request": case.memory_option, **finding.values}
+    prevention = say(f"advice.{finding.topic}.prevention", **values)
     fix = finding.fix
     if case.resubmit_with:
         fix = say("report.resubmit", fix=fix, options=command_line(case.resubmit_with))
@@ -106,11 +134,14 @@ def present(case: Case, wording: Wording) -> Diagnosis:
         job=job.id,
         state=job.state,
         cause=finding.cause,
+        kind=finding.kind,
         confidence=finding.confidence.value,
         summary=wording(finding.statement),
         evidence=[
             ProofInfo(text=wording(proof.text), source=one_line(proof.source)) for proof in proofs
         ],
+        waits=list(_waits(wait_tree(evidence, finding), wording)),
+        progress=_progress(inside.progress) if inside and inside.progress else None,
         alternatives=[
             wording(
                 ruled_out.about(
@@ -138,12 +169,39 @@ def present(case: Case, wording: Wording) -> Diagnosis:
     )
 
 
+def _why_no_loss_is_offered(evidence: Evidence, finding: Finding) -> list[Proof]:
+    why = evidence.why_to_keep_running
+    would_lose = any(ACTIONS[kind].loses_work for kind in finding.options)
+    if why and would_lose and finding.confidence is not Confidence.POSSIBLE:
+        return [Proof(say("fact.kept_running", why=why), source_of(evidence.job.hosts[0]))]
+    return []
+
+
+def _waits(nodes: list[WaitNode], wording: Wording, depth: int = 0) -> Iterator[WaitInfo]:
+    for node in nodes:
+        who, waits_for = wording(node.who), wording(node.waits_for)
+        yield WaitInfo(
+            who=who, waits_for=waits_for, depth=depth, host=node.host, pid=node.pid, job=node.job
+        )
+        yield from _waits(node.children, wording, depth + 1)
+
+
+def _progress(progress: JobProgress) -> ProgressInfo:
+    left = None if progress.seconds_left is None else round(progress.seconds_left)
+    return ProgressInfo(done=progress.done, total=progress.total, seconds_left=left)
+
+
 def _holders(evidence: Evidence, finding: Finding, wording: Wording) -> list[HoldingInfo]:
     held = holders_of(evidence, finding)
-    return [as_holding(each, held[0], wording) for each in held[1][:MAX_HOLDERS]] if held else []
+    if held is None:
+        return []
+    contest, holdings = held
+    return [as_holding(each, contest, wording, evidence.asker) for each in holdings[:MAX_HOLDERS]]
 
 
-def as_holding(holding: Holding, contest: Contest, wording: Wording) -> HoldingInfo:
+def as_holding(
+    holding: Holding, contest: Contest, wording: Wording, asker: str | None = None
+) -> HoldingInfo:
     claim = holding.claim
     idle_factor = claim.job.idle_factor if claim.job else None
     return HoldingInfo(
@@ -155,7 +213,7 @@ def as_holding(holding: Holding, contest: Contest, wording: Wording) -> HoldingI
         held_seconds=None if holding.held_seconds is None else round(holding.held_seconds),
         idle_factor=None if idle_factor is None else round(idle_factor, 3),
         idle=holding.is_idle,
-        text=wording(describe(holding, contest)),
+        text=wording(describe(holding, contest, asker)),
     )
 
 

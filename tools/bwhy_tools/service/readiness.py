@@ -6,6 +6,7 @@ from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Text, say
+from bwhy_tools.checks.running.inside.catalogue import load_catalogue
 from bwhy_tools.checks.site_checks import load_site_checks
 from bwhy_tools.commands.rules import Rules
 from bwhy_tools.licenses.servers import Server
@@ -31,9 +32,8 @@ async def site_readiness(service: Service) -> list[CheckItem]:
         checks.append(("licenses", _licenses(sources, [])))
     checks.append(("messages", _messages(sources)))
     settings = sources.settings
-    if any(
-        (settings.skills_dir, settings.allowed_commands, settings.read_roots, settings.site_checks)
-    ):
+    catalogues = settings.allowed_commands + settings.site_checks + settings.progress_counters
+    if catalogues or settings.skills_dir or settings.read_roots:
         checks.append(("settings", _site_files(settings)))
     outcomes = await gather(_outcome(check) for _, check in checks)
     return [
@@ -95,6 +95,7 @@ async def _site_files(settings: Settings) -> _Verdict:
     """Otherwise a mistake in these would show only once a model used them."""
     Rules(settings.allowed_commands)
     load_site_checks(settings.site_checks)
+    load_catalogue(settings.progress_counters)
     if settings.skills_dir:
         from bwhy_tools.service.skills import SkillPack
 

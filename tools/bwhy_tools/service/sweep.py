@@ -1,11 +1,14 @@
 """From a triage to its result, with a menu for each suggestion that the caller may act on."""
 
-from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.concurrency import gather, or_gap
 from bwhy_tools.base.errors import BwhyError, Gap, Refused
 from bwhy_tools.base.wording import Text, Wording, one_line, say
 from bwhy_tools.checks import blocking
 from bwhy_tools.checks.blocking import Cycle, Holding
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.collect.inside import look_inside
 from bwhy_tools.collect.snapshot import take_snapshot
+from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Contest
 from bwhy_tools.remediation.options import as_actions, options_for_blocking_job
@@ -39,13 +42,33 @@ async def sweep(
     found = await triage(await take_snapshot(sources), sources)
     result = await _present(found, sources, service.wording, limit)
     with_menus = with_menus and service.makes_menus
-    for blocking_job in found.blocking_jobs[:MAX_SUGGESTIONS]:
+    candidates = found.blocking_jobs[:MAX_SUGGESTIONS]
+    looks = await gather(_look_into(each.job, sources) for each in candidates)
+    result.gaps += [service.wording(remark) for _, remark in looks if remark]
+    for blocking_job, (is_working, _) in zip(candidates, looks, strict=True):
+        if is_working:
+            continue
         suggestion, no_menu = await _suggestion(blocking_job, service, sources, with_menus)
         result.suggestions.append(suggestion)
         if no_menu:
             result.gaps.append(service.wording(no_menu))
             with_menus = False
     return result, found.snapshot
+
+
+async def _look_into(job: Job, sources: Sources) -> tuple[bool, Text | None]:
+    """Tell whether a holder works after all, and what there is to remark."""
+    if job.phase is not Phase.RUNNING or not sources.settings.may_probe:
+        return False, None
+    # The list of all jobs leaves out their output files.
+    in_full = await or_gap(sources.read_jobs([job.id]))
+    job = job if isinstance(in_full, Gap) or not in_full else in_full[0]
+    evidence = await look_inside(sources, Evidence(job, sources.messages))
+    if work := evidence.why_to_keep_running:
+        return True, say("gap.holder_works", job=job.id, work=work)
+    if evidence.inside:
+        return False, None
+    return False, say("gap.not_inspected", job=job.id, why=[gap.text for gap in evidence.gaps])
 
 
 async def _present(found: Triage, sources: Sources, wording: Wording, limit: int | None) -> Sweep:

@@ -132,6 +132,10 @@ class Site(Protocol):
     def user(self) -> str: ...
 
     @property
+    def host(self) -> str | None:
+        """The name of the machine that bwhy runs on."""
+
+    @property
     def env(self) -> Mapping[str, str]: ...
 
     @property

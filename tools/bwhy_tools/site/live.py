@@ -52,6 +52,10 @@ class LiveSite:
             return os.environ.get("USER") or str(os.getuid())
 
     @property
+    def host(self) -> str:
+        return os.uname().nodename
+
+    @property
     def env(self) -> Mapping[str, str]:
         return os.environ
 

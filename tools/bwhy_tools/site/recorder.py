@@ -23,6 +23,7 @@ class RecorderSite:
     def __init__(self, site: Site):
         self._site = site
         self.user = site.user
+        self.host = site.host
         self.env = site.env
         self.zone = site.zone
         self.started = site.now()

@@ -52,6 +52,7 @@ class Recording(BaseModel):
     recorded_at: AwareDatetime
     user: str
     job: str = Field(coerce_numbers_to_str=True)
+    host: str | None = None
     source: str = ""
     synthetic: list[str] = []
     env: dict[str, str] = {}

@@ -44,6 +44,7 @@ class ReplaySite:
     def __init__(self, recording: Recording):
         self._recording = recording
         self.user = recording.user
+        self.host = recording.host
         self.env = recording.env
         self.zone = recording.recorded_at.tzinfo
         self._start = recording.recorded_at

@@ -123,4 +123,6 @@ class Sources:
 
     async def license_variables(self, job: Job) -> dict[str, str]:
         # A job's environment is its user's to write, and must not point a server anywhere.
-        return {} if self.access.caller else await self.batch.license_variables(job)
+        if self.access.caller:
+            return {}
+        return await self._once.get(("env", job.id), lambda: self.batch.license_variables(job))

@@ -2,13 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from bwhy_tools.base.concurrency import Once, gather, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
+from bwhy_tools.base.masking import PRIVATE_KEY
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.facts.job import Job
@@ -57,7 +58,7 @@ class ReadRule:
         """Judge a path by where it leads, and return that. Raises `Refused`."""
         real = await self._site.real_path(path, self._timeout)
         folders, homes = await self.roots()
-        root = max((root for root in folders if is_within(real, root)), key=len, default=None)
+        root = _nearest_root(real, folders)
         if root is None and not await self._is_a_jobs_log(real):
             raise Refused(say("refusal.outside", path=path, roots=first_few(folders) or "-"))
         # Dotfile managers make ~/.netrc a link to a harmless name, so both names count.
@@ -65,11 +66,25 @@ class ReadRule:
             raise Refused(say("refusal.secret", path=path))
         return real
 
+    async def for_real_paths(self) -> Callable[[str], bool]:
+        """Return the rule for files that are read on another host, with their links resolved."""
+        folders, homes = await self.roots()
+        named = [path for job in self.jobs for path in named_logs(job)]
+        logs = await gather(or_gap(self.with_real_folder(path)) for path in named)
+
+        def may_read(path: str) -> bool:
+            real = posixpath.normpath(path)
+            root = _nearest_root(real, folders)
+            is_in_reach = root is not None or (real in logs and not _is_system(real))
+            return is_in_reach and not _is_secret(real, root, homes)
+
+        return may_read
+
     async def read(self, path: str) -> FileTail | None:
         """Read the end of a file. Raises `Refused`, or `CouldNotLook`."""
         await self.allowed(path)
         tail = await self._site.read_tail(path, self._timeout)
-        if tail and "PRIVATE KEY-----" in tail.text:
+        if tail and PRIVATE_KEY in tail.text:
             raise Refused(say("refusal.secret", path=path))
         return tail
 
@@ -117,6 +132,10 @@ class ReadRule:
             path if isinstance(real, Gap) else real
             for path, real in zip(named, resolved, strict=True)
         ]
+
+
+def _nearest_root(path: str, folders: list[str]) -> str | None:
+    return max((root for root in folders if is_within(path, root)), key=len, default=None)
 
 
 def _is_system(path: str) -> bool:

@@ -34,6 +34,9 @@ def check_input_wait(evidence: Evidence) -> Finding | None:
         return None
     readers = evidence.waiting_on(Wait.TERMINAL, Wait.PIPE_READ)
     prompt = evidence.sign(Sign.PROMPT)
+    # Under a terminal, a wait on a socket looks the same as a wait for a key.
+    if evidence.job.interactive and not prompt and license_figures.may_be_queued(evidence):
+        return None
     proofs = cite.processes(evidence, readers)
     if prompt:
         reading, sighting = prompt

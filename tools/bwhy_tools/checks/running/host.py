@@ -1,12 +1,13 @@
 """Is the job's host overloaded, short of memory, or out of contact?"""
 
-from bwhy_tools.base.wording import say, size
+from bwhy_tools.base.wording import first_few, say, size
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.activity import Basis, Pace
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared
+from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared, first_that_holds
+from bwhy_tools.checks.running.inside.result import Analysis
 from bwhy_tools.checks.state import lost_host
-from bwhy_tools.facts.host import Host
+from bwhy_tools.facts.host import Host, same_host
 from bwhy_tools.node.waits import Wait
 
 # A host may count cores while it runs two threads on each, so twice the cores is still no fault.
@@ -52,25 +53,55 @@ def check_host_unreachable(evidence: Evidence) -> Finding | None:
 
 def check_host_overload(evidence: Evidence) -> Finding | None:
     host = next(filter(is_overloaded, evidence.hosts), None)
-    activity = evidence.activity
-    if host is None or activity.cores is None:
+    cores = evidence.activity.cores
+    if host is None or cores is None:
         return None
+    inside = evidence.inside
+    confidence = _starved_inside(inside, host) if inside else _starved(evidence, host, cores)
+    if confidence is None:
+        return None
+    load = cite.host_load(host, evidence.hosts_source)
+    proofs = [load, *cite.processes(evidence, evidence.waiting_on(Wait.NOTHING))]
+    proofs += [*cite.cpu(evidence), *_company(evidence, host)]
+    summary = say("summary.host_overload", host=host.name, cores=cores)
+    shared = Shared(host.name, say("sweep.host_overload", host=host.name), [load], "hosts")
+    return Finding("host-overload", confidence, summary, proofs, shared=shared)
+
+
+def _starved_inside(inside: Analysis, host: Host) -> Confidence | None:
+    """A job that hangs, or that makes the load itself, would gain nothing on another host."""
+    is_its_own_doing = inside.fault or inside.findings[0].cause == "inefficient"
+    uses = [use for name, use in inside.cpu.items() if same_host(name, host.name)]
+    is_starved = any(use.wanted >= 0.5 and use.got < STARVED_CORES * use.wanted for use in uses)
+    return Confidence.CONFIRMED if is_starved and not is_its_own_doing else None
+
+
+def _starved(evidence: Evidence, host: Host, cores: float) -> Confidence | None:
     # A job that sleeps loses nothing to a busy host, and one that gets its CPU is not starved.
-    runnable = evidence.waiting_on(Wait.NOTHING)
+    activity, runnable = evidence.activity, evidence.waiting_on(Wait.NOTHING)
     wanted_cores = max(len(runnable), _threads_wanted(evidence, host))
-    if activity.cores >= STARVED_CORES * wanted_cores or (evidence.samples and not runnable):
+    if cores >= STARVED_CORES * wanted_cores or (evidence.samples and not runnable):
         return None
-    if runnable:
-        is_measured = activity.basis is Basis.TWO_SAMPLES
-        confidence = Confidence.CONFIRMED if is_measured else Confidence.LIKELY
-    else:
-        fair_share = wanted_cores / (host.load_per_core or 1)
-        gets_its_share = activity.pace is not Pace.IDLE and activity.cores > fair_share / 3
-        confidence = Confidence.LIKELY if gets_its_share else Confidence.POSSIBLE
-    proofs = [cite.host_load(host, evidence.hosts_source), *cite.processes(evidence, runnable)]
-    summary = say("summary.host_overload", host=host.name, cores=activity.cores)
-    shared = Shared(host.name, say("sweep.host_overload", host=host.name), proofs[:1], "hosts")
-    return Finding("host-overload", confidence, summary, proofs + cite.cpu(evidence), shared=shared)
+    fair_share = wanted_cores / (host.load_per_core or 1)
+    return first_that_holds(
+        (runnable and activity.basis is Basis.TWO_SAMPLES, Confidence.CONFIRMED),
+        (runnable, Confidence.LIKELY),
+        (activity.pace is not Pace.IDLE and cores > fair_share / 3, Confidence.LIKELY),
+        otherwise=Confidence.POSSIBLE,
+    )
+
+
+def _company(evidence: Evidence, host: Host) -> list[Proof]:
+    proofs = []
+    if largest := sorted(evidence.jobs_beside, key=lambda job: -job.slots):
+        jobs = [say("fact.job_of", job=job.id, user=job.user, slots=job.slots) for job in largest]
+        text = say("fact.jobs_beside", host=host.name, jobs=first_few(jobs, 4))
+        proofs.append(Proof(text, largest[0].source))
+    if quieter := evidence.quieter_hosts:
+        hosts = [say("fact.quiet_host", host=each.name, load=f"{each.load:g}") for each in quieter]
+        text = say("fact.quieter_hosts", hosts=first_few(hosts, 3))
+        proofs.append(Proof(text, evidence.hosts_source))
+    return proofs
 
 
 def _threads_wanted(evidence: Evidence, host: Host) -> int:
@@ -86,6 +117,9 @@ def check_memory_pressure(evidence: Evidence) -> Finding | None:
     # Paging makes a process wait for the disk or the CPU. It does not make it sleep.
     affected = [process for process in evidence.workers if process.state in "DR"]
     if evidence.samples and not affected:
+        return None
+    uses = evidence.inside.cpu.values() if evidence.inside else ()
+    if uses and not any(use.waits_for_disk for use in uses):
         return None
     job = evidence.job
     proofs = cite.processes(evidence, affected) + cite.cpu(evidence)

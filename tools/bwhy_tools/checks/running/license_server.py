@@ -6,14 +6,22 @@ from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.activity import Pace
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared, first_that_holds
+from bwhy_tools.checks.finding import (
+    CONFIRMED,
+    LIKELY,
+    POSSIBLE,
+    Confidence,
+    Finding,
+    Proof,
+    Shared,
+    first_that_holds,
+)
 from bwhy_tools.facts.licenses import Feature, ServerStatus
 from bwhy_tools.licenses.general_wording import Meaning
 from bwhy_tools.logs.license_trail import Trail
 from bwhy_tools.logs.signs import Sign
 
 CAUSE = "license-server-down"
-CONFIRMED, LIKELY, POSSIBLE = Confidence
 
 
 def check_license_server(evidence: Evidence) -> Finding | None:

@@ -4,7 +4,16 @@ from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.activity import Basis, Pace
 from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared, first_that_holds
+from bwhy_tools.checks.finding import (
+    CONFIRMED,
+    LIKELY,
+    POSSIBLE,
+    Confidence,
+    Finding,
+    Proof,
+    Shared,
+    first_that_holds,
+)
 from bwhy_tools.checks.license_figures import own_seats
 from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES
 from bwhy_tools.facts.licenses import Feature
@@ -15,7 +24,6 @@ from bwhy_tools.logs.signs import Sign
 from bwhy_tools.node.ps import Process
 from bwhy_tools.node.waits import Wait, wait_of, workers
 
-CONFIRMED, LIKELY, POSSIBLE = Confidence
 # Above this lifetime idle factor a job has hardly waited at all, so its CPU is looked at first.
 NEARLY_ALWAYS_COMPUTING = 0.8
 # How a client that waits for a seat can look in ps.
@@ -144,7 +152,7 @@ def _weigh_log_and_seats(
     waits_beside_a_seat = seat_is_explained and evidence.idle and not log_went_on
     exhausted = feature is not None and _cannot_serve(evidence, feature, trail.seats_wanted)
     # A bare refusal is a wait too, once the process is seen to sleep on after it.
-    seen_asleep = len(evidence.samples) > 1 and evidence.idle
+    seen_asleep = (evidence.inside or len(evidence.samples) > 1) and evidence.idle
     is_waiting = (trail.will_ask_again or seen_asleep) and not evidence.busy
     is_own_log = feature is not None and _is_own_log(evidence, reading, feature)
     return first_that_holds(
@@ -174,7 +182,7 @@ def _is_own_log(evidence: Evidence, reading: LogReading, feature: Feature) -> bo
     has_another = any(
         each.log.certain and each.log.modified and each.lines for each in evidence.logs
     )
-    is_in_doubt = (has_another or evidence.neighbours) and not evidence.samples
+    is_in_doubt = (has_another or evidence.neighbours) and not (evidence.samples or evidence.inside)
     return _fits(evidence, evidence.programs, feature) or not is_in_doubt
 
 
@@ -183,8 +191,14 @@ def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
     contested = _other_trouble(evidence) or _waits_on_something_else(evidence)
     if not ours and (contested or evidence.advancing_log or _fits_a_rival(evidence, feature)):
         return None
+    if not ours and not license_figures.may_be_queued(evidence):
+        return None
     is_still = not contested and not evidence.fresh_log and _uses_no_cpu(evidence)
-    looks_like_a_client = evidence.samples or _fits(evidence, evidence.programs, feature)
+    # Where the user has other jobs, any idle one would pass for the waiter.
+    is_the_only_sleeper = evidence.samples and not _could_be_another(evidence, feature)
+    is_connected = evidence.inside and evidence.inside.has_license_socket
+    fits = _fits(evidence, evidence.programs, feature)
+    looks_like_a_client = is_the_only_sleeper or is_connected or fits
     confidence = first_that_holds(
         (is_still and ours, CONFIRMED),
         (is_still and looks_like_a_client, LIKELY),
@@ -202,15 +216,21 @@ def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
 
 def _queue_is_ours(evidence: Evidence, feature: Feature) -> bool:
     """The server names only a user and a host, so every other job of both must be accounted for."""
-    if evidence.neighbours is None:
-        return False
+    # A connection to the server is a seat or a request, and here the user has no seat.
+    held = [seat for each in license_figures.server_features(evidence) for seat in each.checkouts]
+    if evidence.inside and evidence.inside.has_license_socket and not own_seats(evidence, held):
+        return True
+    return evidence.neighbours is not None and not _could_be_another(evidence, feature)
+
+
+def _could_be_another(evidence: Evidence, feature: Feature) -> bool:
     seen = evidence.samples[-1].other_jobs if evidence.samples else {}
     rivals = [
         job_id
-        for job_id in evidence.neighbours
+        for job_id in evidence.neighbours or ()
         if job_id not in seen or _could_be_the_waiter(evidence, seen[job_id], feature)
     ]
-    return len(own_seats(evidence, feature.waiters)) > len(rivals)
+    return len(rivals) >= len(own_seats(evidence, feature.waiters))
 
 
 def _could_be_the_waiter(evidence: Evidence, rival: list[Process], feature: Feature) -> bool:
@@ -245,8 +265,18 @@ def _may_be_computing(evidence: Evidence) -> bool:
 
 
 def _waits_on_something_else(evidence: Evidence) -> bool:
-    no_license_wait = evidence.workers and not evidence.waiting_on(*_LICENSE_WAITS)
-    return bool(no_license_wait or (evidence.disk and evidence.disk.full))
+    if evidence.disk and evidence.disk.full:
+        return True
+    is_at_a_terminal = evidence.job.interactive and license_figures.may_be_queued(evidence)
+    if evidence.inside is None:
+        waits = (*_LICENSE_WAITS, Wait.TERMINAL) if is_at_a_terminal else _LICENSE_WAITS
+        return bool(evidence.workers and not evidence.waiting_on(*waits))
+    fault = evidence.inside.fault
+    # With a connection to the server, the other fault is a second one, in another branch.
+    if fault is None or fault.confidence is POSSIBLE or evidence.inside.has_license_socket:
+        return False
+    is_like_it = fault.cause in ("license-wait", "service-wait")
+    return not is_like_it and not (is_at_a_terminal and fault.kind == "interactive")
 
 
 def _other_trouble(evidence: Evidence, besides: LogReading | None = None) -> bool:

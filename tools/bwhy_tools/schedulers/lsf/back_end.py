@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.schedulers import BackEnd, JobChange, Launcher, Scheduler, Submission
 from bwhy_tools.schedulers.lsf.environment import LSF_ENV
-from bwhy_tools.schedulers.lsf.job_ids import parse_job_id
+from bwhy_tools.schedulers.lsf.job_ids import JOB_VARIABLES, job_with, parse_job_id
 from bwhy_tools.schedulers.lsf.probe import withdraw
 from bwhy_tools.site import Site
 
@@ -33,6 +33,8 @@ LSF = BackEnd(
     proved_by="bqueues",
     read_request=_read_request,
     launcher=Launcher("bsub", withdraw),
+    job_variables=JOB_VARIABLES,
+    job_with=job_with,
     query_env=LSF_ENV,
     public_file=lambda env: f"{env.get('LSF_ENVDIR', '/etc')}/lsf.conf",
 )

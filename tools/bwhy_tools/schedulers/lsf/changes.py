@@ -62,7 +62,8 @@ class LsfChanges:
                 return [Step(["bswitch", queue, job.id], modified(change.values))]
             case Change(kind="trace", pid=int(pid)):
                 probe_queue = self._settings.probe_queue or job.queue
-                return [Step(probe_argv(probe_queue, job.hosts[0], trace_command(pid)), None)]
+                argv = probe_argv(probe_queue, job.hosts[0], trace_command(pid), self._settings)
+                return [Step(argv, None)]
             case _ if job.forgotten or (job.interactive and job.phase not in WAITING):
                 # A restarted interactive job would have no terminal.
                 return []

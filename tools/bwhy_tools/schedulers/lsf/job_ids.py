@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 
 from bwhy_tools.base.errors import UsageError
 from bwhy_tools.base.wording import say
 
+JOB_VARIABLES = ("LSB_JOBID", "LSB_JOBINDEX")
 _JOB_ID = re.compile(r"([0-9]{1,18})(?:\[([0-9]{1,10})\])?")
 
 
@@ -25,3 +27,8 @@ def parse_job_id(typed: str) -> str:
 def split_job_id(job_id: str) -> tuple[str, str | None]:
     number, _, index = job_id.removesuffix("]").partition("[")
     return number, index or None
+
+
+def job_with(variables: Mapping[str, str]) -> str | None:
+    number, index = map(variables.get, JOB_VARIABLES)
+    return f"{number}[{index}]" if number and index not in (None, "0") else number

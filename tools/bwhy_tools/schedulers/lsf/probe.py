@@ -1,4 +1,4 @@
-"""Looking at an execution host through `bsub -m`, since users cannot ssh there."""
+"""Looking at an execution host through LSF, since users cannot ssh there."""
 
 import re
 from collections.abc import Sequence
@@ -8,11 +8,12 @@ from functools import partial
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.base.wording import say
+from bwhy_tools.base.wording import Text, say
 from bwhy_tools.facts.job import PROBE_NAME, Job
 from bwhy_tools.node.ps import Process
-from bwhy_tools.schedulers import CLEAN_UP_SECONDS, MAX_PROBE_BYTES, Probe, launch
+from bwhy_tools.schedulers import CLEAN_UP_SECONDS, Probe, Way, launch
 from bwhy_tools.schedulers.lsf.environment import LSF_ENV
+from bwhy_tools.schedulers.lsf.job_ids import JOB_VARIABLES, split_job_id
 from bwhy_tools.site import Command, Output, Site
 
 _SUBMITTED = re.compile(r"^Job <([1-9][0-9]*)> is submitted to .*\n?", re.M)
@@ -31,8 +32,10 @@ async def withdraw(site: Site, printed: str) -> None:
         await or_gap(site.run(Command(["bkill", submitted[1]], CLEAN_UP_SECONDS, env=LSF_ENV)))
 
 
-def probe_argv(queue: str | None, host: str | None, argv: Sequence[str]) -> list[str]:
-    bsub = ["bsub"]
+def probe_argv(
+    queue: str | None, host: str | None, argv: Sequence[str], settings: Settings
+) -> list[str]:
+    bsub = ["bsub", *settings.probe_options]
     for option, name in (("-q", queue), ("-m", host)):
         if name:
             bsub += [option, launch.checked_place(name)]
@@ -47,29 +50,47 @@ class LsfProbes:
         self._site = site
         self._settings = settings
 
+    def marks_of(self, job: Job) -> dict[str, str]:
+        values = zip(JOB_VARIABLES, split_job_id(job.id), strict=True)
+        return {name: value for name, value in values if value}
+
+    def ways_in(self, job: Job) -> list[Way]:
+        # Only its owner may attach to a job.
+        attaching = [Way("battach", self._attach)] if job.user == self._site.user else []
+        ways = [*attaching, Way("lsrun", self._run_remotely)]
+        installed = [way for way in ways if self._site.has_program(way.program)]
+        return [*installed, Way("bsub", self.run, needs_a_slot=True)]
+
+    async def _attach(self, job: Job, probe: Probe, host: str) -> Output:
+        """battach starts a shell inside the job, and passes it no arguments."""
+        argv = ["battach", "-L", "/bin/sh", "-m", launch.checked_place(host), job.id]
+        command = probe.command(argv, r"^battach .*", self._settings)
+        line = " ".join(launch.for_a_shell(["exec"], probe.argv))
+        return await self._site.run(replace(command, env=LSF_ENV, stdin=f"{line}\n"))
+
+    async def _run_remotely(self, job: Job, probe: Probe, host: str) -> Output:
+        argv = launch.without_options(["lsrun", "-m", launch.checked_place(host)], probe.argv)
+        command = probe.command(argv, "^lsrun ", self._settings)
+        return await self._site.run(replace(command, env=LSF_ENV))
+
     async def run(self, job: Job, probe: Probe, host: str | None = None) -> Output:
         queue = self._settings.probe_queue or job.queue
         return await self.run_anywhere(queue, host or job.hosts[0], probe)
 
     async def run_anywhere(self, queue: str | None, host: str | None, probe: Probe) -> Output:
-        queue, timeout = queue or self._settings.probe_queue, self._settings.probe_timeout
-        command = Command(
-            probe_argv(queue, host, probe.argv),
-            timeout,
-            MAX_PROBE_BYTES,
-            LSF_ENV,
-            on_cut=partial(withdraw, self._site),
-            gist=probe.gist_behind(_GIST),
-        )
-        source = f"{probe.argv[0]} @ {host or queue or 'bsub'}"
+        queue = queue or self._settings.probe_queue
+        argv = probe_argv(queue, host, probe.argv, self._settings)
+        command = probe.command(argv, _GIST, self._settings)
+        command = replace(command, env=LSF_ENV, on_cut=partial(withdraw, self._site))
+        source = probe.source(host or queue or "bsub")
         result = await or_gap(self._site.run(command))
         if isinstance(result, Gap):
             raise CouldNotLook(Gap(source, result.why))
         if result.exit is None:
             why = "gap.probe_hung" if "<<Starting on" in result.stderr else "gap.probe_pending"
-            raise CouldNotLook(Gap(source, say(why, seconds=f"{timeout:g}")))
+            raise CouldNotLook(Gap(source, say(why, seconds=f"{command.timeout:g}")))
         if result.exit and not _SUBMITTED.search(result.stdout):
-            raise CouldNotLook(Gap(source, result.failure().gap.why))
+            raise CouldNotLook(Gap(source, _refusal(result)))
         stdout = _SUBMITTED.sub("", result.stdout, count=1)
         return replace(result, stdout=stdout, stderr=re.sub(r"(?m)^<<.*>>\s*", "", result.stderr))
 
@@ -78,3 +99,9 @@ class LsfProbes:
         if match is None:
             return None
         return f"{match[1]}[{match[2]}]" if match[2] else match[1]
+
+
+def _refusal(result: Output) -> Text:
+    """An esub gives its reason first, and bsub then adds a line that says nothing."""
+    reason, aborted, _ = f"{result.stdout}\n{result.stderr}".partition("Request aborted by esub")
+    return say("gap.esub", said=reason.strip() or None) if aborted else result.failure().gap.why

@@ -4,7 +4,12 @@ from collections.abc import Sequence
 
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.schedulers import BackEnd, JobChange, Launcher, Scheduler, Submission
-from bwhy_tools.schedulers.slurm.job_ids import is_slurms_alone, parse_job_id
+from bwhy_tools.schedulers.slurm.job_ids import (
+    JOB_VARIABLES,
+    is_slurms_alone,
+    job_with,
+    parse_job_id,
+)
 from bwhy_tools.schedulers.slurm.probe import withdraw
 from bwhy_tools.site import Site
 
@@ -31,4 +36,6 @@ SLURM = BackEnd(
     proved_by="squeue",
     read_request=_read_request,
     launcher=Launcher("srun", withdraw),
+    job_variables=JOB_VARIABLES,
+    job_with=job_with,
 )

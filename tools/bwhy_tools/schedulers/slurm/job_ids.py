@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 
 from bwhy_tools.base.errors import UsageError
 from bwhy_tools.base.wording import say
 
+JOB_VARIABLES = ("SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID")
 _JOB_ID = re.compile(r"([0-9]{1,10})(?:([_+])([0-9]{1,10})|_?\[([0-9]{1,10})\])?")
 
 
@@ -26,3 +28,8 @@ def parse_job_id(typed: str) -> str:
     if index is None and bracketed is None:
         return str(int(number))
     return f"{int(number)}{sign or '_'}{int(index or bracketed)}"
+
+
+def job_with(variables: Mapping[str, str]) -> str | None:
+    raw_id, array, index = map(variables.get, JOB_VARIABLES)
+    return f"{array}_{index}" if array and index else raw_id

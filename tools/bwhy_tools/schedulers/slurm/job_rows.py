@@ -55,6 +55,7 @@ def read_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None) -> J
         least_hosts=nodes,
         needs_special_hosts=bool(given(row["Feature"])) or "gres" in row["tres-alloc"],
         requested_mem_mb=_memory_per_host(row, nodes, phase),
+        request_may_be_limit=True,
         reserves=licenses,
         reasons=(reason,) if reason and phase not in FINISHED else (),
     )

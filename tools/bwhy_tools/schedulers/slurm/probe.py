@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job import PROBE_NAME, Job
 from bwhy_tools.node.ps import NO_JOB, Process
-from bwhy_tools.schedulers import CLEAN_UP_SECONDS, MAX_PROBE_BYTES, Probe, launch
+from bwhy_tools.schedulers import CLEAN_UP_SECONDS, Probe, Way, launch
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.slurm.environment import plain_env
 from bwhy_tools.site import Command, Output, Site
@@ -51,18 +52,19 @@ class SlurmProbes:
         self._client = client
         self._ids_by_raw_id = ids_by_raw_id
 
+    def marks_of(self, job: Job) -> dict[str, str]:
+        return {"SLURM_JOB_ID": job.raw_id}
+
+    def ways_in(self, job: Job) -> list[Way]:
+        return [Way("srun", self.run)]
+
     async def run(self, job: Job, probe: Probe, host: str | None = None) -> Output:
         client, host = self._client, host or job.hosts[0]
-        source = f"{probe.argv[0]} @ {host}"
+        source = probe.source(host)
         if job.user != client.site.user:
             raise CouldNotLook(Gap(source, say("gap.owner_probes")))
-        command = Command(
-            step_argv(job, [*_PROBE_PARENT, *probe.argv], host),
-            client.settings.probe_timeout,
-            MAX_PROBE_BYTES,
-            client.env,
-            gist=probe.gist_behind(_GIST),
-        )
+        argv = step_argv(job, [*_PROBE_PARENT, *probe.argv], host)
+        command = replace(probe.command(argv, _GIST, client.settings), env=client.env)
         result = await or_gap(client.site.run(command))
         if isinstance(result, Gap):
             raise CouldNotLook(Gap(source, result.why))

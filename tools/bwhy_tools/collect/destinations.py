@@ -10,19 +10,19 @@ QUIET_LOAD_PER_CORE = 0.7
 QUEUES_TO_TRY = 3
 
 
-async def quieter_host(sources: Sources, job: Job) -> str | None:
+async def quieter_hosts(sources: Sources, job: Job) -> list[Host]:
+    """List the hosts of the job's queue that have room for it, the quietest first."""
     if len(job.hosts) > 1:
-        return None
+        return []
     table, queue = await both(or_gap(sources.hosts()), or_gap(sources.queue(job.queue)))
     if isinstance(table, Gap) or isinstance(queue, Gap):
-        return None
+        return []
     candidates = [
         host
         for host in table.hosts.values()
         if host.name not in job.hosts and _serves(queue, host.name) and _has_room(host, job)
     ]
-    quietest = min(candidates, key=lambda host: host.load_per_core or 0, default=None)
-    return quietest.name if quietest else None
+    return sorted(candidates, key=lambda host: host.load_per_core or 0)
 
 
 def _serves(queue: Queue, host: str) -> bool:

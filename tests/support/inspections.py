@@ -1,0 +1,78 @@
+"""Inspections built by hand, and their analysis."""
+
+from bwhy_tools.base.wording import Wording
+from bwhy_tools.checks.running.inside import Analysis, JobView, analyse
+from bwhy_tools.checks.running.inside.catalogue import load_catalogue
+from bwhy_tools.node.inspection import Inspection
+
+CATALOGUE = load_catalogue()
+LOG = "/work/run.out"
+AGE = 600.0
+OUTPUT = {"fd": 1, "target": LOG, "inode": 9, "writes": True}
+
+
+def process(pid, name="solver", call=None, *, state="S", channel="", **fields):
+    """A process of the job that sleeps in `call`, or with no call one that computes."""
+    cpu = fields.pop("cpu", 0.0 if call else 3.0)
+    state = state if call else "R"
+    thread = {"tid": pid, "state": state, "first_state": state, "cpu": cpu, "wakeups": 0}
+    return {
+        "pid": pid,
+        "name": name,
+        "command": name,
+        "state": state,
+        "in_job": True,
+        "user": "ann",
+        "folder": "/work",
+        "age": AGE - pid / 100,
+        "cpu": cpu,
+        "active_threads": int(cpu > 0),
+        "io": {},
+        "io_total": {},
+        "threads": [thread | {"call": call, "channel": channel}],
+    } | fields
+
+
+def host(*processes, name="node1", log=None, log_age=AGE - 1, grown=0, **fields):
+    if log is not None:
+        file = {"path": LOG, "size": max(grown, len(log)), "age": log_age, "grown": grown}
+        fields["files"] = [file, *fields.get("files", [])]
+        fields["tails"] = [{"path": LOG, "text": log}]
+    known = {"version": 1, "host": name, "seconds": 3.0, "cpus": 16, "processes": processes}
+    return Inspection.model_validate(known | fields)
+
+
+def stack(*frames, language="native", states=(1,), **fields):
+    """Each frame is a function's name, or a function, a file and a line."""
+    named = [(frame,) if isinstance(frame, str) else frame for frame in frames]
+    described = [dict(zip(("function", "file", "line"), each, strict=False)) for each in named]
+    return {"language": language, "frames": described, "states": states} | fields
+
+
+def analysed(*inspections, **facts) -> Analysis:
+    facts = {"job_id": "7", "user": "ann", "folder": "/work", "run_seconds": AGE} | facts
+    analysis = analyse(JobView(inspections, CATALOGUE, **facts))
+    for language in ("en", "zh"):
+        told(analysis, language)
+    return analysis
+
+
+def told(analysis: Analysis, language="en") -> str:
+    """Put every text of an analysis into words."""
+    texts = [*analysis.moves, *analysis.gaps]
+    for verdict in analysis.verdicts:
+        texts += [verdict.summary, *(proof.text for proof in verdict.proofs)]
+        texts += [verdict.fix, verdict.prevention]
+    nodes = list(analysis.waits)
+    for node in nodes:
+        texts += [node.who, node.waits_for]
+        nodes += node.children
+    return "\n".join(map(Wording(language), texts))
+
+
+def kinds(analysis: Analysis) -> list[str]:
+    return [verdict.kind for verdict in analysis.verdicts]
+
+
+def is_protected(analysis: Analysis) -> bool:
+    return bool(analysis.moves) or analysis.may_be_working

@@ -1,0 +1,109 @@
+"""Collecting the evidence on a process tree on this host, with no scheduler."""
+
+import re
+import unicodedata
+from dataclasses import replace
+from datetime import timedelta
+
+from bwhy_tools.base.concurrency import gather, or_gap
+from bwhy_tools.base.errors import Gap, JobNotFound, UsageError
+from bwhy_tools.base.progress import Progress
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.license_figures import feature_words
+from bwhy_tools.checks.site_checks import load_site_checks
+from bwhy_tools.collect.inside import request_for, view_of, with_analysis
+from bwhy_tools.collect.logs import with_logs
+from bwhy_tools.facts.host import Host
+from bwhy_tools.facts.job import Job, Phase
+from bwhy_tools.logs.reading import read_log
+from bwhy_tools.node.inspection import Inspection, source_of
+from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sources.inspections import direct_way, inspect_host
+
+PREFIX = "pid/"
+
+
+def parse_pid(typed: str) -> int:
+    """Read `4711` or `pid/4711`. Raises `UsageError`."""
+    digits = unicodedata.normalize("NFKC", typed).strip().removeprefix(PREFIX)
+    if not re.fullmatch(r"[1-9][0-9]{0,9}", digits):
+        raise UsageError(say("error.bad_pid", typed=typed))
+    return int(digits)
+
+
+async def collect_tree(sources: Sources, pid: int, progress: Progress) -> Evidence:
+    """Raises `BwhyError`."""
+    job = await _where_it_works(sources, pid)
+    licenses = await sources.licenses.ask(sources.licenses.servers())
+    evidence = Evidence(
+        job,
+        sources.messages,
+        load_site_checks(sources.settings.site_checks),
+        asker=sources.site.user,
+        licenses=licenses,
+    )
+    evidence = await _look(sources, evidence, pid, progress)
+    if evidence.inside and (wait := evidence.inside.too_early_by):
+        await progress(say("progress.waiting", job=job.id, seconds=round(wait)))
+        await sources.site.sleep(wait)
+        licenses = await sources.licenses.ask(sources.licenses.servers(), waits=1)
+        evidence = await _look(sources, replace(evidence, licenses=licenses), pid, progress)
+    return evidence.with_gaps(*licenses.gaps) if licenses.servers else evidence
+
+
+async def _where_it_works(sources: Sources, pid: int) -> Job:
+    async def target(link: str) -> str | None:
+        path = await or_gap(sources.site.real_path(f"/proc/{pid}/{link}", timeout))
+        return None if isinstance(path, Gap) or path.startswith(("/proc/", "/dev/")) else path
+
+    site, timeout = sources.site, sources.settings.file_timeout
+    folder, output, errors = await gather(map(target, ("cwd", "fd/1", "fd/2")))
+    host = site.host or "localhost"
+    return Job(
+        id=f"{PREFIX}{pid}",
+        user=site.user,
+        state="RUNNING",
+        phase=Phase.RUNNING,
+        queue="",
+        source=source_of(host),
+        seen_at=site.now(),
+        hosts=(host,),
+        cwd=folder,
+        output_file=output,
+        error_file=None if errors == output else errors,
+        output_is_own=True,
+    )
+
+
+async def _look(sources: Sources, evidence: Evidence, pid: int, progress: Progress) -> Evidence:
+    job, host = evidence.job, evidence.job.hosts[0]
+    await progress(say("progress.probe", job=job.id, host=host))
+    request = replace(request_for(sources, evidence), roots=[pid])
+    inspection = await inspect_host(sources, job, host, request, [direct_way(sources)])
+    job = _as_seen(job._replace(seen_at=sources.site.now()), inspection, pid)
+    found = await sources.log_finder(job).find()
+    known = feature_words(evidence)
+    readings = [read_log(log, evidence.messages, known) for log in found.logs]
+    # Whatever else runs in its folder writes logs there too.
+    evidence = with_logs(replace(evidence, job=job), readings, found, shares_folder=True)
+    figures = Host(host, cores=inspection.cpus, load=inspection.load)
+    evidence = replace(evidence, hosts=(figures,), hosts_source=job.source)
+    view = replace(view_of(sources, evidence, [inspection]), cpus=None)
+    return await with_analysis(evidence.with_gaps(*found.gaps), view)
+
+
+def _as_seen(job: Job, inspection: Inspection, pid: int) -> Job:
+    tree = [each for each in inspection.processes if each.in_job and each.state != "Z"]
+    if not tree:
+        raise JobNotFound(say("error.no_process", pid=pid, host=inspection.host))
+    root = max(tree, key=lambda each: (each.pid == pid, each.age))
+    return job._replace(
+        user=root.user,
+        name=root.name,
+        command=root.command,
+        started_at=job.seen_at - timedelta(seconds=root.age),
+        run_seconds=root.age,
+        cpu_seconds=round(sum(each.cpu_total + each.child_cpu_total for each in tree), 1),
+        mem_mb=sum(each.rss for each in tree) / 2**20,
+    )

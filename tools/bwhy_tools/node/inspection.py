@@ -1,0 +1,339 @@
+"""How to ask the inspector, and what it answers.
+
+Answers are kept in recordings, so a later version must read them: unknown keys are ignored, and
+every key but a few has a default. A count without `total` in its name is the change in the sample.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from bwhy_tools.base.masking import PRIVATE_KEY, mask_secrets
+from bwhy_tools.node.inspector import MARKER
+
+INSPECTOR = Path(__file__).with_name("inspector")
+# What the inspector may need beyond its sample: tracers that end late, and mounts that hang.
+EXTRA_SECONDS = 10.0
+# In a recording, the host and the job say what was asked.
+GIST = r" (?:host|tag)=\S+"
+# In the place of Python's own options, which lsrun would take for its own.
+_ISOLATION = ("env", "PYTHONPATH=", "PYTHONHOME=", "PYTHONNOUSERSITE=1")
+
+
+_FREE_TEXT = {"command", "script", "text", "before"}
+
+
+def source_of(host: str) -> str:
+    return f"inspector @ {host}"
+
+
+@dataclass(frozen=True)
+class InspectionRequest:
+    # A process is the job's if it has all these variables, or descends from one that has.
+    tags: Mapping[str, str] = field(default_factory=dict)
+    roots: Sequence[int] = ()
+    # Variables that name the job of any other process, such as a lock's holder.
+    labels: Sequence[str] = ()
+    folders: Sequence[str] = ()
+    logs: Sequence[str] = ()
+    # Hosts whose addresses are wanted, to tell which sockets lead there.
+    peers: Sequence[str] = ()
+    seconds: float = 3.0
+    stacks: bool = True
+
+    def argv(self, host: str) -> list[str]:
+        """Return words that no launcher or shell splits, expands or takes for its own."""
+        pairs = [
+            ("host", host),
+            *(("tag", f"{name}={value}") for name, value in self.tags.items()),
+            *(("pid", str(pid)) for pid in self.roots),
+            *(("label", name) for name in self.labels),
+            *(("folder", folder) for folder in self.folders),
+            *(("log", log) for log in self.logs),
+            *(("peer", peer) for peer in self.peers),
+            ("seconds", f"{self.seconds:g}"),
+            ("stacks", "yes" if self.stacks else "no"),
+            ("py-spy", str(Path(sys.executable).with_name("py-spy"))),
+        ]
+        words = [f"{key}={_plain(value)}" for key, value in pairs]
+        return [*_ISOLATION, sys.executable, str(INSPECTOR), *words]
+
+
+def _plain(value: str) -> str:
+    return quote(os.fsencode(value), safe="/=").replace("~", "%7E")
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(defer_build=True, frozen=True, extra="ignore")
+
+
+class Call(Part):
+    """The system call that a thread sleeps in. `name` is a family, such as `read` or `poll`."""
+
+    name: str
+    fds: list[int] = []
+    path: str = ""
+    # The child that is waited for, or the thread that owns the mutex or is joined.
+    target: int | None = None
+    timed: bool = False
+    seconds: float | None = None
+
+
+class Thread(Part):
+    tid: int
+    name: str = ""
+    state: str = "S"
+    first_state: str = ""
+    cpu: float = 0.0
+    # Seconds for which it was ready to run, and got no CPU.
+    queued: float = 0.0
+    wakeups: int | None = None
+    channel: str = ""
+    call: Call | None = None
+
+
+class OpenFile(Part):
+    fd: int
+    target: str
+    inode: int | None = None
+    reads: bool = False
+    writes: bool = False
+    offset: int = 0
+    moved: int = 0
+    # "read" or "write" if a lock is held through it.
+    lock: str = ""
+
+
+class Frame(Part):
+    function: str = ""
+    module: str = ""
+    file: str = ""
+    line: int | None = None
+    text: str = ""
+    # The source above that line, where its loop begins.
+    before: str = ""
+    may_be_quoted: bool = True
+
+
+class Stack(Part):
+    """Frames run from the innermost outwards."""
+
+    language: str
+    tid: int | None = None
+    thread: str = ""
+    frames: list[Frame] = []
+    # One number for each sample. Equal numbers mean equal values in the thread, and 0 unknown ones.
+    states: list[int] = [0]
+    # True if the innermost frame holds only numbers and short strings, so that any change shows.
+    plain_values: bool = False
+    is_daemon: bool = False
+    blocked_by: int | None = None
+    paused_ms: float = 0.0
+
+
+class Attempt(Part):
+    """What a poller tried. `call` is `file`, `lock` or `connect`, and `error` such as ENOENT."""
+
+    call: str
+    target: str = ""
+    error: str = ""
+    count: int = 1
+
+
+class Io(Part):
+    read: int = 0
+    written: int = 0
+    reads: int = 0
+    writes: int = 0
+
+
+class InspectedProcess(Part):
+    pid: int
+    parent: int = 0
+    name: str = ""
+    command: str = ""
+    state: str = "S"
+    in_job: bool = False
+    uid: int | None = None
+    user: str = ""
+    labels: dict[str, str] = {}
+    variables: dict[str, str] = {}
+    folder: str = ""
+    age: float = 0.0
+    is_new: bool = False
+    in_background: bool = False
+    exit_status: int | None = None
+    cpu: float = 0.0
+    cpu_total: float = 0.0
+    queued: float = 0.0
+    child_cpu: float = 0.0
+    child_cpu_total: float = 0.0
+    child_faults: int = 0
+    major_faults: int = 0
+    rss: int = 0
+    swapped: int = 0
+    # None for another user's process.
+    io: Io | None = None
+    io_total: Io | None = None
+    thread_count: int = 1
+    active_threads: int = 0
+    allowed_cpus: list[int] = []
+    threads: list[Thread] = []
+    files: list[OpenFile] = []
+    stacks: list[Stack] = []
+    attempts: list[Attempt] = []
+    # A shell's script, up to the end of the command that it is running.
+    script: str = ""
+
+
+class Socket(Part):
+    inode: int
+    kind: str = "tcp"
+    state: str = "established"
+    local: str = ""
+    peer: str = ""
+    peer_inode: int | None = None
+    is_new: bool = False
+    unread: int = 0
+    unsent: int = 0
+    retries: int = 0
+    received: int = 0
+    sent: int = 0
+    received_total: int = 0
+    sent_total: int = 0
+    since_received: float | None = None
+    since_sent: float | None = None
+
+
+class Lock(Part):
+    """A waiter has the `number` of the lock that it waits for."""
+
+    number: int
+    pid: int
+    inode: int
+    device: str = ""
+    exclusive: bool = False
+    waiting: bool = False
+
+
+class File(Part):
+    path: str
+    kind: str = "file"
+    mount: str = "/"
+    size: int = 0
+    age: float = 0.0
+    # None if it was not seen at the start of the sample.
+    grown: int | None = None
+    touched: bool = False
+
+
+class Tail(Part):
+    path: str
+    text: str = ""
+
+
+class FileSystem(Part):
+    mount: str
+    type: str = ""
+    size: int = 0
+    free: int = 0
+    inodes: int = 0
+    free_inodes: int = 0
+
+
+class Segment(Part):
+    path: str
+    changed: bool = False
+
+
+class Gpu(Part):
+    index: int
+    busy_percent: int | None = None
+    memory_mb: int | None = None
+
+
+class Bystander(Part):
+    pid: int
+    name: str = ""
+    user: str = ""
+    labels: dict[str, str] = {}
+    cpu: float = 0.0
+    rss: int = 0
+
+
+class Passing(Part):
+    command: str = ""
+    count: int = 1
+
+
+class Unseen(Part):
+    """`reason` is `hung`, `denied`, `missing`, `timeout`, `failed` or `off`."""
+
+    source: str
+    reason: str
+
+
+class Inspection(Part):
+    version: int
+    host: str
+    seconds: float
+    at: float = 0.0
+    uid: int | None = None
+    cpus: int = 1
+    load: float = 0.0
+    memory: int = 0
+    memory_available: int = 0
+    # The job's, and the outsiders that share a lock, pipe, socket or folder with it.
+    processes: list[InspectedProcess] = []
+    left_out: int = 0
+    passing: list[Passing] = []
+    ended: list[str] = []
+    memory_series: list[int] = []
+    sockets: list[Socket] = []
+    locks: list[Lock] = []
+    files: list[File] = []
+    tails: list[Tail] = []
+    disks: list[FileSystem] = []
+    segments: list[Segment] = []
+    gpus: list[Gpu] = []
+    crowd: list[Bystander] = []
+    addresses: list[str] = []  # of the request's peers
+    gaps: list[Unseen] = []
+
+
+def parse_inspection(output: str) -> Inspection | None:
+    """Find the result among a launcher's chatter. A line that was cut is no result."""
+    try:
+        return Inspection.model_validate_json(output.rpartition(f"{MARKER} ")[2].partition("\n")[0])
+    except ValidationError:
+        return None
+
+
+def screened(output: str, may_read: Callable[[str], bool]) -> str:
+    """Mask the secrets in a result, and withhold the text of files that may not be read."""
+    inspection = parse_inspection(output)
+    if inspection is None:
+        return mask_secrets(output.partition(MARKER)[0])
+    result = inspection.model_dump(exclude_defaults=True)
+    result["tails"] = [
+        tail
+        for tail in result.get("tails", ())
+        if may_read(tail["path"]) and PRIVATE_KEY not in tail.get("text", "")
+    ]
+    for process in result.get("processes", ()):
+        frames = [frame for stack in process.get("stacks", ()) for frame in stack.get("frames", ())]
+        for frame in frames:
+            if "text" in frame and not may_read(frame["file"]):
+                frame["may_be_quoted"] = False
+        for part in (process, *frames):
+            part |= {key: mask_secrets(part[key]) for key in _FREE_TEXT & part.keys()}
+    for tail in result["tails"]:
+        tail["text"] = mask_secrets(tail.get("text", ""))
+    chatter = mask_secrets(output.partition(MARKER)[0])
+    return f"{chatter}{MARKER} {json.dumps(result, separators=(',', ':'))}\n"

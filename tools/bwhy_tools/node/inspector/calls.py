@@ -1,0 +1,156 @@
+"""The system call that a thread sleeps in, with what its arguments point to. Nothing is paused."""
+
+import os
+import struct
+import time
+
+from . import procfs
+from .procfs import Json
+
+# Each name stands for a family of calls: (numbers on x86_64, numbers on aarch64).
+_FAMILIES = {
+    "read": ((0, 17, 19, 45, 47, 299), (63, 65, 67, 207, 212, 243)),
+    "write": ((1, 18, 20, 40, 44, 46), (64, 66, 68, 71, 206, 211)),
+    "sync": ((74, 75), (82, 83)),
+    "open": ((2, 4, 6, 21, 82, 83, 85, 87), ()),
+    "openat": ((257, 258, 262, 263, 269, 332, 437), (34, 35, 48, 56, 79, 291, 437)),
+    "poll": ((7, 271), (73,)),
+    "select": ((23, 270), (72,)),
+    "epoll": ((232, 281, 441), (22, 441)),
+    "nanosleep": ((35,), (101,)),
+    "clock_nanosleep": ((230,), (115,)),
+    "connect": ((42,), (203,)),
+    "accept": ((43, 288), (202, 242)),
+    "wait": ((61,), (260,)),
+    "waitid": ((247,), (95,)),
+    "flock": ((72, 73), (25, 32)),
+    "futex": ((202,), (98,)),
+    "semaphore": ((65, 220), (192, 193)),
+    "message": ((69, 70, 242, 243), (182, 183, 188, 189)),
+    "signal": ((34, 128, 130), (133, 137)),
+    "restart": ((219,), (128,)),
+}
+_COLUMN = {"x86_64": 0, "aarch64": 1}.get(os.uname().machine)
+_NAMES = {
+    number: name
+    for name, columns in _FAMILIES.items()
+    for number in (() if _COLUMN is None else columns[_COLUMN])
+}
+MAX_FDS = 32
+_FUTEX_PRIVATE = 128
+_AT_FDCWD = -100
+
+
+def numbers(pid: int, tid: int) -> list[int]:
+    """Return the call's number, six arguments, stack pointer and program counter, or nothing."""
+    # 230 0x0 0x0 0x7ffc9edbb270 0x7ffc9edbb2b0 0x0 0x0 0x7ffc9edbb258 0x7fec6eaf2c43
+    words = procfs.read(f"/proc/{pid}/task/{tid}/syscall").split()
+    return [int(word, 0) for word in words] if len(words) == 9 else []
+
+
+def current_call(pid: int, tid: int) -> Json | None:
+    if not (found := numbers(pid, tid)):
+        return None
+    number, *args = found
+    match name := _NAMES.get(number, "other"):
+        case "read" | "write" | "sync" | "connect" | "accept" | "flock":
+            return {"name": name, "fds": [_signed(args[0])]}
+        case "open":
+            return {"name": "open", "path": _path(pid, _AT_FDCWD, args[0])}
+        case "openat":
+            return {"name": "open", "path": _path(pid, _signed(args[0]), args[1])}
+        case "poll":
+            timed = _signed(args[2]) >= 0 if number == 7 else bool(args[2])
+            return {"name": "poll", "fds": _polled(pid, args[0], args[1]), "timed": timed}
+        case "select":
+            fds = _selected(pid, _signed(args[0]), args[1:3])
+            if not fds and args[4]:
+                seconds = _seconds(pid, args[4], parts=1e6 if number == 23 else 1e9)
+                return {"name": "sleep", "timed": True, "seconds": seconds}
+            return {"name": "poll", "fds": fds, "timed": bool(args[4])}
+        case "epoll":
+            timed = bool(args[3]) if number == 441 else _signed(args[3]) >= 0
+            return {"name": "poll", "fds": _watched(pid, args[0]), "timed": timed, "epoll": True}
+        case "nanosleep":
+            return {"name": "sleep", "timed": True, "seconds": _seconds(pid, args[0])}
+        case "clock_nanosleep":
+            return {"name": "sleep", "timed": True, "seconds": _sleep_length(pid, args)}
+        case "wait":
+            return {"name": "wait", "target": max(0, _signed(args[0])) or None}
+        case "waitid":
+            return {"name": "wait", "target": args[1] if args[0] == os.P_PID else None}
+        case "futex":
+            return _futex(pid, args)
+        case "signal":
+            return {"name": name, "timed": number in (128, 137) and bool(args[2])}
+        case _:
+            return {"name": name}
+
+
+def _signed(argument: int) -> int:
+    return (argument + (1 << 31)) % (1 << 32) - (1 << 31)
+
+
+def _path(pid: int, folder_fd: int, address: int) -> str:
+    name = os.fsdecode(procfs.memory(pid, address, 512).partition(b"\0")[0])
+    if not name or name.startswith("/"):
+        return name
+    folder = "cwd" if folder_fd == _AT_FDCWD else f"fd/{folder_fd}"
+    return os.path.normpath(f"{procfs.link(f'/proc/{pid}/{folder}')}/{name}")
+
+
+def _polled(pid: int, address: int, count: int) -> list[int]:
+    data = procfs.memory(pid, address, 8 * min(count, MAX_FDS))
+    entries = struct.iter_unpack("ihh", data[: len(data) // 8 * 8])
+    return [fd for fd, _, _ in entries if fd >= 0]
+
+
+def _selected(pid: int, count: int, addresses: list[int]) -> list[int]:
+    count = max(0, min(count, 1024))
+    bits = 0
+    for address in filter(None, addresses):
+        bits |= int.from_bytes(procfs.memory(pid, address, (count + 7) // 8), "little")
+    return [fd for fd in range(count) if bits >> fd & 1][:MAX_FDS]
+
+
+def _watched(pid: int, epoll_fd: int) -> list[int]:
+    # tfd:        5 events:       19 data: ...
+    lines = procfs.read(f"/proc/{pid}/fdinfo/{epoll_fd}").splitlines()
+    return [int(line.split()[1]) for line in lines if line.startswith("tfd:")][:MAX_FDS]
+
+
+def _seconds(pid: int, address: int, parts: float = 1e9) -> float | None:
+    data = procfs.memory(pid, address, 16)
+    if len(data) < 16:
+        return None
+    seconds, fraction = struct.unpack("qq", data)
+    return float(seconds + fraction / parts)
+
+
+def _sleep_length(pid: int, args: list[int]) -> float | None:
+    """Return the whole length of a relative sleep, or what is left of an absolute one."""
+    clock, is_absolute = args[0], args[1] & 1
+    seconds = _seconds(pid, args[2])
+    if seconds is None or not is_absolute:
+        return seconds
+    if clock not in (time.CLOCK_REALTIME, time.CLOCK_MONOTONIC):
+        return None
+    return max(0.0, seconds - time.clock_gettime(clock))
+
+
+def _futex(pid: int, args: list[int]) -> Json:
+    address, operation, expected, timeout = args[:4]
+    call: Json = {"name": "futex", "timed": bool(timeout)}
+    data = procfs.memory(pid, address, 12)
+    # In glibc a contended mutex holds 2, and its owner two words on. A join waits on a thread id.
+    holder = struct.unpack("iii", data)[2] if len(data) == 12 and expected == 2 else 0
+    if holder > 0 and procfs.file_status(f"/proc/{pid}/task/{holder}"):
+        return call | {"name": "mutex", "target": holder}
+    if operation & _FUTEX_PRIVATE:
+        return call
+    if expected > 2 and procfs.file_status(f"/proc/{pid}/task/{expected}"):
+        return call | {"name": "join", "target": expected}
+    for mapping in procfs.mappings(pid):
+        if mapping.start <= address < mapping.end and mapping.mode.endswith("s"):
+            return call | {"name": "semaphore", "path": mapping.path}
+    return call

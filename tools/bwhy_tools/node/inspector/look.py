@@ -1,0 +1,284 @@
+"""One look: a reading of everything, a few seconds of watching, and a second reading."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from . import VERSION, connections, host, locks, processes, procfs, shared_memory, sources
+from .descriptors import Descriptor
+from .members import Members
+from .patience import Patience, process_place
+from .processes import Reading
+from .procfs import Json, Stat
+from .programs import ToolFailed
+from .request import Request
+from .storage import Statuses, Storage
+
+if TYPE_CHECKING:
+    from .stacks import Stacks
+
+MAX_PROCESSES = 256
+MAX_FOLDERS = 8
+MAX_LOGS = 6
+MAX_OPEN_FILES = 400
+MAX_PASSING = 12
+TICKS = 12
+
+
+class Moment(NamedTuple):
+    at: float
+    census: dict[int, Stat]
+    readings: dict[int, Reading]
+    sockets: dict[int, Json]
+
+
+def look(request: Request) -> Json:
+    return _Look(request).run()
+
+
+class _Look:
+    def __init__(self, request: Request):
+        self.request = request
+        self.patience = Patience()
+        self.storage = Storage(self.patience)
+        self.members = Members(request, self.patience)
+        self.neighbours: set[int] = set()
+        self.gaps: dict[tuple[str, str], None] = {}
+        self.gpus: list[Json] = []
+        self.ended: list[int] = []
+
+    def run(self) -> Json:
+        first = self._moment(None)
+        folders = self._folders(first)
+        first_files = self._files(first, folders)
+        maps = self.patience.each(self._in_job(first), procfs.mappings, process_place)
+        segments = shared_memory.find_segments(maps)
+        first_sums = shared_memory.checksums(segments)
+        # Even after a wait for a dead mount, there must be something to compare.
+        end = max(first.at + self.request.seconds, time.monotonic() + self.request.seconds / 2)
+        stacks = self._start_stacks(first, maps, end)
+        gpu_reader = self._start_gpus(first, end)
+        del maps
+        memory, passing = self._watch(first, end)
+
+        last = self._moment(first)
+        last_sums = shared_memory.checksums(segments)
+        described = self._describe_processes(first, last)
+        result: Json = host.describe_host() | {
+            "version": VERSION,
+            # The scheduler's name for it, which need not be its own.
+            "host": self.request.host,
+            "addresses": self._peer_addresses() if last.sockets else [],
+            "at": time.time(),
+            "seconds": last.at - first.at,
+            "left_out": len(self.members.job) - len(self._in_job(last)),
+            "memory_series": memory,
+            "passing": [
+                {"command": name, "count": n} for name, n in passing.most_common(MAX_PASSING)
+            ],
+            "ended": [first.census[pid].name for pid in self.ended][:MAX_PASSING],
+            "sockets": connections.describe_sockets(first.sockets, last.sockets),
+            "locks": self._locks(last.readings),
+            "segments": [
+                {"path": path, "changed": last_sums.get(path) != checksum}
+                for path, checksum in first_sums.items()
+            ],
+            "crowd": self._crowd(first, last),
+            "processes": described,
+        }
+        attempts = stacks.attempts if stacks else {}
+        polled = [each["target"] for found in list(attempts.values()) for each in found]
+        result |= self._describe_storage(last, folders, first_files, polled)
+        if stacks:
+            self._add_stacks(described, stacks)
+        gpu_reader.join(1)
+        gaps = [*self.gaps, *((place, "hung") for place in self.patience.hung)]
+        return result | {
+            "gpus": self.gpus,
+            "gaps": [{"source": source, "reason": reason} for source, reason in gaps],
+        }
+
+    def _moment(self, first: Moment | None) -> Moment:
+        census = procfs.census()
+        before = self.members.job
+        self.members.update(census)
+        self.ended = sorted(before - census.keys())
+        at = time.monotonic()
+        # Of too many, those that were read before come first, and then those that work hardest.
+        known = first.readings if first else {}
+        ranked = sorted(self.members.job, key=lambda pid: (pid not in known, -census[pid].cpu))
+        readings = self._read(ranked[:MAX_PROCESSES])
+        sockets = self._sockets(readings)
+        shared = {f"socket:[{inode}]" for inode in sockets}
+        shared |= {
+            each.target
+            for each in _descriptors(readings.values())
+            if each.is_on_disk or each.target.startswith("pipe:")
+        }
+        holders = {lock["pid"] for lock in self._locks(readings)}
+        folders = self._folders(Moment(at, census, readings, sockets))
+        if first:
+            # Only what is new, or newly holds a lock, can have become a neighbour.
+            family = self.neighbours | holders | census.keys() - first.census.keys()
+            candidates = {pid: census[pid] for pid in family if pid in census}
+            holders |= self.neighbours
+        else:
+            candidates = census
+        self.neighbours = self.members.neighbours(candidates, shared, holders, folders)
+        readings |= self._read(sorted(self.neighbours))
+        return Moment(at, census, readings, self._sockets(readings) if self.neighbours else sockets)
+
+    def _read(self, pids: list[int]) -> dict[int, Reading]:
+        found = self.patience.each(pids, processes.read_process, process_place)
+        return {pid: reading for pid, reading in found.items() if reading}
+
+    def _in_job(self, moment: Moment) -> dict[int, Reading]:
+        return {pid: each for pid, each in moment.readings.items() if pid in self.members.job}
+
+    def _sockets(self, readings: dict[int, Reading]) -> dict[int, Json]:
+        targets = (each.target for each in _descriptors(readings.values()))
+        try:
+            return connections.read_sockets(
+                {int(target[8:-1]) for target in targets if target.startswith("socket:[")}
+            )
+        except OSError:
+            self.gaps["sockets", "failed"] = None
+            return {}
+
+    def _locks(self, readings: dict[int, Reading]) -> list[Json]:
+        files = [each for each in _descriptors(readings.values()) if each.is_on_disk]
+        return locks.read_locks(set(readings), {each.inode for each in files if each.inode})
+
+    def _folders(self, moment: Moment) -> list[str]:
+        current = (procfs.link(f"/proc/{pid}/cwd") for pid in self._in_job(moment))
+        return list(filter(None, dict.fromkeys([*self.request.folders, *current])))[:MAX_FOLDERS]
+
+    def _named_files(self, moment: Moment) -> list[str]:
+        """Return the logs, the files that are being opened, and those that are open."""
+        threads = (t for each in moment.readings.values() for t in each.threads.values())
+        opening = [
+            thread.call["path"] for thread in threads if thread.call and thread.call.get("path")
+        ]
+        files = [each for each in _descriptors(moment.readings.values()) if each.is_on_disk]
+        files.sort(key=lambda each: not each.writes)
+        paths = dict.fromkeys([*self.request.logs, *opening, *(each.target for each in files)])
+        return list(paths)[:MAX_OPEN_FILES]
+
+    def _files(self, moment: Moment, folders: list[str]) -> Statuses:
+        return self.storage.scan(folders) | self.storage.statuses(self._named_files(moment))
+
+    def _start_stacks(
+        self, first: Moment, maps: dict[int, list[procfs.Mapping]], end: float
+    ) -> "Stacks | None":
+        if not self.request.stacks:
+            self.gaps["stacks", "off"] = None
+            return None
+        from .stacks import Stacks
+
+        stacks = Stacks(self._in_job(first), maps, self.request.py_spy, end)
+        stacks.start()
+        return stacks
+
+    def _start_gpus(self, first: Moment, end: float) -> threading.Thread:
+        def read() -> None:
+            files = _descriptors(self._in_job(first).values())
+            if any(each.target.startswith("/dev/nvidia") for each in files):
+                try:
+                    self.gpus = host.read_gpus(self.members.job, end + 1 - time.monotonic())
+                except ToolFailed as failure:
+                    self.gaps[failure.tool, failure.reason] = None
+
+        reader = threading.Thread(target=read, daemon=True)
+        reader.start()
+        return reader
+
+    def _watch(self, first: Moment, end: float) -> tuple[list[int], Counter[str]]:
+        """Follow the job's memory, and note the commands that it starts meanwhile."""
+        memory = []
+        passing: Counter[str] = Counter()
+        seen, family = set(first.census), set(self.members.job)
+        watched = list(self._in_job(first))
+        for ticks_left in range(TICKS, 0, -1):
+            time.sleep(max(0.0, (end - time.monotonic()) / ticks_left))
+            stats = (procfs.stat(f"/proc/{pid}") for pid in watched)
+            memory.append(sum(stat.rss for stat in stats if stat))
+            for pid in sorted(set(procfs.numbered("/proc")) - seen):
+                seen.add(pid)
+                if (stat := procfs.stat(f"/proc/{pid}")) and stat.parent in family:
+                    family.add(pid)
+                    passing[stat.name] += 1
+        return memory, passing
+
+    def _describe_processes(self, first: Moment, last: Moment) -> list[Json]:
+        uptime = procfs.uptime()
+        identities = self._identify(last.readings)
+        described = []
+        for pid, reading in last.readings.items():
+            old = first.readings.get(pid)
+            if old is None and pid in first.census:
+                # It was there but not read, so what it did meanwhile is known from `stat` alone.
+                old = reading._replace(stat=first.census[pid])
+            elif old and old.stat.started != reading.stat.started:
+                old = None
+            process = processes.describe(pid, old, reading, uptime) | identities.get(pid, {})
+            process["in_job"] = pid in self.members.job
+            if process["in_job"] and reading.stat.threads == 1:
+                process["script"] = sources.script_so_far(reading.descriptors, self.storage)
+            described.append(process)
+        return described
+
+    def _identify(self, pids: Iterable[int]) -> dict[int, Json]:
+        labels = list(dict.fromkeys([*self.request.labels, *self.request.tags]))
+        found = self.patience.each(pids, lambda pid: processes.identify(pid, labels), process_place)
+        uids = {each["uid"] for each in found.values()} - {None}
+        names = self.patience.each(uids, host.user_name, lambda _: "user names")
+        return {pid: each | {"user": names.get(each["uid"])} for pid, each in found.items()}
+
+    def _peer_addresses(self) -> list[str]:
+        found = self.patience.each(self.request.peers, host.addresses_of, lambda _: "host names")
+        return [address for addresses in found.values() for address in addresses]
+
+    def _crowd(self, first: Moment, last: Moment) -> list[Json]:
+        used = host.busiest(first.census, last.census, self.members.job | self.members.onlookers)
+        return [
+            {"pid": pid, "name": last.census[pid].name, "cpu": used[pid]}
+            | {"rss": last.census[pid].rss, "user": known["user"], "labels": known["labels"]}
+            for pid, known in self._identify(used).items()
+        ]
+
+    def _describe_storage(
+        self, last: Moment, folders: list[str], first_files: Statuses, polled: list[str]
+    ) -> Json:
+        polled = [path for path in polled if path.startswith("/")]
+        beside_polled = [path.rpartition("/")[0] for path in polled[:2]]
+        files = self._files(last, [*folders, *beside_polled]) | self.storage.statuses(polled)
+        job = self._in_job(last).values()
+        streams = [each.descriptors.get(fd) for each in job for fd in (1, 2)]
+        written = [each.target for each in _descriptors(job) if each.is_on_disk and each.writes]
+        newest = sorted(files, key=lambda path: -files[path].st_mtime)
+        logs = [
+            *self.request.logs,
+            *(stream.target for stream in streams if stream and stream.is_on_disk),
+            *(path for path in (*written, *newest) if path.endswith(".log")),
+        ]
+        logs = list(dict.fromkeys(logs))[:MAX_LOGS]
+        wanted = [*logs, *polled, *self._named_files(last)]
+        return {
+            "files": self.storage.describe(first_files, files, wanted),
+            "tails": self.storage.tails(logs, files),
+            "disks": self.storage.disks([*written, *polled, *folders]),
+        }
+
+    def _add_stacks(self, described: list[Json], stacks: "Stacks") -> None:
+        taken = stacks.finish()
+        sources.add_source_lines([each for found in taken.values() for each in found], self.storage)
+        for process in described:
+            process["stacks"] = taken.get(process["pid"])
+            process["attempts"] = stacks.attempts.get(process["pid"])
+        self.gaps |= stacks.failures
+
+
+def _descriptors(readings: Iterable[Reading]) -> list[Descriptor]:
+    return [each for reading in readings for each in reading.descriptors.values()]

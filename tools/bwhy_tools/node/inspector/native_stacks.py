@@ -1,0 +1,38 @@
+"""Names the frames of a snapshot, with eu-stack, while the process runs on."""
+
+import os
+import re
+
+from . import programs
+from .procfs import Json
+
+MAX_FRAMES = 48
+_FRAME = re.compile(r"#\d+ +0x[0-9a-f]+ ?(.*)")
+_SOURCE = re.compile(r" {4}([^:]+):(\d+)")
+
+
+def unwind(core: bytes, seconds: float) -> list[Json]:
+    """Raises ToolFailed."""
+    with os.fdopen(os.memfd_create("core"), "wb") as file:
+        file.write(core)
+        file.flush()
+        words = [programs.find("eu-stack"), "-m", "-s", f"-n{MAX_FRAMES}"]
+        words.append(f"--core=/proc/self/fd/{file.fileno()}")
+        status, output = programs.run(words, seconds, pass_fds=[file.fileno()])
+    if frames := parse_frames(output):
+        return frames
+    raise programs.failure("eu-stack", status, output)
+
+
+def parse_frames(output: str) -> list[Json]:
+    # #4  0x000055d0c9a1b2f1 main - /home/ann/solver
+    #     /home/ann/solver.c:29:13
+    frames: list[Json] = []
+    for line in output.splitlines():
+        if frame := _FRAME.match(line):
+            function, _, module = f" {frame[1]}".rpartition(" - ")
+            name = function.strip().partition("@")[0]
+            frames.append({"function": name[:100], "module": module.rpartition("/")[2].strip()})
+        elif frames and (source := _SOURCE.match(line)):
+            frames[-1] |= {"file": source[1], "line": int(source[2])}
+    return frames

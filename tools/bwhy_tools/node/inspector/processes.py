@@ -1,0 +1,145 @@
+"""One reading of a process and its threads, and the change between two readings."""
+
+import os
+import signal
+import time
+from typing import NamedTuple
+
+from . import RANK_VARIABLES, procfs
+from .calls import current_call
+from .descriptors import Descriptor, describe_descriptors, read_descriptors
+from .procfs import Json, Stat
+
+MAX_THREADS_READ = 512
+MAX_THREADS_SHOWN = 48
+MAX_COMMAND_CHARS = 300
+# The only variables that are ever shown, apart from those that name a job.
+KNOWN_VARIABLES = [
+    *RANK_VARIABLES,
+    *("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MASTER_PORT", "PYTHONUNBUFFERED"),
+    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "SLURM_STEP_ID"),
+]
+_IO_NAMES = {"rchar": "read", "wchar": "written", "syscr": "reads", "syscw": "writes"}
+
+
+class ThreadReading(NamedTuple):
+    name: str
+    state: str
+    cpu: float
+    queued: float
+    runs: int
+    channel: str
+    call: Json | None
+
+
+class Reading(NamedTuple):
+    at: float
+    stat: Stat
+    io: dict[str, int]
+    threads: dict[int, ThreadReading]
+    descriptors: dict[int, Descriptor]
+
+
+def read_process(pid: int) -> Reading | None:
+    if not (stat := procfs.stat(f"/proc/{pid}")):
+        return None
+    at = time.monotonic()
+    counters = procfs.table(f"/proc/{pid}/io")
+    io = {name: int(counters[key]) for key, name in _IO_NAMES.items() if key in counters}
+    tids = procfs.numbered(f"/proc/{pid}/task")
+    tids = sorted(tids, key=lambda tid: tid != pid)[:MAX_THREADS_READ]
+    threads = {tid: found for tid in tids if (found := _read_thread(pid, tid))}
+    awaited = [fd for each in threads.values() for fd in (each.call or {}).get("fds", ())]
+    return Reading(at, stat, io, threads, read_descriptors(pid, awaited))
+
+
+def _read_thread(pid: int, tid: int) -> ThreadReading | None:
+    folder = f"/proc/{pid}/task/{tid}"
+    if not (stat := procfs.stat(folder)):
+        return None
+    # Nanoseconds on a CPU, nanoseconds waiting for one, and turns on one.
+    _, queued, runs = map(int, procfs.read(f"{folder}/schedstat").split() or "000")
+    is_asleep = stat.state in "SD"
+    channel = procfs.read(f"{folder}/wchan").strip("0\n") if is_asleep else ""
+    call = current_call(pid, tid) if is_asleep else None
+    return ThreadReading(stat.name, stat.state, stat.cpu, queued / 1e9, runs, channel, call)
+
+
+def identify(pid: int, labels: list[str]) -> Json:
+    variables = procfs.variables(pid, [*KNOWN_VARIABLES, *labels])
+    swapped = procfs.table(f"/proc/{pid}/status").get("VmSwap", "0")
+    return {
+        "uid": procfs.owner(pid),
+        "command": " ".join(procfs.arguments(pid))[:MAX_COMMAND_CHARS],
+        "folder": procfs.link(f"/proc/{pid}/cwd"),
+        "labels": {name: variables.pop(name) for name in labels if name in variables},
+        "variables": {name: value[:12] for name, value in variables.items()},
+        "swapped": int(swapped.split()[0]) * 1024,
+    }
+
+
+def describe(pid: int, first: Reading | None, last: Reading, uptime: float) -> Json:
+    """Without `first` the process is new, so all that it has done counts as change."""
+    stat = last.stat
+    old = first.stat if first else stat._replace(cpu=0, child_cpu=0, child_faults=0, major_faults=0)
+    old_io = first.io if first else {}
+    threads = [
+        _describe_thread(tid, first.threads.get(tid) if first else None, reading)
+        for tid, reading in last.threads.items()
+    ]
+    threads.sort(key=lambda each: (each["tid"] != pid, -each["cpu"] - each["queued"]))
+    return {
+        "pid": pid,
+        "parent": stat.parent,
+        "name": stat.name,
+        "state": stat.state,
+        "age": max(0.0, uptime - stat.started),
+        "is_new": first is None,
+        # A shell starts what follows `&` with these two signals ignored.
+        "in_background": all(
+            stat.ignored_signals >> (number - 1) & 1 for number in (signal.SIGINT, signal.SIGQUIT)
+        ),
+        "exit_status": stat.exit_status if stat.state == "Z" else None,
+        "cpu": stat.cpu - old.cpu,
+        "cpu_total": stat.cpu,
+        "queued": sum(each["queued"] for each in threads),
+        "child_cpu": stat.child_cpu - old.child_cpu,
+        "child_cpu_total": stat.child_cpu,
+        "child_faults": stat.child_faults - old.child_faults,
+        "major_faults": stat.major_faults - old.major_faults,
+        "rss": stat.rss,
+        "io": {name: count - old_io.get(name, 0) for name, count in last.io.items()},
+        "io_total": last.io,
+        "thread_count": stat.threads,
+        "active_threads": sum(each["cpu"] + each["queued"] > 0.1 for each in threads),
+        "threads": threads[:MAX_THREADS_SHOWN],
+        "allowed_cpus": _allowed_cpus([each["tid"] for each in threads]),
+        "files": describe_descriptors(first.descriptors if first else {}, last.descriptors),
+    }
+
+
+def _describe_thread(tid: int, first: ThreadReading | None, last: ThreadReading) -> Json:
+    old = first or last._replace(cpu=0, queued=0, runs=0, state="")
+    # A sleep that a tracer has interrupted goes on under another name.
+    was_restarted = last.call is not None and last.call["name"] == "restart"
+    return {
+        "tid": tid,
+        "name": last.name,
+        "state": last.state,
+        "first_state": old.state,
+        "cpu": last.cpu - old.cpu,
+        "queued": last.queued - old.queued,
+        "wakeups": last.runs - old.runs if last.runs else None,
+        "channel": last.channel,
+        "call": old.call if was_restarted else last.call,
+    }
+
+
+def _allowed_cpus(tids: list[int]) -> list[int]:
+    allowed: set[int] = set()
+    for tid in tids:
+        try:
+            allowed |= os.sched_getaffinity(tid)
+        except OSError:
+            continue
+    return sorted(allowed)

@@ -1,0 +1,160 @@
+"""Reads /proc. A process can vanish at any moment, so what cannot be read comes back empty."""
+
+import os
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+
+
+class Stat(NamedTuple):
+    name: str
+    state: str
+    parent: int
+    child_faults: int
+    major_faults: int
+    cpu: float
+    child_cpu: float
+    threads: int
+    started: float
+    rss: int
+    ignored_signals: int
+    caught_signals: int
+    exit_status: int
+
+
+def read_bytes(path: str, limit: int = 1 << 16) -> bytes:
+    try:
+        fd = os.open(path, os.O_RDONLY)
+    except OSError:
+        return b""
+    data = bytearray()
+    try:
+        while len(data) < limit and (chunk := os.read(fd, min(1 << 16, limit - len(data)))):
+            data += chunk
+    except OSError:
+        pass
+    finally:
+        os.close(fd)
+    return bytes(data)
+
+
+def read(path: str, limit: int = 1 << 16) -> str:
+    return os.fsdecode(read_bytes(path, limit))
+
+
+def read_at(path: str, offset: int, count: int) -> bytes:
+    try:
+        # Without O_NONBLOCK, a FIFO in the place of a file would block.
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return b""
+    try:
+        return os.pread(fd, count, offset)
+    except (OSError, OverflowError):
+        return b""
+    finally:
+        os.close(fd)
+
+
+def memory(pid: int, address: int, count: int) -> bytes:
+    return read_at(f"/proc/{pid}/mem", address, count)
+
+
+def link(path: str) -> str:
+    try:
+        return os.readlink(path)  # noqa: PTH115
+    except OSError:
+        return ""
+
+
+def numbered(folder: str) -> list[int]:
+    try:
+        return sorted(int(name) for name in os.listdir(folder) if name.isdigit())  # noqa: PTH208
+    except OSError:
+        return []
+
+
+def file_status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+
+
+def owner(pid: int) -> int | None:
+    status = file_status(f"/proc/{pid}")
+    return status.st_uid if status else None
+
+
+def table(path: str) -> dict[str, str]:
+    """Parse lines such as `rchar: 4711`."""
+    pairs = (line.partition(":") for line in read(path).splitlines())
+    return {key: value.strip() for key, _, value in pairs}
+
+
+def stat(folder: str) -> Stat | None:
+    # 4711 (my (odd) name) S 4700 4711 4711 0 -1 4194304 105 0 0 0 12 3 0 0 20 0 1 0 5512 ...
+    head, _, tail = read(f"{folder}/stat").rpartition(")")
+    fields = tail.split()
+    if len(fields) < 50:
+        return None
+    return Stat(
+        name=head.partition("(")[2],
+        state=fields[0],
+        parent=int(fields[1]),
+        child_faults=int(fields[8]),
+        major_faults=int(fields[9]),
+        cpu=(int(fields[11]) + int(fields[12])) / TICKS_PER_SECOND,
+        child_cpu=(int(fields[13]) + int(fields[14])) / TICKS_PER_SECOND,
+        threads=int(fields[17]),
+        started=int(fields[19]) / TICKS_PER_SECOND,
+        rss=int(fields[21]) * PAGE_BYTES,
+        ignored_signals=int(fields[30]),
+        caught_signals=int(fields[31]),
+        exit_status=int(fields[49]),
+    )
+
+
+def census() -> dict[int, Stat]:
+    return {pid: found for pid in numbered("/proc") if (found := stat(f"/proc/{pid}"))}
+
+
+def uptime() -> float:
+    return float(read("/proc/uptime").split()[0])
+
+
+def arguments(pid: int) -> list[str]:
+    return read(f"/proc/{pid}/cmdline", 4096).rstrip("\0").split("\0")
+
+
+def variables(pid: int, names: list[str]) -> dict[str, str]:
+    """Return only the named variables: the others may be secrets."""
+    block = b"\0" + read_bytes(f"/proc/{pid}/environ", 1 << 20)
+    found = {}
+    for name in names:
+        key = os.fsencode(f"\0{name}=")
+        if (start := block.find(key)) >= 0:
+            value = block[start + len(key) : start + len(key) + 100]
+            found[name] = os.fsdecode(value.partition(b"\0")[0])
+    return found
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    mode: str
+    offset: int
+    path: str
+
+
+def mappings(pid: int) -> list[Mapping]:
+    # 7f3c1000-7f3c2000 rw-s 00000000 00:1a 9    /dev/shm/segment.0
+    found = []
+    for line in read(f"/proc/{pid}/maps", 1 << 21).split("\n")[:-1]:
+        span, mode, offset, _, _, *path = line.split(maxsplit=5)
+        start, _, end = span.partition("-")
+        found.append(Mapping(int(start, 16), int(end, 16), mode, int(offset, 16), "".join(path)))
+    return found

@@ -1,0 +1,66 @@
+"""Runs the site's own tools, each under `timeout`, so that none outlives a killed inspector."""
+
+import os
+import subprocess
+import time
+from collections.abc import Sequence
+
+from . import procfs
+
+MAX_OUTPUT_BYTES = 1 << 20
+_TIMED_OUT = (124, 137, -9)
+
+
+class ToolFailed(Exception):
+    """`reason` is "missing", "denied", "timeout" or "failed"."""
+
+    def __init__(self, tool: str, reason: str):
+        super().__init__(f"{tool}: {reason}")
+        self.tool = tool
+        self.reason = reason
+
+
+def find(tool: str, *first: str) -> str:
+    folders = [*os.environ.get("PATH", "").split(":"), "/usr/bin", "/bin"]
+    for path in (*first, *(f"{folder}/{tool}" for folder in folders if folder.startswith("/"))):
+        if os.access(path, os.X_OK):
+            return path
+    raise ToolFailed(tool, "missing")
+
+
+def run(
+    words: Sequence[str],
+    seconds: float,
+    pass_fds: Sequence[int] = (),
+    enough: int = MAX_OUTPUT_BYTES,
+) -> tuple[int, str]:
+    """Return the exit status and the output. The tool is ended once it has printed `enough`."""
+    # Unlike a pipe this never fills, so a tracer cannot block while it holds a process.
+    output = os.memfd_create("output")
+    try:
+        tool = subprocess.Popen(
+            [find("timeout"), "-k", "0.5", f"{max(0.1, seconds):.2f}", *words],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=pass_fds,
+            cwd="/",
+            # The job's variables, such as DEBUGINFOD_URLS or JAVA_TOOL_OPTIONS, must not steer it.
+            env={"LC_ALL": "C.UTF-8"},
+        )
+        while tool.poll() is None:
+            if os.fstat(output).st_size >= enough:
+                tool.terminate()
+            time.sleep(0.005)
+        text = procfs.read(f"/proc/self/fd/{output}", MAX_OUTPUT_BYTES)
+    except OSError as error:
+        raise ToolFailed(words[0].rpartition("/")[2], "failed") from error
+    finally:
+        os.close(output)
+    return tool.returncode, text
+
+
+def failure(tool: str, status: int, output: str) -> ToolFailed:
+    if "not permitted" in output or "permission denied" in output.lower():
+        return ToolFailed(tool, "denied")
+    return ToolFailed(tool, "timeout" if status in _TIMED_OUT else "failed")

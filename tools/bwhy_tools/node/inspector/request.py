@@ -1,0 +1,58 @@
+"""What to look at, from words such as `tag=SLURM_JOB_ID=7` and `folder=/my%20work`."""
+
+import os
+import re
+
+MAX_SECONDS = 120.0
+
+
+class Request:
+    def __init__(self) -> None:
+        self.tags: dict[str, str] = {}
+        self.labels: list[str] = []
+        self.roots: list[int] = []
+        self.folders: list[str] = []
+        self.logs: list[str] = []
+        self.peers: list[str] = []
+        self.host = os.uname().nodename
+        self.seconds = 3.0
+        self.stacks = False
+        self.py_spy = ""
+
+
+def parse_words(words: list[str]) -> Request:
+    """Unknown words are passed over. Raises ValueError."""
+    request = Request()
+    for word in words:
+        key, _, encoded = word.partition("=")
+        value = _decoded(encoded)
+        match key:
+            case "tag":
+                name, _, wanted = value.partition("=")
+                request.tags[name] = wanted
+            case "label":
+                request.labels.append(value)
+            case "pid":
+                request.roots.append(int(value))
+            case "folder":
+                request.folders.append(value)
+            case "log":
+                request.logs.append(value)
+            case "peer":
+                request.peers.append(value)
+            case "host":
+                request.host = value
+            case "seconds":
+                request.seconds = min(MAX_SECONDS, max(0.1, float(value)))
+            case "stacks":
+                request.stacks = value == "yes"
+            case "py-spy":
+                request.py_spy = value
+    if not request.tags and not request.roots:
+        raise ValueError("give tag=NAME=VALUE or pid=PID")
+    return request
+
+
+def _decoded(text: str) -> str:
+    escape = re.compile(rb"%([0-9A-Fa-f]{2})")
+    return os.fsdecode(escape.sub(lambda found: bytes([int(found[1], 16)]), os.fsencode(text)))
