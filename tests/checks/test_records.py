@@ -3,6 +3,7 @@
 import anyio
 import pytest
 
+from bwhy_tools.base.settings_files import placeholders
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.finding import Confidence, Finding
@@ -31,8 +32,8 @@ def test_cause_has_its_name_its_advice_and_known_options(name):
     assert cause.resubmit in (None, *ACTIONS)
     for variant in cause.options:
         finding = Finding(name, Confidence.LIKELY, say("unit.none"), variant=variant)
-        in_both_languages(finding.fix)
-        in_both_languages(say(f"advice.{finding.topic}.prevention", request="x"))
+        for key in (f"advice.{finding.topic}.fix", f"advice.{finding.topic}.prevention"):
+            in_both_languages(say(key, **dict.fromkeys(placeholders(Wording().label(key)), "x")))
         assert set(finding.options) <= ACTIONS.keys()
 
 

@@ -1,8 +1,8 @@
 """The real inspector, on small real processes."""
 
+import json
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,13 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from bwhy_tools.node.inspection import InspectionRequest, parse_inspections
+from bwhy_tools.node.inspection import InspectionRequest, parse_inspection
 from bwhy_tools.node.inspector import procfs
 from bwhy_tools.node.inspector.patience import Patience
+from support.cluster import run_bwhy
 from support.inspections import analysed, kinds, told
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-PY_SPY = shutil.which("py-spy", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
 SPIN = "print(flush=True)\nwhile True: pass"
 
 
@@ -60,13 +60,12 @@ def state(pid):
 
 
 def output_of(*roots, seconds=0.4, stacks=False, **more):
-    request = InspectionRequest(roots=roots, seconds=seconds, stacks=stacks, py_spy=PY_SPY, **more)
-    return subprocess.run(request.argv(), capture_output=True, text=True, timeout=30).stdout
+    request = InspectionRequest(roots=roots, seconds=seconds, stacks=stacks, **more)
+    return subprocess.run(request.argv("node1"), capture_output=True, text=True, timeout=30).stdout
 
 
 def inspect(*roots, **more):
-    (inspection,) = parse_inspections(output_of(*roots, **more))
-    return inspection
+    return parse_inspection(output_of(*roots, **more))
 
 
 def needs_ptrace(inspection):
@@ -77,7 +76,7 @@ def needs_ptrace(inspection):
 def test_job_is_found_by_its_variable_and_no_other_variable_is_shown(start, tmp_path):
     pid = start("print(flush=True); time.sleep(99)", JOB=str(tmp_path), TOKEN="hunter2")
     output = output_of(tags={"JOB": str(tmp_path)})
-    assert [each.pid for each in parse_inspections(output)[0].processes if each.in_job] == [pid]
+    assert [each.pid for each in parse_inspection(output).processes if each.in_job] == [pid]
     assert "hunter2" not in output
 
 
@@ -134,7 +133,7 @@ def test_python_line_is_shown_and_its_values_are_not(start):
         "work()"
     )
     output = output_of(pid, seconds=1.2, stacks=True)
-    (inspection,) = parse_inspections(output)
+    inspection = parse_inspection(output)
     needs_ptrace(inspection)
     assert "program0.py:4" in told(analysed(inspection))
     assert "hunter2" not in output
@@ -173,4 +172,26 @@ def test_place_that_hangs_costs_one_wait():
 
 
 def test_cut_output_is_passed_over():
-    assert parse_inspections(output_of(os.getpid(), seconds=0.1)[:-20]) == []
+    assert parse_inspection(output_of(os.getpid(), seconds=0.1)[:-20]) is None
+
+
+def test_pid_command_names_the_holder_and_its_recording_replays(start, tmp_path):
+    take = "file = open('lib.db', 'w')\n"
+    holder = start(
+        f"{take}fcntl.flock(file, 2); print(flush=True); time.sleep(9999)", LSB_JOBID="8"
+    )
+    waiter = start(f"{take}print(flush=True); fcntl.flock(file, 2)")
+    until(lambda: state(waiter) == state(holder) == "S")
+    env, file = os.environ | {"BWHY_INSPECT_SECONDS": "0.5"}, tmp_path / "home" / "case.json"
+    live = json.loads(run_bwhy("pid", waiter, "--json", env=env).stdout)
+    assert (live["job"], live["kind"], live["actions"]) == (f"pid/{waiter}", "lock-held", [])
+    assert [(each["pid"], each["job"]) for each in live["waits"]] == [(waiter, None), (holder, "8")]
+    assert run_bwhy("capture", f"pid/{waiter}", "-o", file, env=env).returncode == 0
+    os.kill(holder, signal.SIGKILL)
+    assert json.loads(run_bwhy("--replay", file, "--json").stdout)["summary"] == live["summary"]
+
+
+@pytest.mark.parametrize(("typed", "status"), [("0", 2), ("7;id", 2), ("4194305", 1)])
+def test_pid_that_is_wrong_or_gone_is_one_sentence(typed, status):
+    done = run_bwhy("pid", typed, env=os.environ | {"BWHY_INSPECT_SECONDS": "0.5"})
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1)

@@ -11,6 +11,7 @@ from bwhy_tools.node.ps import PS_COLUMNS
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.diagnose import diagnose_jobs
 from bwhy_tools.site.recording import Recording
+from support.inspections import printed
 
 NOON = datetime(2027, 3, 10, 12, 0, tzinfo=timezone(timedelta(hours=8)))
 SERVER = "27000@lic01"
@@ -185,6 +186,12 @@ class Incident:
             "Job <98> is submitted to queue <normal>.\nFilesystem 1024-blocks Used Available\n"
             f"nas:/proj 1000000 {1_000_000 - free} {free} {disk}% /proj\n",
         )
+
+    def inside(self, *inspections, way="lsrun", host="cmp1", job="7"):
+        """Answer the inspector, once for each time that it is run."""
+        renamed = [each.model_copy(update={"host": host}) for each in inspections]
+        argv = [way, "-m", host, "inspector", f"host={host}", f"tag=LSB_JOBID={job}"]
+        return self.answer(argv, *map(printed, renamed))
 
     def document(self):
         return {

@@ -1,9 +1,13 @@
 """Inspections built by hand, and their analysis."""
 
+import json
+
 from bwhy_tools.base.wording import Wording
-from bwhy_tools.checks.running.inside import Analysis, JobView, analyse
+from bwhy_tools.checks.running.inside.analysis import analyse
 from bwhy_tools.checks.running.inside.catalogue import load_catalogue
+from bwhy_tools.checks.running.inside.view import JobView
 from bwhy_tools.node.inspection import Inspection
+from bwhy_tools.node.inspector import MARKER
 
 CATALOGUE = load_catalogue()
 LOG = "/work/run.out"
@@ -49,20 +53,22 @@ def stack(*frames, language="native", states=(1,), **fields):
     return {"language": language, "frames": described, "states": states} | fields
 
 
-def analysed(*inspections, **facts) -> Analysis:
+def printed(inspection):
+    return f"{MARKER} {json.dumps(inspection.model_dump(exclude_defaults=True))}\n"
+
+
+def analysed(*inspections, **facts):
     facts = {"job_id": "7", "user": "ann", "folder": "/work", "run_seconds": AGE} | facts
     analysis = analyse(JobView(inspections, CATALOGUE, **facts))
-    for language in ("en", "zh"):
-        told(analysis, language)
+    assert analysis is None or told(analysis, "zh") != told(analysis, "en")
     return analysis
 
 
-def told(analysis: Analysis, language="en") -> str:
+def told(analysis, language="en"):
     """Put every text of an analysis into words."""
-    texts = [*analysis.moves, *analysis.gaps]
-    for verdict in analysis.verdicts:
-        texts += [verdict.summary, *(proof.text for proof in verdict.proofs)]
-        texts += [verdict.fix, verdict.prevention]
+    texts = [*analysis.work, *analysis.gaps]
+    for finding in analysis.findings:
+        texts += [finding.summary, finding.fix, *(proof.text for proof in finding.proofs)]
     nodes = list(analysis.waits)
     for node in nodes:
         texts += [node.who, node.waits_for]
@@ -70,9 +76,9 @@ def told(analysis: Analysis, language="en") -> str:
     return "\n".join(map(Wording(language), texts))
 
 
-def kinds(analysis: Analysis) -> list[str]:
-    return [verdict.kind for verdict in analysis.verdicts]
+def kinds(analysis):
+    return [finding.kind for finding in analysis.findings]
 
 
-def is_protected(analysis: Analysis) -> bool:
-    return bool(analysis.moves) or analysis.may_be_working
+def is_protected(analysis):
+    return bool(analysis.work) or not analysis.findings[0].justifies_lost_work

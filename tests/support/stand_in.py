@@ -17,7 +17,16 @@ with open(f"{folder}/answers.json") as file:  # noqa: PTH123
     script = json.load(file)
 
 time.sleep(script["delay"])
-samples = [answer for answer in script["commands"] if answer["argv"] == argv]
+
+
+def is_asked(known):
+    """The inspector's line holds this machine's paths, so only the words that are known count."""
+    if "inspector" in known:
+        return set(known) - {"inspector"} <= set(argv)
+    return known == argv
+
+
+samples = [answer for answer in script["commands"] if is_asked(answer["argv"])]
 # An answer with "after" takes over once that other command has been run.
 overriding = [answer for answer in samples if answer.get("after") in earlier]
 samples = overriding[-1:] or [answer for answer in samples if "after" not in answer]

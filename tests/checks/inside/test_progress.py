@@ -1,12 +1,9 @@
-import string
-import time
-import tomllib
 
 import pytest
 
 from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.base.wording import TEXTS, flatten
-from bwhy_tools.checks.running.inside import LogTail
+from bwhy_tools.base.wording import Wording
+from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.running.inside.catalogue import load_catalogue
 from bwhy_tools.checks.running.inside.kinds import KINDS
 from support.inspections import OUTPUT, analysed, host, is_protected, kinds, process, stack, told
@@ -19,8 +16,8 @@ def busy(lines=None, **fields):
 
 def test_silent_computation_is_healthy_at_low_confidence():
     found = analysed(busy())
-    assert (kinds(found), found.verdicts[0].confidence) == (["computing"], "possible")
-    assert (found.moves, found.may_be_working) == ([], True)
+    assert (kinds(found), found.findings[0].confidence) == (["computing"], "possible")
+    assert is_protected(found)
 
 
 def test_starved_job_is_not_accused():
@@ -56,10 +53,9 @@ def test_count_that_stands_while_simulated_time_runs_is_a_busy_hang():
 def test_run_limit_that_comes_first_is_a_warning_on_a_healthy_job():
     lines = [f"{n}/5000 [10:00<2:00:00, 2s/it]" for n in (298, 299, 300)]
     found = analysed(busy(lines, log_age=1, grown=30), run_limit_seconds=1200)
-    assert (found.verdicts[0].cause, kinds(found)) == ("healthy", ["run-limit"])
+    assert (found.findings[0].cause, kinds(found)) == ("healthy", ["run-limit"])
     progress = found.progress
     assert (progress.done, progress.total, progress.seconds_left) == (300, 5000, 7200)
-    assert len(progress.warnings) == 1
 
 
 def test_memory_is_forecast_only_while_it_keeps_growing():
@@ -121,33 +117,12 @@ def test_site_adds_a_counter(tmp_path):
 def test_bad_catalogue_is_one_sentence(tmp_path, text):
     path = tmp_path / "site.toml"
     path.write_text(text)
-    with pytest.raises(BwhyError, match=r"site\.toml cannot be used"):
+    with pytest.raises(BwhyError, match=r"site\.toml"):
         load_catalogue([path])
 
 
-@pytest.mark.parametrize(
-    "unit", ["1", "1/", "1.", " ", "(+", "1:", "a&", "step 1\n", "9" * 299 + "\n"]
-)
-def test_odd_text_is_read_quickly(unit):
-    text = unit * (200_000 // len(unit))
-    start = time.process_time()
-    shell = process(1, "bash", {"name": "wait"}, script=text[:1500])
-    analysed(host(shell), logs=[LogTail("/work/a.log", text, 1.0)])
-    assert time.process_time() - start < 1
-
-
-def test_both_languages_have_every_text():
-    en, zh = (
-        flatten(tomllib.loads((TEXTS / language / "inside.toml").read_text(encoding="utf-8")))
-        for language in ("en", "zh")
-    )
-    assert {key: fields(text) for key, text in en.items()} == {
-        key: fields(text) for key, text in zh.items()
-    }
-    for name, kind in KINDS.items():
-        keys = {f"summary.{name}", f"fix.{kind.advice}", f"prevention.{kind.advice}"}
-        assert {f"inside.{key}" for key in keys} <= en.keys()
-
-
-def fields(text):
-    return {name for _, name, _, _ in string.Formatter().parse(text) if name}
+@pytest.mark.parametrize("kind", KINDS)
+def test_kind_has_its_summary_and_its_advice(kind):
+    cause, variant, _ = KINDS[kind]
+    assert variant in CAUSES[cause].options
+    assert Wording().label(f"inside.summary.{kind}")

@@ -28,10 +28,10 @@ def end(fd, target, mode):
 
 def test_idle_holder_of_a_lock_is_named_with_its_job():
     found = analysed(host(lock_waiter(), holder(), locks=LOCKS), job_of=lambda each: each["JOB"])
-    (verdict,) = found.verdicts
-    assert (verdict.cause, verdict.held_by_job, verdict.restart_helps) == ("blocked", "8", False)
+    (verdict,) = found.findings
+    assert (verdict.kind, verdict.options) == ("lock-held", ["wait"])
     assert "editor (pid 90 on node1) of your job 8" in told(found)
-    assert [child.pid for child in found.waits[0].children] == [90]
+    assert [(child.pid, child.job) for child in found.waits[0].children] == [(90, "8")]
 
 
 def test_working_holder_means_wait_your_turn():
@@ -42,7 +42,7 @@ def test_working_holder_means_wait_your_turn():
 
 def test_holder_of_another_user_is_never_surely_idle():
     found = analysed(host(lock_waiter(), holder(io=None), locks=LOCKS))
-    assert found.verdicts[0].confidence == "possible"
+    assert found.findings[0].confidence == "possible"
     assert is_protected(found)
 
 
@@ -58,7 +58,7 @@ def test_two_independent_faults_are_both_reported():
 def test_branch_that_computes_protects_a_job_whose_other_branch_waits():
     tasks = [process(1, "bash", WAIT), lock_waiter(parent=1), process(3, parent=1), holder()]
     found = analysed(host(*tasks, locks=LOCKS))
-    assert found.verdicts[0].cause == "healthy"
+    assert found.findings[0].cause == "healthy"
     assert is_protected(found)
 
 
@@ -72,13 +72,14 @@ def test_branch_that_computes_protects_a_job_whose_other_branch_waits():
     ],
 )
 def test_unseen_peer_is_blamed_by_the_length_of_its_silence(silence, received, expected):
-    (verdict,) = analysed(client(silence, received)).verdicts
+    (verdict,) = analysed(client(silence, received)).findings
     assert (verdict.kind, verdict.confidence) == expected
 
 
 def test_license_socket_is_true_false_or_unknown():
-    servers = {"license_servers": [(27000, "10.0.0.5")]}
-    assert analysed(client(60, peer="10.0.0.5:41234"), **servers).has_license_socket is True
+    servers = {"license_servers": [(27000, "lic01")]}
+    to_a_daemon = client(60, peer="10.0.0.5:41234").model_copy(update={"addresses": ["10.0.0.5"]})
+    assert analysed(to_a_daemon, **servers).has_license_socket is True
     assert analysed(client(60), **servers).has_license_socket is None
     assert analysed(host(process(1, call=PAUSE)), **servers).has_license_socket is False
 
@@ -93,7 +94,7 @@ def test_pollers_own_lines_and_sleeps_are_no_progress():
     log = "".join(f"try {count}\n" for count in range(50))
     found = analysed(poller(log=log, log_age=1, grown=7))
     assert kinds(found) == ["missing-file"]
-    assert found.moves == []
+    assert found.work == []
     assert "in/done" in told(found)
 
 
@@ -116,7 +117,7 @@ def test_flush_to_disk_is_no_proof_of_a_hang():
     def blocked(call):
         return analysed(host(process(1, call={"name": call, "fds": [3]}, state="D")))
 
-    assert blocked("write").verdicts[0].confidence == "likely"
+    assert blocked("write").findings[0].confidence == "likely"
     assert is_protected(blocked("sync"))
 
 
@@ -156,13 +157,11 @@ def test_equal_stacks_alone_accuse_no_rank(inspection):
 
 
 def test_no_claim_needs_a_host_that_was_not_seen():
-    found = analysed(ranks(rank(0, "PMPI_Recv")), hosts=["node1.example.org", "node2"])
-    assert found.verdicts[0].cause == "healthy"
+    found = analysed(ranks(rank(0, "PMPI_Recv")), hosts=["node1", "node2"])
+    assert found.findings[0].cause == "healthy"
     assert is_protected(found)
     assert "on node2 were not looked at" in told(found)
 
 
 def test_job_with_no_process_in_sight_gets_no_verdict():
-    found = analysed(host())
-    assert found.verdicts == []
-    assert is_protected(found)
+    assert analysed(host()) is None

@@ -124,6 +124,13 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
         (cleared if is_ruled_out else gaps).insert(0, text)
     proofs = ruled_out.warnings(evidence, finding)
     proofs = [*finding.proofs[:3], *proofs, *finding.proofs[3:]]
+    proofs += [
+        proof
+        for other in others
+        if other.kind and other.holds_anyway
+        for proof in other.proofs[:2]
+        if proof not in proofs
+    ]
     proofs += _why_no_loss_is_offered(evidence, finding)
     values = {"request": case.memory_option, **finding.values}
     prevention = say(f"advice.{finding.topic}.prevention", **values)
