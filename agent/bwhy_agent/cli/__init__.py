@@ -15,6 +15,7 @@ import typer
 COMMANDS = {
     "diagnose": "diagnose",
     "pid": "diagnose",
+    "log": "logs",
     "demo": "diagnose",
     "job": "lookups",
     "jobs": "lookups",

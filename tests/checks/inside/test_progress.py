@@ -1,4 +1,3 @@
-
 import pytest
 
 from bwhy_tools.base.errors import BwhyError

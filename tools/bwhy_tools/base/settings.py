@@ -85,6 +85,7 @@ class Settings(BaseModel):
 
     site_checks: Paths = ()
     progress_counters: Paths = ()
+    failure_kinds: Paths = ()
     read_only: bool = False
     allowed_commands: Paths = ()
     read_roots: Paths = ()
@@ -100,6 +101,7 @@ class Settings(BaseModel):
     command_timeout: Seconds = 15
     probe_timeout: Seconds = 20
     file_timeout: Seconds = 5
+    scan_timeout: Seconds = 120
     sample_interval: Seconds = 30
     verify_timeout: Seconds = 15
 

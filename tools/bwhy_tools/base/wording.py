@@ -4,6 +4,7 @@ import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from typing import Literal, NamedTuple
@@ -44,6 +45,14 @@ class Text(NamedTuple):
 
 class Verbatim(str):
     """A value that a site's administrator wrote, which is shown at its full length."""
+
+
+@dataclass(frozen=True)
+class Bilingual:
+    """A sentence that a catalogue gives in both languages. Without `zh`, it is shown in English."""
+
+    en: str
+    zh: str | None = None
 
 
 def say(key: str, /, **values: object) -> Text:
@@ -175,6 +184,8 @@ class Wording:
         match value:
             case Text():
                 return self(value)
+            case Bilingual():
+                return self._show(Verbatim(getattr(value, self.language) or value.en))
             case Verbatim():
                 return one_line(value, len(value))
             case None:

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bwhy_tools.base.bundled import cause_records
+from bwhy_tools.facts.blame import Blame, Rerun
 
 _TEXTS = {"name", "summary", "group", "fix", "prevention"}
 
@@ -30,6 +31,8 @@ class Cause:
     cues: Sequence[str] = ()
     named_like: str | None = None
     resubmit: str | None = None  # the kind of option whose values a new submission needs
+    blame: Blame | None = None
+    rerun: Rerun | None = None
     is_about_a_license: bool = False
     is_news: bool = True  # False: someone chose it, or no operator could mend it
     leave_alone: bool = False  # True: an answer that offers to lose work on it is harmful

@@ -23,6 +23,14 @@ def usage(job: Job) -> Proof:
     return Proof(text, job.usage_source or job.source)
 
 
+def peak_memory(job: Job) -> list[Proof]:
+    asked = job.memory_ceiling_mb or job.requested_mem_mb
+    if not (job.max_mem_mb and asked):
+        return []
+    text = say("failure.peak", used=size(job.max_mem_mb), asked=size(asked))
+    return [Proof(text, job.usage_source or job.source)]
+
+
 def cpu(evidence: Evidence) -> list[Proof]:
     now = evidence.activity.proof
     return [now, usage(evidence.job)] if now else [usage(evidence.job)]

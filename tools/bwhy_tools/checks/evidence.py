@@ -24,6 +24,7 @@ from bwhy_tools.node.ps import Disk, Process, ProcessSample
 from bwhy_tools.node.waits import Wait, wait_of, workers
 
 if TYPE_CHECKING:
+    from bwhy_tools.checks.failed.remains import Remains
     from bwhy_tools.checks.site_checks import SiteCheck
     from bwhy_tools.facts.gang import Survey
 
@@ -73,6 +74,7 @@ class Evidence:
     earlier_files: tuple[Entry, ...] = ()
     hung_paths: tuple[str, ...] = ()
     output_is_missing: bool = False
+    remains: "Remains | None" = None
     licenses: Licenses | None = None
     # The same user's other running jobs on the same hosts. None: unknown.
     neighbours: tuple[str, ...] | None = None

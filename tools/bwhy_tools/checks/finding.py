@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.causes import CAUSES
+from bwhy_tools.facts.blame import Liability
 from bwhy_tools.facts.licenses import Feature
 
 
@@ -61,6 +62,7 @@ class Finding:
     shared: Shared | None = None
     # Advice that fits this job better than its cause's.
     own_fix: Text | None = None
+    own_liability: Liability | None = None
     # A finer distinction than the cause, such as `lock-held`.
     kind: str | None = None
     # For the placeholders of its fix and prevention.
@@ -77,6 +79,11 @@ class Finding:
     @property
     def fix(self) -> Text:
         return self.own_fix or say(f"advice.{self.topic}.fix", **self.values)
+
+    @property
+    def liability(self) -> Liability:
+        cause = CAUSES[self.cause]
+        return self.own_liability or Liability(cause.blame, cause.rerun)
 
     @property
     def statement(self) -> Text:

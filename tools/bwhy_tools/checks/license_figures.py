@@ -47,6 +47,11 @@ def server_features(evidence: Evidence) -> list[Feature]:
     return evidence.licenses.features if evidence.licenses else []
 
 
+def is_not_served(evidence: Evidence, feature: Feature) -> bool:
+    """Tell whether the servers themselves show that there is no seat to wait for."""
+    return feature.expired(evidence.job.seen_at.date()) or bool(feature.problem)
+
+
 def own_seats(evidence: Evidence, seats: list[Seat]) -> list[Seat]:
     """Keep the seats of this user on this job's hosts. They may be another job's."""
     return [seat for seat in seats if seat.belongs_to(evidence.job.user, evidence.job.hosts)]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks import cite, failed, pending, state
 from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.failed import exit_zero
 from bwhy_tools.checks.finding import Confidence, Finding
 from bwhy_tools.checks.license_context import with_context
 from bwhy_tools.checks.running import (
@@ -45,6 +46,7 @@ CHECKS: dict[str, tuple[Check, ...]] = {
         storage.check_disk_full,
         storage.check_io_hang,
         blocked.check_input_wait,
+        blocked.check_step_wait,
         blocked.check_service_wait,
         blocked.check_app_error,
         progress.check_log_flood,
@@ -64,7 +66,7 @@ CHECKS: dict[str, tuple[Check, ...]] = {
     "pending": (check_site_rules, pending.check_pending),
     "failed": (check_site_rules, failed.check_failed),
     "gang": (_check_gang,),
-    "stated": (state.check_suspended, state.check_out_of_contact, state.check_done),
+    "stated": (state.check_suspended, state.check_out_of_contact, exit_zero.check_done),
 }
 _FAMILIES = {
     Phase.RUNNING: "running",

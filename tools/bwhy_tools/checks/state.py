@@ -59,12 +59,3 @@ def lost_host(evidence: Evidence) -> Shared | None:
         return None
     key = "sweep.host_unreachable" if host.reachable is False else "sweep.out_of_contact"
     return Shared(host.name, say(key, host=host.name, status=host.status), rests_on="hosts")
-
-
-def check_done(evidence: Evidence) -> Finding | None:
-    job = evidence.job
-    if job.phase is not Phase.DONE:
-        return None
-    summary = say("summary.done", ended=job.ended_at)
-    proofs = [*stated(job), cite.usage(job)]
-    return Finding("healthy", Confidence.CONFIRMED, summary, proofs, variant="done")

@@ -11,6 +11,7 @@ from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.failed.remains import logged_causes
 from bwhy_tools.checks.finding import Confidence, Finding
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.checks.site_checks import load_site_checks
@@ -44,7 +45,16 @@ async def collect(
         return await Collector(sources, job, progress, depth).collect()
     await progress(say("progress.survey", job=job.id))
     evidence = await collect_gang(sources, scheduler, job, depth is Depth.EVERYTHING)
+    if evidence.logs:
+        evidence = await with_remains(sources, evidence)
     return await with_past(sources, evidence, None)
+
+
+async def with_remains(sources: Sources, evidence: Evidence) -> Evidence:
+    # Imported only for a job that has ended, to keep the start quick.
+    from bwhy_tools.collect.remains import RemainsReader
+
+    return await RemainsReader(sources, evidence).with_remains()
 
 
 class Collector:
@@ -83,7 +93,7 @@ class Collector:
         also = running if self._depth is Depth.EVERYTHING else []
         if self._job.phase in WAITING:
             return [self._read_pending_context, *also]
-        if self._job.phase is Phase.FAILED:
+        if self._job.phase in FINISHED:
             return [self._read_remains, *also]
         if self._is_running or also:
             return running
@@ -135,7 +145,12 @@ class Collector:
         job, (_, found) = await both(history, self._fetch_logs())
         self._evidence = replace(self._evidence, job=job or self._job)
         await self._add_logs([], found)
-        if any(reading.trail and reading.trail.is_trouble for reading in self._evidence.logs):
+        self._evidence = await with_remains(self._sources, self._evidence)
+        kinds = [each.cause.kind for each in logged_causes(self._evidence)]
+        trails = [reading.trail for reading in self._evidence.logs]
+        if any(each and each.blame == "license" for each in kinds) or (
+            self._job.phase is Phase.FAILED and any(each and each.is_trouble for each in trails)
+        ):
             await self._read_licenses()
 
     async def _read_logs(self) -> None:
@@ -291,7 +306,7 @@ class Collector:
         if jobs:
             earlier = self._job
             self._evidence = replace(self._evidence, job=jobs[0], earlier_job=earlier)
-            if jobs[0].phase is Phase.FAILED and earlier.phase is not Phase.FAILED:
+            if jobs[0].phase in FINISHED and earlier.phase not in FINISHED:
                 await self._read_remains()
 
     async def _attempt(self, work: Awaitable[T]) -> T | None:

@@ -11,6 +11,8 @@ from bwhy_tools.base.errors import Gap
 
 BUSY_CORES = 0.3
 IDLE_CORES = 0.06
+# Schedulers sample a job's use, so a shorter run says little of it.
+MEASURABLE_SECONDS = 60
 # The name of every job that bwhy itself submits.
 PROBE_NAME = "bwhy-probe"
 

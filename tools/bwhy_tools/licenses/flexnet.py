@@ -60,7 +60,7 @@ class _Parser:
         elif line.startswith("Error getting status:"):
             self._note_error(line.partition(":")[2].strip())
         elif self._feature and (pool := _POOL.match(line)):
-            self._feature.vendor = self._feature.vendor or pool[1]
+            self._feature.vendor = pool[1]
             self._feature.expiries.append(parse_expiry(pool[2] or ""))
         elif self._feature and (reservation := _RESERVATION.match(line)):
             self._feature.reserved += int(reservation[1])

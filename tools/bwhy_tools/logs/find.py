@@ -71,7 +71,9 @@ class LogFinder:
         for entry in list(entries):
             if entry.is_folder and posixpath.basename(entry.path).lower() in _LOG_FOLDERS:
                 entries += await self._list(entry.path)
-        files = [entry for entry in entries if not entry.is_folder and self._in_this_run(entry)]
+        files = [
+            entry for entry in entries if not entry.is_folder and is_of_this_run(entry, self._job)
+        ]
         self._found.files = files
         logs = [entry for entry in files if _LOG_NAME.search(posixpath.basename(entry.path))]
         nearby = [
@@ -101,7 +103,7 @@ class LogFinder:
         except CouldNotLook as error:
             self._note(error)
             return
-        if tail and self._in_this_run(tail.entry):
+        if tail and is_of_this_run(tail.entry, self._job):
             self._found.logs.append(self._log(tail, certain))
 
     def _log(self, tail: FileTail, certain: bool) -> Log:
@@ -114,15 +116,16 @@ class LogFinder:
         if isinstance(error, FileHung):
             self._found.hung_paths.append(error.gap.source)
 
-    def _in_this_run(self, entry: Entry) -> bool:
-        """A file last written before the job started holds an earlier run's messages."""
-        started, ended = self._job.started_at, self._job.ended_at
-        if started is None or entry.modified < started - CLOCK_SLACK:
-            return False
-        # A file that jobs only append to still holds this one's output after a later run.
-        is_output = entry.path in (self._job.output_file, self._job.error_file)
-        is_appended = is_output and self._job.output_is_own is None
-        return is_appended or ended is None or entry.modified <= ended + 12 * CLOCK_SLACK
+
+def is_of_this_run(entry: Entry, job: Job) -> bool:
+    """A file last written before the job started holds an earlier run's messages."""
+    started, ended = job.started_at, job.ended_at
+    if started is None or entry.modified < started - CLOCK_SLACK:
+        return False
+    # A file that jobs only append to still holds this one's output after a later run.
+    is_output = entry.path in (job.output_file, job.error_file)
+    is_appended = is_output and job.output_is_own is None
+    return is_appended or ended is None or entry.modified <= ended + 12 * CLOCK_SLACK
 
 
 def is_unplaced(log: Log, job: Job) -> bool:

@@ -14,6 +14,7 @@ class Sign(StrEnum):
     STORAGE = "storage"
     NO_MEMORY = "no-memory"
     CONNECTION = "connection"
+    NO_STEP = "no-step"
     CRASH = "crash"
     ERROR = "error"
     WAITING = "waiting"
@@ -43,8 +44,10 @@ _PATTERNS = {
         r"(?:read|request|socket|rpc)\b.{0,40}\btimed? ?out|service unavailable|bad gateway",
         r"waiting for\b.{0,40}\b(?:server|service|database|connection|daemon|port)\b",
         r"(?:server|service|database|daemon)\b.{0,40}\b(?:not responding|unreachable|unavailable)",
+        r"network error|connect(?:ion)?(?:timeout|error)",
         "连接被拒绝|拒绝连接|连接超时|无法连接",
     ),
+    Sign.NO_STEP: any_of(r"step creation (?:temporarily|still) disabled"),
     Sign.CRASH: any_of(
         r"segmentation (?:fault|violation)|\bSIG(?:SEGV|ABRT|BUS|FPE|ILL)\b|core dumped|bus error",
         r"assertion\b.{0,200}\bfailed|terminate called|(?:unhandled|uncaught) exception",

@@ -8,8 +8,9 @@ from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding
 from bwhy_tools.facts.change import Change, Step
-from bwhy_tools.facts.job import Job
+from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.remediation.actions import ACTIONS, ActionKind, Form, action_kind, may_run
+from bwhy_tools.remediation.plans import for_next_time
 from bwhy_tools.results.actions import Action
 from bwhy_tools.sources.cache import Sources
 
@@ -55,9 +56,19 @@ async def options_for(sources: Sources, evidence: Evidence, found: list[Finding]
     for kind in kinds:
         if action_kind(kind).loses_work and not may_lose_work:
             continue
+        if _would_be_in_vain(action_kind(kind), evidence.job, finding):
+            continue
         if option := await _option(action_kind(kind), sources, evidence, finding):
             options.append(option)
     return options
+
+
+def _would_be_in_vain(kind: ActionKind, job: Job, finding: Finding) -> bool:
+    # The commands that run a job again are those for one that the scheduler counts as failed.
+    if job.phase is Phase.DONE:
+        return kind.form is Form.COMMANDS
+    is_plain_rerun = job.phase is Phase.FAILED and kind.name == "requeue"
+    return is_plain_rerun and finding.liability.would_fail_again
 
 
 async def _option(
@@ -94,9 +105,13 @@ async def option_of(change: Change, sources: Sources, job: Job, cause: str | Non
 
 
 async def resubmit_options(sources: Sources, evidence: Evidence, finding: Finding) -> list[str]:
+    job = evidence.job
+    if finding.topic == "healthy.done" and not evidence.survey:
+        spelled = sources.batch.changes.submit_options
+        return [word for change in for_next_time(job) for word in await spelled(job, change)]
     kind = None if finding.variant else CAUSES[finding.cause].resubmit
     change = await _planned(ACTIONS[kind], sources, evidence) if kind else None
-    return await sources.batch.changes.submit_options(evidence.job, change) if change else []
+    return await sources.batch.changes.submit_options(job, change) if change else []
 
 
 async def options_for_blocking_job(sources: Sources, job: Job, why: Text) -> list[Option]:

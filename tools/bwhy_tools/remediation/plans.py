@@ -9,12 +9,14 @@ from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.pending.figures import usable_hosts
 from bwhy_tools.collect.destinations import largest_memory, other_queue, quieter_hosts
 from bwhy_tools.facts.change import Change
-from bwhy_tools.facts.job import Ending, Job
+from bwhy_tools.facts.job import MEASURABLE_SECONDS, Job
 from bwhy_tools.sources.cache import Sources
 
 # Fills in a change. None: it would not help, or its value is unknown.
 Planner = Callable[[Change, Sources, Evidence], Awaitable[Change | None]]
 MEMORY_HEADROOM = 1.2
+# Use is sampled, and varies from run to run.
+NEXT_TIME_HEADROOM = 1.5
 # A job that was cut off never showed how much it needs, so its limit is doubled.
 RETRY_FACTOR = 2
 # The system keeps some of a host's memory for itself.
@@ -23,11 +25,29 @@ USABLE_MEMORY = 0.85
 
 def memory_needed(job: Job) -> int | None:
     """Round the job's peak, with headroom, up to the next 100 MB."""
-    peak = job.max_mem_mb or 0
-    was_cut_off = job.ending is Ending.MEMORY_LIMIT or peak >= 0.9 * (job.mem_limit_mb or 0)
-    if job.mem_limit_mb and job.ended_at and was_cut_off:
-        return math.ceil(max(peak, job.mem_limit_mb) * RETRY_FACTOR / 100) * 100
-    return math.ceil(peak * MEMORY_HEADROOM / 100) * 100 or None
+    peak, asked = job.max_mem_mb or 0, job.requested_mem_mb or 0
+    if job.ended_at is None:
+        return _rounded_up(peak * MEMORY_HEADROOM)
+    # A limit can be far below the reservation, which must not shrink.
+    return _rounded_up(max(asked, RETRY_FACTOR * max(peak, job.memory_ceiling_mb or asked)))
+
+
+def _rounded_up(memory_mb: float) -> int | None:
+    return math.ceil(memory_mb / 100) * 100 or None
+
+
+def for_next_time(job: Job) -> list[Change]:
+    """List the requests of a job that succeeded which were far from what it used."""
+    ran, peak = job.run_seconds or 0, job.max_mem_mb
+    if ran < MEASURABLE_SECONDS:
+        return []
+    changes = []
+    asked = job.requested_mem_mb or job.mem_limit_mb
+    if peak and asked and not 0.4 < peak / asked < 0.9:
+        changes.append(Change("more-memory", memory_mb=_rounded_up(peak * NEXT_TIME_HEADROOM)))
+    if job.run_limit_seconds and not 0.25 < ran / job.run_limit_seconds < 0.9:
+        changes.append(Change("more-time", minutes=math.ceil(ran * NEXT_TIME_HEADROOM / 60)))
+    return changes
 
 
 async def a_worker(change: Change, sources: Sources, evidence: Evidence) -> Change | None:
@@ -94,4 +114,5 @@ async def _memory_to_ask_for(sources: Sources, job: Job) -> int | None:
     if needed is None or largest is None or needed <= largest * USABLE_MEMORY:
         return needed
     most = _usable(largest)
-    return most if most > max(job.max_mem_mb or 0, job.mem_limit_mb or 0) else None
+    had = (job.max_mem_mb, job.mem_limit_mb, job.requested_mem_mb if job.ended_at else None)
+    return most if most > max(amount or 0 for amount in had) else None

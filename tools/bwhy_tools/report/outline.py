@@ -42,6 +42,8 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
     also = [f"{fault.summary} {fault.fix}" for fault in diagnosis.also]
     is_one_line = len(diagnosis.trend) == 1
     header = _header(diagnosis.details, wording)
+    if diagnosis.details.ended_at:
+        header += blame_lines(diagnosis.blame, diagnosis.rerun, wording)
     if is_one_line:
         header += [(wording.label("header.trend"), line) for line in diagnosis.trend]
     for line in cache_note(diagnosis.cache_age_seconds, wording):
@@ -81,6 +83,14 @@ def _waits(diagnosis: Diagnosis, wording: Wording, items: int | None) -> list[tu
     if rest := len(waits) - len(shown):
         lines.append((waits[len(shown)].depth, wording(say("unit.more", count=rest))))
     return lines
+
+
+def blame_lines(blame: str | None, rerun: str | None, wording: Wording) -> list[tuple[str, str]]:
+    known = {name: value for name, value in (("blame", blame), ("rerun", rerun)) if value}
+    return [
+        (wording.label(f"header.{name}"), wording.label(f"{name}.{value}"))
+        for name, value in known.items()
+    ]
 
 
 def cache_note(age_seconds: float | None, wording: Wording) -> list[str]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from bwhy_tools.facts.blame import Blame, Rerun
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.lookups import FeatureInfo, JobInfo
 from bwhy_tools.results.model import JsonModel
@@ -52,6 +53,8 @@ class Diagnosis(JsonModel):
     state: str
     cause: str
     kind: str | None = Field(description="A finer distinction within the cause")
+    blame: Blame | None
+    rerun: Rerun | None = Field(description="Whether running it again would help")
     confidence: Literal["confirmed", "likely", "possible"]
     summary: str
     evidence: list[ProofInfo]

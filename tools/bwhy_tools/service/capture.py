@@ -41,6 +41,7 @@ async def capture(service: Service, typed: str, progress: Progress) -> Recording
         files=recorder.files(),
         file_errors=recorder.file_errors,
         history=recorder.history,
+        digests=recorder.digests,
         links=recorder.links,
         cut_folders=sorted(recorder.cut_folders),
         **(recorder.used_api.recorded() if recorder.used_api else {}),

@@ -136,12 +136,15 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
     prevention = say(f"advice.{finding.topic}.prevention", **values)
     fix = finding.fix
     if case.resubmit_with:
-        fix = say("report.resubmit", fix=fix, options=command_line(case.resubmit_with))
+        key = "failure.next_time" if finding.cause == "healthy" else "report.resubmit"
+        fix = say(key, fix=fix, options=command_line(case.resubmit_with))
     return Diagnosis(
         job=job.id,
         state=job.state,
         cause=finding.cause,
         kind=finding.kind,
+        blame=finding.liability.blame,
+        rerun=finding.liability.rerun,
         confidence=finding.confidence.value,
         summary=wording(finding.statement),
         evidence=[

@@ -10,6 +10,7 @@ from bwhy_tools.checks.running.inside.catalogue import load_catalogue
 from bwhy_tools.checks.site_checks import load_site_checks
 from bwhy_tools.commands.rules import Rules
 from bwhy_tools.licenses.servers import Server
+from bwhy_tools.logs.failure.catalogue import FailureCatalogue
 from bwhy_tools.results.site import CheckItem, Readiness
 from bwhy_tools.service.core import Service
 from bwhy_tools.sources.cache import Sources
@@ -33,7 +34,7 @@ async def site_readiness(service: Service) -> list[CheckItem]:
     checks.append(("messages", _messages(sources)))
     settings = sources.settings
     catalogues = settings.allowed_commands + settings.site_checks + settings.progress_counters
-    if catalogues or settings.skills_dir or settings.read_roots:
+    if catalogues or settings.failure_kinds or settings.skills_dir or settings.read_roots:
         checks.append(("settings", _site_files(settings)))
     outcomes = await gather(_outcome(check) for _, check in checks)
     return [
@@ -96,6 +97,7 @@ async def _site_files(settings: Settings) -> _Verdict:
     Rules(settings.allowed_commands)
     load_site_checks(settings.site_checks)
     load_catalogue(settings.progress_counters)
+    FailureCatalogue(settings.failure_kinds)
     if settings.skills_dir:
         from bwhy_tools.service.skills import SkillPack
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.wording import Text, say
@@ -23,6 +23,7 @@ HEAD_BYTES = 8 * 2**10
 MAX_FOLDER_ENTRIES = 20_000
 
 Stderr = Literal["keep", "merge", "drop"]
+Reduce = Callable[[str, IO[bytes]], bytes]
 PathKind = Literal["file", "folder", "other"]
 
 
@@ -163,6 +164,9 @@ class Site(Protocol):
 
     async def read_tail(self, path: str, timeout: float) -> FileTail | None:
         """Read the end of a file. None: there is no such file."""
+
+    async def sift(self, path: str, timeout: float, reduce: Reduce) -> str | None:
+        """Read a whole file through `reduce`. None: there is none, or it was not recorded."""
 
     async def list_folder(self, path: str, timeout: float) -> Listing: ...
 

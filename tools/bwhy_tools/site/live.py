@@ -7,11 +7,12 @@ import pwd
 import shutil
 import stat
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import anyio
 import anyio.to_thread
@@ -29,6 +30,7 @@ from bwhy_tools.site import (
     Listing,
     Output,
     PathKind,
+    Reduce,
 )
 from bwhy_tools.site.api import Api
 from bwhy_tools.site.process import run_process
@@ -92,6 +94,14 @@ class LiveSite:
     async def read_tail(self, path: str, timeout: float) -> FileTail | None:
         return await in_time(self._read_tail, path, timeout)
 
+    async def sift(self, path: str, timeout: float, reduce: Reduce) -> str | None:
+        def read(path: str) -> str | None:
+            with self._opened(path) as opened:
+                reduced = reduce(path, opened[0]) if opened else None
+            return None if reduced is None else reduced.decode(self._log_encoding, errors="replace")
+
+        return await in_time(read, path, timeout)
+
     async def list_folder(self, path: str, timeout: float) -> Listing:
         return await in_time(self._list_folder, path, timeout)
 
@@ -121,20 +131,29 @@ class LiveSite:
                     entries.append(_entry(item.path, status))
             return Listing(entries, is_whole=next(found, None) is None)
 
-    def _read_tail(self, path: str) -> FileTail | None:
+    @contextmanager
+    def _opened(self, path: str) -> Iterator[tuple[IO[bytes], os.stat_result] | None]:
+        """None: there is no such regular file."""
         try:
             # Without O_NONBLOCK, opening a named pipe would wait for a writer.
             descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
         except (FileNotFoundError, NotADirectoryError):
-            return None
+            yield None
+            return
         try:
             status = os.fstat(descriptor)
             self.check_opened(path, status)
-            if not stat.S_ISREG(status.st_mode):
-                return None
-            content = os.pread(descriptor, TAIL_BYTES, max(0, status.st_size - TAIL_BYTES))
+            is_regular = stat.S_ISREG(status.st_mode)
+            yield (os.fdopen(descriptor, "rb", closefd=False), status) if is_regular else None
         finally:
             os.close(descriptor)
+
+    def _read_tail(self, path: str) -> FileTail | None:
+        with self._opened(path) as opened:
+            if opened is None:
+                return None
+            file, status = opened
+            content = os.pread(file.fileno(), TAIL_BYTES, max(0, status.st_size - TAIL_BYTES))
         return FileTail(_entry(path, status), self.now(), _as_text(content, self._log_encoding))
 
 

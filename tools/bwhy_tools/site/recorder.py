@@ -11,7 +11,7 @@ from bwhy_tools.base.errors import CouldNotLook
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.facts.files import Entry
-from bwhy_tools.site import Command, FileHung, FileTail, Listing, Output, PathKind, Site
+from bwhy_tools.site import Command, FileHung, FileTail, Listing, Output, PathKind, Reduce, Site
 from bwhy_tools.site.recorder_api import RecorderApi
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, RecordedFileError
 
@@ -30,6 +30,7 @@ class RecorderSite:
         self.commands: list[RecordedCommand] = []
         self.file_errors: list[RecordedFileError] = []
         self.history: dict[str, Any] = {}
+        self.digests: dict[str, str] = {}
         self.links: dict[str, str] = {}
         self.cut_folders: set[str] = set()
         self.used_api: RecorderApi | None = None
@@ -77,6 +78,12 @@ class RecorderSite:
         if tail:
             self._read.append(self._recorded(tail.entry, tail.at, mask_secrets(tail.text)))
         return tail
+
+    async def sift(self, path: str, timeout: float, reduce: Reduce) -> str | None:
+        text = await self._site.sift(path, timeout, reduce)
+        if text is not None:
+            self.digests[path] = mask_secrets(text)
+        return text
 
     async def list_folder(self, path: str, timeout: float) -> Listing:
         with self._noting_errors(path):

@@ -60,6 +60,7 @@ class Recording(BaseModel):
     commands: list[RecordedCommand] = []
     files: list[RecordedFile] = []
     file_errors: list[RecordedFileError] = []
+    digests: dict[str, str] = {}
     links: dict[str, str] = {}
     history: dict[str, Any] = {}
     cut_folders: list[str] = []

@@ -23,6 +23,7 @@ from bwhy_tools.site import (
     Listing,
     Output,
     PathKind,
+    Reduce,
 )
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, Recording
 
@@ -131,6 +132,9 @@ class ReplaySite:
             return None
         sample = _next_sample(samples)
         return FileTail(Entry(path, sample.size, sample.mtime), self._reach(sample.t), sample.tail)
+
+    async def sift(self, path: str, timeout: float, reduce: Reduce) -> str | None:
+        return self._recording.digests.get(path)
 
     async def list_folder(self, path: str, timeout: float) -> Listing:
         self._fail_as_recorded(path, timeout)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bwhy_tools.base.concurrency import Once, Recent
 from bwhy_tools.base.settings import Settings
@@ -22,6 +23,9 @@ from bwhy_tools.schedulers.registry import Schedulers
 from bwhy_tools.site import Site
 from bwhy_tools.sources.access import Access
 from bwhy_tools.sources.probes import NodeProbes
+
+if TYPE_CHECKING:
+    from bwhy_tools.logs.failure.reader import FailureReader
 
 
 class Sources:
@@ -71,6 +75,14 @@ class Sources:
     @cached_property
     def messages(self) -> Messages:
         return Messages(self.settings.license_messages)
+
+    @cached_property
+    def failure_reader(self) -> "FailureReader":
+        # Imported only for a job that has ended, to keep the start quick.
+        from bwhy_tools.logs.failure.catalogue import FailureCatalogue
+        from bwhy_tools.logs.failure.reader import FailureReader
+
+        return FailureReader(FailureCatalogue(self.settings.failure_kinds), self.messages)
 
     async def cluster(self) -> Cluster:
         return await self._cluster_wide.get("cluster", self.scheduler.cluster)

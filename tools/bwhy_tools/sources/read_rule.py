@@ -14,7 +14,7 @@ from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.facts.job import Job
 from bwhy_tools.logs.find import named_logs, working_folder
-from bwhy_tools.site import FileTail, Site
+from bwhy_tools.site import FileTail, Reduce, Site
 
 # A job may run in one of these, which must not open it up.
 _SYSTEM_TREES = ("/proc", "/sys", "/dev", "/etc", "/run", "/boot")
@@ -87,6 +87,14 @@ class ReadRule:
         if tail and PRIVATE_KEY in tail.text:
             raise Refused(say("refusal.secret", path=path))
         return tail
+
+    async def sift(self, path: str, reduce: Reduce) -> str | None:
+        """Read a whole file through `reduce`. Raises `Refused`, or `CouldNotLook`."""
+        await self.allowed(path)
+        text = await self._site.sift(path, self._settings.scan_timeout, reduce)
+        if text and PRIVATE_KEY in text:
+            raise Refused(say("refusal.secret", path=path))
+        return text
 
     async def check_outputs(self, job: Job) -> None:
         """Raises `CouldNotLook` if the job's output goes where it may not be read."""

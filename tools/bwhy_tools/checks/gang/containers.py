@@ -3,10 +3,10 @@
 from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.failed.remains import logged_causes
 from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.facts.gang import Fault, FaultKind, PodPhase, Survey, amount_text
 from bwhy_tools.facts.job import Phase
-from bwhy_tools.logs.last_error import ErrorKind, decisive_line
 
 _TOPICS = {
     FaultKind.CANNOT_START: "container-error",
@@ -81,10 +81,10 @@ def _described(name: str, fault: Fault, source: str) -> Proof:
 
 
 def _decisive_output(evidence: Evidence, name: str) -> list[Proof]:
+    causes = {each.name: each.cause.line for each in logged_causes(evidence)}
     for reading in evidence.logs:
         if reading.log.name == name and reading.lines:
-            lines = (decisive_line(reading.lines, kind) for kind in ErrorKind)
-            return [cite.log_line(reading, next(filter(None, lines), reading.lines[-1]))]
+            return [cite.log_line(reading, causes.get(name, reading.lines[-1]))]
     return []
 
 

@@ -92,6 +92,17 @@ def check_service_wait(evidence: Evidence) -> Finding | None:
     return Finding("service-wait", confidence, summary, proofs, sufficient=sufficient)
 
 
+def check_step_wait(evidence: Evidence) -> Finding | None:
+    """Steps also queue behind others that work, so only an idle job is held up by it."""
+    found = evidence.sign(Sign.NO_STEP)
+    if found is None or not _stalled(evidence):
+        return None
+    reading, sighting = found
+    proofs = [cite.log_line(reading, sighting.line, sighting.repeats), *cite.cpu(evidence)]
+    summary, confidence = say("summary.no_step"), _likely_if_idle(evidence)
+    return Finding("blocked", confidence, summary, proofs, variant="no-step", kind="no-step")
+
+
 def _keeps_waiting(evidence: Evidence) -> bool:
     found = evidence.sign(Sign.WAITING)
     return found is not None and found[1].repeats > 2

@@ -115,8 +115,7 @@ def _wanted_feature(evidence: Evidence, trail: Trail, queued: list[Feature]) -> 
 def _waiting_cannot_help(evidence: Evidence, trail: Trail, feature: Feature | None) -> bool:
     if feature and own_seats(evidence, feature.waiters):
         return False
-    today = evidence.job.seen_at.date()
-    server_agrees = feature is not None and (feature.expired(today) or bool(feature.problem))
+    server_agrees = feature is not None and license_figures.is_not_served(evidence, feature)
     return server_agrees or (trail.meaning is Meaning.UNUSABLE and not (feature and feature.full))
 
 

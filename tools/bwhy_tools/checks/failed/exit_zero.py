@@ -1,0 +1,60 @@
+"""A job that the scheduler counts as a success. Its script's last command decided that."""
+
+from dataclasses import replace
+
+from bwhy_tools.base.wording import Text, duration, say
+from bwhy_tools.checks import cite
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.failed.first_cause import from_log
+from bwhy_tools.checks.failed.remains import LoggedCause, Remains, logged_causes
+from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Finding, Proof
+from bwhy_tools.checks.state import stated
+from bwhy_tools.facts.job import MEASURABLE_SECONDS, Job, Phase
+
+
+def check_done(evidence: Evidence) -> Finding | None:
+    job, remains = evidence.job, evidence.remains
+    if job.phase is not Phase.DONE:
+        return None
+    if remains and (logged := _failure_in_spite_of_it(evidence, remains)):
+        finding = from_log(evidence, remains.catalogue, logged)
+        is_clear = logged.is_own and logged.cause.role == "fatal"
+        return replace(
+            finding,
+            confidence=LIKELY if is_clear else POSSIBLE,
+            summary=say("failure.despite_zero", summary=finding.summary),
+        )
+    summary = say("summary.done", ended=job.ended_at)
+    proofs = [*stated(job), cite.usage(job), *_use_against_request(job)]
+    return Finding("healthy", CONFIRMED, summary, proofs, variant="done", own_fix=_fewer_slots(job))
+
+
+def _failure_in_spite_of_it(evidence: Evidence, remains: Remains) -> LoggedCause | None:
+    has_passed = any(each.verdict.outcome == "passed" for each in remains.verdicts.values())
+    for logged in logged_causes(evidence):
+        is_fatal = logged.is_own and logged.cause.role == "fatal"
+        if logged.is_sure and (is_fatal or not has_passed):
+            return logged
+    return None
+
+
+def _use_against_request(job: Job) -> list[Proof]:
+    texts = []
+    if job.run_limit_seconds and job.run_seconds is not None:
+        used, limit = duration(job.run_seconds), duration(job.run_limit_seconds)
+        texts.append(say("failure.time_used", used=used, limit=limit))
+    if job.slots > 1 and job.idle_factor is not None:
+        texts.append(say("failure.cores_used", cores=job.idle_factor, slots=job.slots))
+    return cite.peak_memory(job) + [Proof(text, job.usage_source or job.source) for text in texts]
+
+
+def _fewer_slots(job: Job) -> Text | None:
+    """Only on one host, since a scheduler may not count what ran on the others."""
+    is_measured = (job.run_seconds or 0) >= MEASURABLE_SECONDS and len(job.hosts) == 1
+    if not (is_measured and job.idle_factor):
+        return None
+    enough = int(job.idle_factor * 1.25) + 1
+    if enough > job.slots / 2:
+        return None
+    fix = say("advice.healthy.done.fix")
+    return say("failure.fewer_slots", fix=fix, slots=enough, asked=job.slots)

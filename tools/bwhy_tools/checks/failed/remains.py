@@ -1,0 +1,70 @@
+"""What the logs of a job that has ended say, and which of them says the most."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks.failed.advice import quoted
+from bwhy_tools.checks.finding import Proof
+from bwhy_tools.facts.files import Log
+
+if TYPE_CHECKING:
+    from bwhy_tools.checks.evidence import Evidence
+    from bwhy_tools.logs.failure.catalogue import FailureCatalogue
+    from bwhy_tools.logs.failure.reader import FirstCause
+    from bwhy_tools.logs.failure.trace import Traced
+
+
+class Remains(NamedTuple):
+    catalogue: "FailureCatalogue"
+    verdicts: "Mapping[Log, Traced]"
+    # Why the folder for its output cannot be used.
+    output_folder: Gap | None = None
+
+
+class LoggedCause(NamedTuple):
+    cause: "FirstCause"
+    name: str  # of its log
+    source: str
+    is_own: bool  # the log is known to be this job's
+    ends_the_log: bool
+    is_overtaken: bool  # another log went on long after it
+
+    @property
+    def is_sure(self) -> bool:
+        return self.cause.is_marked and self.ends_the_log and not self.is_overtaken
+
+    @property
+    def proofs(self) -> list[Proof]:
+        texts = [say("failure.first_cause", log=self.name, line=quoted(self.cause.line))]
+        texts += [say("failure.detail", line=quoted(line)) for line in self.cause.details]
+        return [Proof(text, self.source) for text in texts]
+
+
+def logged_causes(evidence: "Evidence") -> list[LoggedCause]:
+    """List each log's first cause, the weightiest first."""
+    verdicts = evidence.remains.verdicts if evidence.remains else {}
+    found = []
+    for reading in evidence.logs:
+        log, traced = reading.log, verdicts.get(reading.log)
+        cause = traced and traced.verdict.cause
+        if not (traced and cause):
+            continue
+        path, outcome = traced.path, traced.verdict.outcome
+        name = log.name if path == log.source else path.removeprefix(f"{evidence.job.cwd}/")
+        is_overtaken = evidence.overtaken(reading)
+        found.append(LoggedCause(cause, name, path, log.certain, outcome == "failed", is_overtaken))
+
+    def weight(each: LoggedCause) -> tuple[bool, ...]:
+        kind = each.cause.kind
+        return (
+            each.is_sure,
+            each.is_own,
+            kind is not None and kind.explains_other_errors,
+            kind is None or not kind.often_follows,
+            each.cause.role == "fatal",
+            each.source == evidence.job.error_file,
+        )
+
+    return sorted(found, key=weight, reverse=True)

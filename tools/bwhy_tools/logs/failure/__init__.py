@@ -1,0 +1,1 @@
+"""Finding the first cause of a failure in a log of any program."""

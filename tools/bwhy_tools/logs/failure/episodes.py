@@ -1,0 +1,203 @@
+"""Choosing the line that matters.
+
+Lines of trouble that stand together are an episode. If ordinary output goes on after one, the run
+has outlived it. Within the episode that ended the run, the first cause counts.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bwhy_tools.base.patterns import Pattern
+from bwhy_tools.logs.failure.catalogue import Family, LineRole
+from bwhy_tools.logs.failure.rows import LogRow
+from bwhy_tools.logs.lines import shape
+
+LogOutcome = Literal["failed", "passed", "unknown"]
+
+# In ordinary lines. One message, with its advice and a closing summary, can take this many.
+MESSAGE_LINES = 12
+# A wrapper's report is followed by statistics, and by the rest of the job's script.
+REPORT_LINES = 60
+# With this many before it, a closing "done" is the run's own, and not its script's last echo.
+WORK_LINES = 3
+NEAR_LINES = 4
+_MARKED = (LineRole.FATAL, LineRole.ERROR)
+_TROUBLE = (*_MARKED, LineRole.CONSEQUENCE)
+# Python raises these to steer, and the exception that is raised while handling one is the news.
+_STEERING = Pattern(r"^\W*(?:KeyError|StopIteration|AttributeError|_?queue\.Empty|IndexError)\b")
+_ONLY_A_HEADING = Pattern(
+    r"^(?:\W|\d|_|\b(?:an?|error|errors|fatal|failure|failed|input|occurred|message|rpm|npm|err|foam|io)\b)*$"
+)
+
+
+@dataclass
+class Episode:
+    positions: list[int] = field(default_factory=list)
+    # How many ordinary lines come after it in the whole log.
+    lines_since: int = 0
+
+
+class LogStory:
+    def __init__(self, rows: list[LogRow]):
+        self.rows = rows
+        self._ordinary_before = [0]
+        for row in rows:
+            is_ordinary = row.role in (
+                None,
+                LineRole.HARMLESS,
+                LineRole.FINISHED,
+                LineRole.COMPLAINT,
+            )
+            self._ordinary_before.append(self._ordinary_before[-1] + is_ordinary)
+        self._passed_at = self._last_pass()
+        self.episodes = self._episodes()
+
+    def _between(self, first: int, second: int) -> int:
+        return self._ordinary_before[second] - self._ordinary_before[first + 1]
+
+    def _last_pass(self) -> int:
+        """Find the last verdict of success. One test's success does not undo another's failure."""
+        passed_at = -1
+        for position, row in enumerate(self.rows):
+            if row.role is LineRole.CONSEQUENCE and row.family == "test":
+                break
+            if row.role is LineRole.PASSED:
+                passed_at = position
+        return passed_at
+
+    def _episodes(self) -> list[Episode]:
+        episodes: list[Episode] = []
+        for position in range(self._passed_at + 1, len(self.rows)):
+            if self.rows[position].role not in _TROUBLE:
+                continue
+            if not episodes or self._has_gone_on(episodes[-1].positions[-1], position):
+                episodes.append(Episode())
+            episodes[-1].positions.append(position)
+            episodes[-1].lines_since = self._between(position, len(self.rows))
+        return episodes
+
+    def _has_gone_on(self, first: int, second: int) -> bool:
+        """Lines that differ only in their figures are steps of work, and no part of a message."""
+        if self._between(first, second) > MESSAGE_LINES:
+            return True
+        ordinary = [row.text for row in self.rows[first + 1 : second] if row.role is None]
+        steps = Counter(shape(text) for text in set(ordinary) if not text.startswith("  "))
+        return any(count >= WORK_LINES for count in steps.values())
+
+    def marked(self, episode: Episode, *roles: LineRole) -> list[int]:
+        return [position for position in episode.positions if self.rows[position].role in roles]
+
+    def _families(self, episode: Episode) -> set[Family]:
+        return {family for position in episode.positions if (family := self.rows[position].family)}
+
+    @property
+    def outcome(self) -> LogOutcome:
+        if any("test" in self._families(episode) for episode in self.episodes):
+            return "failed"
+        last = self.episodes[-1].positions[-1] if self.episodes else -1
+        finished = [at for at, row in enumerate(self.rows) if row.role is LineRole.FINISHED]
+        is_at_the_end = finished and self._between(finished[-1], len(self.rows)) <= WORK_LINES
+        if self._ends_in_a_report():
+            return "failed"
+        if is_at_the_end and (last < 0 or self._between(last, finished[-1]) >= WORK_LINES):
+            return "passed"
+        if last >= 0 and not self._has_gone_on(last, len(self.rows)):
+            return "failed"
+        return "passed" if self._passed_at >= 0 and not self.episodes else "unknown"
+
+    def _ends_in_a_report(self) -> bool:
+        late = [each for each in self.episodes if each.lines_since <= REPORT_LINES]
+        return any(self.marked(each, LineRole.CONSEQUENCE) for each in late)
+
+    def fatal_episode(self) -> Episode | None:
+        """Find the episode that holds the cause, given that the run has failed."""
+        if not self.episodes:
+            return None
+        reported = [each for each in self.episodes if self.marked(each, LineRole.CONSEQUENCE)]
+        last = self.episodes[-1]
+        if reported and not self.marked(last, LineRole.FATAL) and last.lines_since > MESSAGE_LINES:
+            last = reported[-1]
+        if self._explaining(last) is not None:
+            return last
+        up_to_last = self.episodes[: self.episodes.index(last) + 1]
+        with_causes = [each for each in up_to_last if self.marked(each, *_MARKED)]
+        since_the_cause = up_to_last[up_to_last.index(with_causes[-1]) :] if with_causes else []
+        families = {family for each in since_the_cause for family in self._families(each)}
+        # A build or a test run goes on after a failure, and reports it only at its end.
+        for family in ("test", "build"):
+            for episode in with_causes if family in families else ():
+                if family in self._families(episode):
+                    return episode
+        if last in with_causes or not with_causes:
+            return last
+        fatal = [each for each in with_causes if self.marked(each, LineRole.FATAL)]
+        if fatal:
+            return fatal[-1]
+        return last if self._complaint_before(last.positions[0]) is not None else with_causes[-1]
+
+    def _explaining(self, episode: Episode) -> int | None:
+        kinds = ((at, self.rows[at].kind) for at in self.marked(episode, *_MARKED))
+        return next((at for at, kind in kinds if kind and kind.explains_other_errors), None)
+
+    def cause_in(self, episode: Episode) -> int:
+        if (explaining := self._explaining(episode)) is not None:
+            return explaining
+        causes = self.marked(episode, *_MARKED)
+        if not causes:
+            first = episode.positions[0]
+            complaint = self._complaint_before(first)
+            return self._last_words_before(first) if complaint is None else complaint
+        return self._root_of(self._first_of(causes), causes)
+
+    def _first_of(self, causes: list[int]) -> int:
+        """A logged error that is some way before a fatal one has been survived."""
+        first = causes[0]
+        fatal = next((at for at in causes if self.rows[at].role is LineRole.FATAL), first)
+        row = self.rows[fatal]
+        is_only_the_end = row.kind and (row.kind.often_follows or row.kind.cause == "exit-crash")
+        is_near = self._between(first, fatal) <= (MESSAGE_LINES if is_only_the_end else 0)
+        is_an_exception = row.place is not None
+        return first if is_near and not is_an_exception else fatal
+
+    def _root_of(self, first: int, causes: list[int]) -> int:
+        """Follow a chain of exceptions to its root, and a bare heading to its message."""
+        rows, root = self.rows, first
+        for position in causes[causes.index(first) + 1 :]:
+            is_handled = any("During handling" in row.text for row in rows[root:position])
+            is_deeper = rows[position].text.lstrip().startswith(("Caused by: ", "what():"))
+            if not is_deeper and not (is_handled and _STEERING.search(rows[root].text)):
+                break
+            root = position
+        if not _ONLY_A_HEADING.search(rows[root].text):
+            return root
+        below = range(root + 1, min(len(rows), root + NEAR_LINES))
+        return next((at for at in below if not _ONLY_A_HEADING.search(rows[at].text)), root)
+
+    def _complaint_before(self, position: int) -> int | None:
+        """Find the first of the complaints that stand just before a report."""
+        found = None
+        for earlier in range(position - 1, max(-1, position - REPORT_LINES), -1):
+            if self._between(earlier, position if found is None else found) > NEAR_LINES:
+                break
+            if self.rows[earlier].role is LineRole.COMPLAINT:
+                found = earlier
+        return found
+
+    def _last_words_before(self, position: int) -> int:
+        """With no word of trouble anywhere, the report itself says the most."""
+        report = self.rows[position]
+        earlier = [
+            at
+            for at in range(max(0, position - NEAR_LINES), position)
+            if self.rows[at].role is None
+        ]
+        sentences = [
+            at for at in earlier if len(re.findall(r"[^\W\d_]{2,}", self.rows[at].text)) > 2
+        ]
+        return sentences[-1] if sentences and report.family is None else position
+
+    def last_complaint(self) -> int | None:
+        """For a run that is known to have failed, and whose log has no marked error."""
+        return self._complaint_before(len(self.rows))

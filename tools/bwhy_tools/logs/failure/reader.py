@@ -1,0 +1,173 @@
+"""From a log's text to its outcome and its first cause."""
+
+import posixpath
+import re
+from itertools import pairwise, takewhile
+from typing import IO, NamedTuple
+
+from bwhy_tools.base.patterns import Pattern, any_of
+from bwhy_tools.licenses.general_wording import Meaning
+from bwhy_tools.licenses.messages import Messages
+from bwhy_tools.logs.failure.catalogue import FailureCatalogue, FailureKind, LineRole
+from bwhy_tools.logs.failure.digest import digest
+from bwhy_tools.logs.failure.episodes import MESSAGE_LINES, Episode, LogOutcome, LogStory
+from bwhy_tools.logs.failure.rows import LogRow, own_words, read_rows
+from bwhy_tools.logs.failure.signature import signature_of
+from bwhy_tools.logs.license_trail import Trail, find_trail
+
+EXCERPT_BEFORE, EXCERPT_LINES = 4, 12
+MAX_POINTERS = 3
+_LICENSE_KINDS = {Meaning.UNUSABLE: "license-missing", Meaning.UNREACHABLE: "license-server"}
+_MAY_BE_ABOUT_A_LICENSE = Pattern(r"lic|flex|rlm|seat|feature|enabled|token|queue|users|许可|授权")
+_OF_COPYRIGHT = any_of(
+    r"copyright|spdx|licen[sc]e (?:file|field|text|tag|agreement)s?\b(?!\.$)|%license|\bwarn"
+)
+_POINTS = Pattern(
+    r"\b(?:see|check|consult|refer|look|found|logs?|logfile|details|stderr|written)\b|详见|查看"
+)
+_LOG_PATH = Pattern(r"(?<![\w/.:-])[\w/.+@=-]{1,300}(?:\.(?:log|err|out)|/stderr)(?![\w/-]|\.\w)")
+
+
+class FirstCause(NamedTuple):
+    line: str
+    number: int
+    role: LineRole | None
+    kind: FailureKind | None
+    excerpt: list[str]
+    # The lines that belong to it: the rest of its message, or its place in the source.
+    details: list[str]
+    signature: str
+    trail: Trail | None  # for a license
+
+    @property
+    def is_marked(self) -> bool:
+        """False if it is only the likeliest line near a wrapper's report."""
+        return self.role in (LineRole.FATAL, LineRole.ERROR)
+
+
+class LogVerdict(NamedTuple):
+    outcome: LogOutcome
+    # For a run that has failed, as the log or its scheduler says.
+    cause: FirstCause | None = None
+    pointers: tuple[str, ...] = ()  # other logs that it sends its reader to
+
+
+class FailureReader:
+    def __init__(self, catalogue: FailureCatalogue, messages: Messages):
+        self.catalogue = catalogue
+        self._messages = messages
+
+    def digest(self, path: str, file: IO[bytes]) -> bytes:
+        return digest(path, file, self._is_telling)
+
+    def _is_telling(self, line: bytes) -> bool:
+        _, words, _ = own_words(line.decode(errors="replace"))
+        quiet = (None, LineRole.HARMLESS, LineRole.COMPLAINT, LineRole.FINISHED)
+        return self.catalogue.label(words).role not in quiet or bool(self._meaning(words))
+
+    def read(self, text: str, has_failed: bool = False) -> LogVerdict:
+        """With `has_failed`, look for a cause also where the log does not end in one."""
+        rows = read_rows(text, self.catalogue)
+        trail = self._mark_licenses(rows)
+        story = LogStory(rows)
+        outcome = story.outcome
+        if outcome != "failed" and not has_failed:
+            return LogVerdict(outcome)
+        episode = story.fatal_episode()
+        if outcome == "failed" and episode:
+            position: int | None = story.cause_in(episode)
+        else:
+            position = story.last_complaint()
+        if position is None:
+            return LogVerdict(outcome)
+        cause = _described(rows, position, trail)
+        return LogVerdict(outcome, cause, _pointers(rows, position, episode))
+
+    def _meaning(self, words: str) -> Meaning | None:
+        if not _MAY_BE_ABOUT_A_LICENSE.search(words):
+            return None
+        statement = self._messages.read(words)
+        return statement.meaning if statement and statement.meaning is not Meaning.BENIGN else None
+
+    def _mark_licenses(self, rows: list[LogRow]) -> Trail | None:
+        """Only the log's last word on licenses counts: a checkout undoes the refusals before it."""
+        said = [
+            at
+            for at, row in enumerate(rows)
+            if row.role is not LineRole.AFTERMATH and self._meaning(row.text)
+        ]
+        if not said:
+            return None
+        last = said[-1]
+        near = rows[max(0, last - 3 * MESSAGE_LINES) : last + MESSAGE_LINES]
+        trail = find_trail([row.text for row in near], self._messages)
+        message = [rows[at] for at in said if at >= last - MESSAGE_LINES]
+        if trail is None or not trail.is_trouble:
+            for at in said:
+                rows[at].role, rows[at].kind = LineRole.HARMLESS, None
+            return None
+        later = [row for row in rows[last + 1 :] if row.role in (LineRole.FATAL, LineRole.ERROR)]
+        # A tool that waited may have got its seat without a word, and failed on something else.
+        has_got_it = trail.will_ask_again and any(
+            not (r.kind and r.kind.often_follows) for r in later
+        )
+        if has_got_it or all(_OF_COPYRIGHT.search(row.text) for row in message):
+            return None
+        wrong_file = [row.kind for row in near if row.kind and row.kind.blame == "license"]
+        kind = self.catalogue.kinds[_LICENSE_KINDS.get(trail.meaning, "license-seats")]
+        quoted = next((row for row in reversed(near) if row.text.strip() == trail.line), rows[last])
+        quoted.role, quoted.kind = LineRole.FATAL, next(iter(wrong_file), kind)
+        rows[last].role = rows[last].role if rows[last] is quoted else LineRole.ERROR
+        return trail
+
+
+def _described(rows: list[LogRow], position: int, trail: Trail | None) -> FirstCause:
+    row = rows[position]
+    same_rank = [at for at, other in enumerate(rows) if other.rank == row.rank]
+    middle = same_rank.index(position)
+    # An exception comes after its frames, and any other message before its details.
+    start = max(0, middle - (EXCERPT_LINES - 2 if row.place else EXCERPT_BEFORE))
+    near = [rows[at] for at in same_rank[start : start + EXCERPT_LINES]]
+    near = [each for each in near if abs(each.number - row.number) <= 100 * EXCERPT_LINES]
+    below = [each for each in near if each.number > row.number]
+    is_license = row.kind is not None and row.kind.blame == "license"
+    return FirstCause(
+        line=row.shown.strip(),
+        number=row.number,
+        role=row.role,
+        kind=row.kind,
+        excerpt=[each.shown for each in near],
+        details=[row.place] if row.place else _details(row, near, below, is_license),
+        signature=signature_of(row.text),
+        trail=trail if is_license else None,
+    )
+
+
+def _details(row: LogRow, near: list[LogRow], below: list[LogRow], is_license: bool) -> list[str]:
+    if is_license:
+        marked = (LineRole.FATAL, LineRole.ERROR)
+        return [each.text.strip() for each in near if each.role in marked and each is not row][:2]
+    goes_on = row.text.endswith((":", ",")) or (
+        below
+        and below[0].text.lstrip()[:1].islower()
+        and below[0].role is None
+        and not row.text.endswith(".")
+    )
+    rest = takewhile(lambda each: each.indent > row.indent, below)
+    lines = (
+        below[:1]
+        if goes_on and row.kind
+        else list(rest)[:2] or below[: int(row.text.endswith(":"))]
+    )
+    return [each.text.strip() for each in lines if re.search(r"[^\W\d_]", each.text)]
+
+
+def _pointers(rows: list[LogRow], position: int, episode: Episode | None) -> tuple[str, ...]:
+    first = min([position, *(episode.positions[:1] if episode else ())])
+    paths: list[str] = []
+    for before, row in pairwise([rows[first], *rows[max(0, first - 2) :]]):
+        if before.text.strip() == "Work dir:":
+            paths.append(posixpath.join(row.text.strip(), ".command.log"))
+        elif _POINTS.search(row.text):
+            paths += _LOG_PATH.findall(row.text)
+    return tuple(dict.fromkeys(paths))[:MAX_POINTERS]

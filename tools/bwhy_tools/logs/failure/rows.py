@@ -1,0 +1,146 @@
+"""A log's lines, each with its number, its own words and its role."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bwhy_tools.base.patterns import Pattern
+from bwhy_tools.base.wording import printable
+from bwhy_tools.logs.failure.catalogue import FailureCatalogue, FailureKind, Family, LineRole
+from bwhy_tools.logs.failure.digest import SKIPPED
+
+MAX_CHARS = 600
+_RANK = (
+    r"\[(?:rank ?|default)\d+\]:|\[\d+,\d+\]<std\w+>:|(?<![^ ])\d{1,5}:(?= )"
+    r"|\(\w+ pid=\d+[^)]{0,40}\)"
+)
+_STAMP = (
+    r"\[?\d{4}[-/]\d\d[-/]\d\d[ T_]\d\d:\d\d:\d\d[\d.,:+Z-]{0,16}\]?"
+    r"|\[?\d\d:\d\d:\d\d[\d.,]{0,10}\]?|\[[\d. ]{1,16}s?\]|\[[A-Z][a-z]{2} [\w :]{12,28}\]"
+)
+# What launchers, loggers and consoles put before every line, each with the one blank after it.
+_PREFIX = re.compile(
+    rf"(?:(?:(?P<rank>{_RANK})|{_STAMP}|#(?= )|DEBUG(?: \S+\.py:\d+)?: ?) ?){{0,4}}"
+)
+_TRACEBACK = Pattern(r"^[\s|+]*(?=Traceback \(most recent call last\))")
+_PYTEST_SECTION = Pattern(r"^=+ (?:(FAILURES|ERRORS)|[\w ,.]+) =+$")
+_TCL_TRACE = Pattern(r"^\s+(?:while executing|invoked from within)$")
+# LSF's report quotes the job's script, and ends the quote with a rule.
+_SCRIPT_QUOTE = "LSBATCH: User input"
+
+
+@dataclass
+class LogRow:
+    number: int
+    shown: str
+    text: str  # without its prefixes
+    rank: str
+    role: LineRole | None = None
+    kind: FailureKind | None = None
+    family: Family | None = None
+    # For an exception: the innermost frame of its traceback that is not a library's.
+    place: str | None = None
+
+    @property
+    def indent(self) -> int:
+        return len(self.text) - len(self.text.lstrip(" \t|+"))
+
+
+def own_words(line: str) -> tuple[str, str, str]:
+    """Return a line as a terminal would leave it, that without its prefixes, and its rank."""
+    # In a message about a script's line ends, the carriage return is the news.
+    line = re.sub(r"\r(?=['’]?: )", r"\\r", line.replace("\0", ""))
+    redrawn = [part for part in map(printable, line.split("\r")[-3:]) if part.strip()]
+    shown = redrawn[-1].rstrip() if redrawn else ""
+    if len(shown) > MAX_CHARS:
+        shown = f"{shown[: MAX_CHARS * 2 // 3]} … {shown[-MAX_CHARS // 3 :]}"
+    prefix = _PREFIX.match(shown)
+    assert prefix is not None
+    return shown, shown[prefix.end() :], prefix["rank"] or ""
+
+
+def read_rows(text: str, catalogue: FailureCatalogue) -> list[LogRow]:
+    rows = list(_numbered(text))
+    labels = {}
+    for row in rows:
+        shape = _DIGITS.sub("1", row.text)
+        if shape not in labels:
+            labels[shape] = catalogue.label(row.text)
+        row.role, row.kind, row.family = labels[shape]
+    for mark in (_mark_tracebacks, _mark_pytest_reports, _mark_tcl_errors, _mark_quoted_scripts):
+        mark(rows)
+    return rows
+
+
+# Long numbers never decide a line's role, so lines that differ only in them are labelled once.
+_DIGITS = re.compile(r"(?<![\d#-])[1-9]\d{2,}|(?<=\.)\d+")
+
+
+def _numbered(text: str) -> Iterator[LogRow]:
+    number = 0
+    for line in text.removesuffix("\n").split("\n"):
+        if line.startswith(SKIPPED) and line[1:].isascii() and line[1:13].isdigit():
+            number += int(line[1:13])
+            continue
+        number += 1
+        shown, words, rank = own_words(line)
+        if shown:
+            yield LogRow(number, shown, words, rank)
+
+
+def _as_aftermath(row: LogRow) -> None:
+    row.role, row.kind, row.family = LineRole.AFTERMATH, None, None
+
+
+def _mark_tracebacks(rows: list[LogRow]) -> None:
+    """The frames quote source that may say anything. The exception may have any name."""
+    open_at: dict[str, int] = {}  # by rank, since ranks write over one another
+    places: dict[str, str] = {}
+    for row in rows:
+        if _TRACEBACK.search(row.text) or row.text.endswith("(most recent call last):"):
+            open_at[row.rank] = row.indent
+            _as_aftermath(row)
+        elif row.rank in open_at and row.indent > open_at[row.rank]:
+            _as_aftermath(row)
+            if row.text.lstrip().startswith('File "') and "/lib/python" not in row.text:
+                places[row.rank] = row.text.strip()
+        elif row.rank in open_at and re.match(r"[\s|+]*[A-Za-z_][\w.]*(?::|$)", row.text):
+            del open_at[row.rank]
+            row.place = places.pop(row.rank, None)
+            if row.role is not LineRole.CONSEQUENCE:
+                row.role = LineRole.FATAL
+        elif row.rank in open_at and row.role is None:
+            # Another process without a prefix has cut in, or the traceback was cut off.
+            del open_at[row.rank]
+
+
+def _mark_pytest_reports(rows: list[LogRow]) -> None:
+    """Of all that pytest shows of a failure, only the lines marked E are the failure."""
+    is_inside = False
+    for row in rows:
+        if section := _PYTEST_SECTION.search(row.text):
+            is_inside = bool(section[1])
+        elif is_inside and row.text.startswith("E  "):
+            row.role, row.family = LineRole.FATAL, "test"
+        elif is_inside:
+            _as_aftermath(row)
+
+
+def _mark_tcl_errors(rows: list[LogRow]) -> None:
+    """Tcl's message has no mark of its own, and is known by the trace below it."""
+    last_trace = -9
+    for position, row in enumerate(rows[1:], start=1):
+        if _TCL_TRACE.search(row.text):
+            if position - last_trace > 8:
+                rows[position - 1].role = LineRole.FATAL
+            last_trace = position
+        elif position - last_trace == 1:
+            _as_aftermath(row)
+
+
+def _mark_quoted_scripts(rows: list[LogRow]) -> None:
+    is_inside = False
+    for row in rows:
+        is_inside = row.text == _SCRIPT_QUOTE or (is_inside and not row.text.startswith("-" * 40))
+        if is_inside:
+            _as_aftermath(row)

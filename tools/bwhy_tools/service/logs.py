@@ -1,0 +1,45 @@
+"""Reading logs that a person names, with no scheduler."""
+
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import BwhyError, Gap
+from bwhy_tools.base.wording import printable, say
+from bwhy_tools.checks.failed import advice
+from bwhy_tools.logs.failure.trace import Traced, trace
+from bwhy_tools.results.failure import Failure
+from bwhy_tools.service.core import Service
+
+
+async def read_failure(service: Service, path: str) -> Failure:
+    """Raises `BwhyError` for a file that cannot be read as a log."""
+    sources, wording = service.sources(), service.wording
+    reader, timeout = sources.failure_reader, sources.settings.scan_timeout
+
+    async def fetch(other: str) -> str | None:
+        text = await or_gap(sources.site.sift(other, timeout, reader.digest))
+        return None if isinstance(text, Gap) else text
+
+    text = await or_gap(sources.site.sift(path, timeout, reader.digest))
+    if isinstance(text, Gap):
+        raise BwhyError(say("error.unreadable", path=path, why=text.why))
+    if text is None:
+        raise BwhyError(say("error.no_log", path=path))
+    found_in, (outcome, cause, _) = await trace(reader, Traced(path, reader.read(text)), ".", fetch)
+    shown = printable(path)
+    if cause is None:
+        summary = wording.label(f"failure.{outcome if text.strip() else 'empty'}")
+        return Failure(path=shown, outcome=outcome, summary=summary)
+    advised = advice.of_cause(cause)
+    return Failure(
+        path=shown,
+        outcome=outcome,
+        summary=wording(advised.summary),
+        kind=advised.kind,
+        blame=advised.liability.blame,
+        rerun=advised.liability.rerun,
+        line=cause.line,
+        line_number=cause.number,
+        found_in=printable(found_in),
+        excerpt=cause.excerpt,
+        signature=cause.signature,
+        fix=wording(advised.fix),
+    )
