@@ -1,10 +1,11 @@
 """Which feature a job wants, and the figures of its seats."""
 
+from bwhy_tools.base.patterns import any_of
 from bwhy_tools.base.wording import Text, duration, first_few, say
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Proof
-from bwhy_tools.facts.licenses import Feature, Seat
-from bwhy_tools.licenses.general_wording import words_of
+from bwhy_tools.facts.licenses import Feature, Licenses, Seat
+from bwhy_tools.licenses.general_wording import Meaning, words_of
 from bwhy_tools.logs.license_trail import Trail
 from bwhy_tools.logs.reading import LogReading
 from bwhy_tools.logs.signs import Sign
@@ -12,6 +13,8 @@ from bwhy_tools.node.waits import Wait
 
 # After more lines than this, a complaint about licenses is history.
 MAX_LINES_SINCE = 3
+_SHORTAGE = any_of(r"reached|in use|\bbusy|exhausted|not enough|insufficient|queu|\(-4\b|不足|已满")
+_ABSENCE = any_of(r"does not exist|no such feature|not (?:found|present) in")
 _GRAVER_SIGNS = {Sign.CRASH, Sign.NO_SPACE, Sign.CONNECTION, Sign.STORAGE}
 
 
@@ -47,9 +50,16 @@ def server_features(evidence: Evidence) -> list[Feature]:
     return evidence.licenses.features if evidence.licenses else []
 
 
-def is_not_served(evidence: Evidence, feature: Feature) -> bool:
+def is_not_served(evidence: Evidence, feature: Feature, trail: Trail | None) -> bool:
     """Tell whether the servers themselves show that there is no seat to wait for."""
-    return feature.expired(evidence.job.seen_at.date()) or bool(feature.problem)
+    if feature.server is not None:
+        return feature.expired(evidence.job.seen_at.date()) or bool(feature.problem)
+    if trail is None or not (evidence.licenses and evidence.licenses.is_whole):
+        return False
+    # A tool that reports a shortage, or has none of its features here, may use another server.
+    is_bare_refusal = trail.meaning is Meaning.DENIED and not _SHORTAGE.search(trail.words)
+    may_be_missing = is_bare_refusal or _ABSENCE.search(trail.words)
+    return bool(may_be_missing and features_of_tool(evidence, trail))
 
 
 def own_seats(evidence: Evidence, seats: list[Seat]) -> list[Seat]:
@@ -90,20 +100,23 @@ def feature_words(evidence: Evidence) -> set[str]:
     return {name for name in names if len(name) > 2 and not name.isdigit()} - {"all", "the", "for"}
 
 
-def features_of_tool(evidence: Evidence) -> list[Feature]:
-    """List the features that the job's program is known to use."""
-    programs, asks_for = evidence.programs, evidence.messages.asks_for
+def features_of_tool(evidence: Evidence, trail: Trail | None = None) -> list[Feature]:
+    """List the features of the job's program. Under make, only its message may name it."""
+    programs = [*evidence.programs, *(words_of(trail.words) if trail else ())]
+    asks_for = evidence.messages.asks_for
     return [each for each in server_features(evidence) if asks_for(programs, each.name)]
 
 
-def full_feature_of_tool(evidence: Evidence) -> Feature | None:
-    exhausted = [feature for feature in features_of_tool(evidence) if feature.full]
+def full_feature_of_tool(evidence: Evidence, trail: Trail | None = None) -> Feature | None:
+    exhausted = [feature for feature in features_of_tool(evidence, trail) if feature.full]
     return exhausted[0] if len(exhausted) == 1 else None
 
 
 def seats(evidence: Evidence, feature: Feature) -> list[Proof]:
-    if evidence.licenses is None or feature.server is None:
+    if evidence.licenses is None:
         return []
+    if feature.server is None:
+        return _absence(evidence.licenses, feature)
     texts = []
     if feature.problem:
         texts.append(say("fact.feature_problem", feature=feature.name, said=feature.problem))
@@ -119,6 +132,13 @@ def seats(evidence: Evidence, feature: Feature) -> list[Proof]:
         texts.append(say("fact.holders", holders=first_few(described, total=len(holders))))
     source = evidence.licenses.source_of(feature)
     return [Proof(text, source) for text in texts]
+
+
+def _absence(licenses: Licenses, feature: Feature) -> list[Proof]:
+    if not licenses.is_whole:
+        return []
+    text = say("fact.feature_unlisted", feature=feature.name, count=len(licenses.features))
+    return [Proof(text, licenses.servers[0].source)]
 
 
 def _holder(evidence: Evidence, feature: Feature, seat: Seat) -> Text:

@@ -119,6 +119,7 @@ _FEATURE_NAMES = any_of(
     rf"\b(?:feature|licen[sc]es?|for|of):? (?=\w+[_-]\w|(?-i:[A-Z][a-z]+[A-Z])){_NAME}",
     r"\bfor (?:an? |the )?(?!(?:an?|the|any|one|more|new|available|free|valid|another|\d+) )"
     rf"{_NAME} licen[sc]e",
+    rf"\bcheck ?out (?!(?:an?|the|any) ){_NAME} licen[sc]e feature",
 )
 WILL_ASK_AGAIN = any_of(
     r"\bretry|\btry again|\btrying|\bwait|\bsleep|queu|\battempt|will (?:continue|resume)|重试|等待"

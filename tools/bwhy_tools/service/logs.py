@@ -32,7 +32,7 @@ async def read_failure(service: Service, path: str) -> Failure:
     return Failure(
         path=shown,
         outcome=outcome,
-        summary=wording(advised.summary),
+        summary=wording(advised.summary if outcome == "failed" else say("failure.unknown")),
         kind=advised.kind,
         blame=advised.liability.blame,
         rerun=advised.liability.rerun,

@@ -23,6 +23,7 @@ _CRASHES = {
 }
 # SIGINT is left out, since 2 is far more often a program's own code.
 _OFTEN_FATAL = _CRASHES | {128 + each: each.name for each in (signal.SIGKILL, signal.SIGTERM)}
+_OF_HOST_MEMORY = {"host-memory", "java-heap", "program-memory", "shared-memory"}
 # Memory is sampled, so the last figure before the end is somewhat under the true peak.
 NEAR_THE_CEILING = 0.85
 
@@ -71,7 +72,7 @@ def from_log(evidence: Evidence, catalogue: "FailureCatalogue", logged: LoggedCa
     # Who killed a process, or why, its log cannot say.
     is_a_guess = not logged.is_sure or advised.kind == "killed"
     confidence = POSSIBLE if is_a_guess else CONFIRMED if agrees_with_the_code else LIKELY
-    is_about_memory = kind and (kind.may_be_memory or kind.blame == "request")
+    is_about_memory = kind and (kind.may_be_memory or kind.id in _OF_HOST_MEMORY)
     figures = cite.peak_memory(evidence.job) if is_about_memory else []
     return advised.finding(confidence, logged.proofs + figures + end_proofs(evidence))
 

@@ -37,7 +37,10 @@ def refused(
 ) -> Finding:
     trail = logged.cause.trail
     feature = _wanted_feature(evidence, trail) if trail else None
-    kind = _as_the_servers_see_it(evidence, catalogue, kind, feature)
+    # A bare refusal leaves open whether there are any seats to wait for.
+    is_not_served = feature and license_figures.is_not_served(evidence, feature, trail)
+    if kind.id == "license-seats" and is_not_served:
+        kind = catalogue.kinds["license-missing"]
     is_about_seats = kind.id == "license-seats"
     proofs = logged.proofs
     if feature and kind.id != "license-server":
@@ -64,13 +67,4 @@ def _wanted_feature(evidence: Evidence, trail: Trail) -> Feature | None:
         return named[0]
     if trail.features:
         return Feature(trail.features[0])
-    return license_figures.full_feature_of_tool(evidence)
-
-
-def _as_the_servers_see_it(
-    evidence: Evidence, catalogue: "FailureCatalogue", kind: "FailureKind", feature: Feature | None
-) -> "FailureKind":
-    """A bare refusal leaves open whether there are any seats to wait for."""
-    if kind.id == "license-seats" and feature and license_figures.is_not_served(evidence, feature):
-        return catalogue.kinds["license-missing"]
-    return kind
+    return license_figures.full_feature_of_tool(evidence, trail)

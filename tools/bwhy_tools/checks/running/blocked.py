@@ -100,7 +100,7 @@ def check_step_wait(evidence: Evidence) -> Finding | None:
     reading, sighting = found
     proofs = [cite.log_line(reading, sighting.line, sighting.repeats), *cite.cpu(evidence)]
     summary, confidence = say("summary.no_step"), _likely_if_idle(evidence)
-    return Finding("blocked", confidence, summary, proofs, variant="no-step", kind="no-step")
+    return Finding("blocked", confidence, summary, proofs, variant="step-unseen", kind="no-step")
 
 
 def _keeps_waiting(evidence: Evidence) -> bool:

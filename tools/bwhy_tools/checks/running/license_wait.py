@@ -104,7 +104,7 @@ def _wanted_feature(evidence: Evidence, trail: Trail, queued: list[Feature]) -> 
         return queued[0]
     if named:
         return named[0]
-    guess = license_figures.full_feature_of_tool(evidence)
+    guess = license_figures.full_feature_of_tool(evidence, trail)
     # "An Innovus license" names the tool. Any other name is the feature, known to us or not.
     names_the_tool = guess and any(name.lower() in guess.name.lower() for name in trail.features)
     if trail.features and (not names_the_tool or trail.meaning is Meaning.UNUSABLE):
@@ -115,7 +115,7 @@ def _wanted_feature(evidence: Evidence, trail: Trail, queued: list[Feature]) -> 
 def _waiting_cannot_help(evidence: Evidence, trail: Trail, feature: Feature | None) -> bool:
     if feature and own_seats(evidence, feature.waiters):
         return False
-    server_agrees = feature is not None and license_figures.is_not_served(evidence, feature)
+    server_agrees = feature is not None and license_figures.is_not_served(evidence, feature, trail)
     return server_agrees or (trail.meaning is Meaning.UNUSABLE and not (feature and feature.full))
 
 

@@ -14,7 +14,7 @@ from bwhy_tools.base.user_files import read_model
 from bwhy_tools.base.wording import Bilingual
 from bwhy_tools.facts.blame import Blame, Rerun
 
-Family = Literal["build", "test"]
+Family = Literal["build", "test", "step"]
 
 
 class LineRole(StrEnum):
@@ -22,12 +22,16 @@ class LineRole(StrEnum):
 
     HARMLESS = "harmless"
     PASSED = "passed"
+    SURVIVED = "survived"
     FINISHED = "finished"
     AFTERMATH = "aftermath"
     CONSEQUENCE = "consequence"
     FATAL = "fatal"
     ERROR = "error"
     COMPLAINT = "complaint"
+
+
+MARKED = (LineRole.FATAL, LineRole.ERROR)
 
 
 class _Entry(BaseModel):
@@ -56,6 +60,7 @@ class FailureKind(_Entry):
     samples: tuple[str, ...] = ()
     exit_codes: tuple[int, ...] = ()
     often_follows: bool = False
+    often_survived: bool = False
     may_be_memory: bool = False
 
     @field_validator("patterns")
@@ -75,6 +80,10 @@ class FailureKind(_Entry):
         if cause not in known:
             raise ValueError(f"must be one of {', '.join(known)}")
         return cause
+
+    @property
+    def role(self) -> LineRole:
+        return LineRole.ERROR if self.often_survived else LineRole.FATAL
 
     @property
     def explains_other_errors(self) -> bool:
@@ -105,7 +114,7 @@ class Label(NamedTuple):
     family: Family | None = None
 
 
-_WARNING = re.compile(r"^\W*(?:\S+:? ){0,2}\W*warn(?:ing)?\b|\b\w*Warning:|^W\d{4} ", re.I)
+WARNING = re.compile(r"^\W*(?:\S+:? ){0,2}\W*warn(?:ing)?\b|\b\w*Warning:|^W\d{4} ", re.I)
 
 
 class FailureCatalogue:
@@ -125,11 +134,12 @@ class FailureCatalogue:
     def label(self, text: str) -> Label:
         for kind in self._own:
             if kind.matches(text):
-                return Label(LineRole.FATAL, kind, kind.family)
+                return Label(kind.role, kind, kind.family)
         for rule in self._rules:
             if rule.after_kinds and (found := self.kind_of(text)):
-                role = LineRole.COMPLAINT if _WARNING.search(text) else LineRole.FATAL
-                return Label(role, found, found.family)
+                return Label(
+                    LineRole.COMPLAINT if WARNING.search(text) else found.role, found, found.family
+                )
             if rule.matches(text):
                 return Label(rule.role, None, rule.family)
         return Label(None)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bwhy_tools.base.patterns import Pattern
-from bwhy_tools.logs.failure.catalogue import Family, LineRole
+from bwhy_tools.logs.failure.catalogue import MARKED, WARNING, Family, LineRole
 from bwhy_tools.logs.failure.rows import LogRow
 from bwhy_tools.logs.lines import shape
 
@@ -23,8 +23,7 @@ REPORT_LINES = 60
 # With this many before it, a closing "done" is the run's own, and not its script's last echo.
 WORK_LINES = 3
 NEAR_LINES = 4
-_MARKED = (LineRole.FATAL, LineRole.ERROR)
-_TROUBLE = (*_MARKED, LineRole.CONSEQUENCE)
+_TROUBLE = (*MARKED, LineRole.CONSEQUENCE)
 # Python raises these to steer, and the exception that is raised while handling one is the news.
 _STEERING = Pattern(r"^\W*(?:KeyError|StopIteration|AttributeError|_?queue\.Empty|IndexError)\b")
 _ONLY_A_HEADING = Pattern(
@@ -39,9 +38,16 @@ class Episode:
     lines_since: int = 0
 
 
+def _up_to_the_failed_step(rows: list[LogRow]) -> list[LogRow]:
+    for position, row in enumerate(rows):
+        if row.role is LineRole.CONSEQUENCE and row.family == "step":
+            return rows[: position + 1]
+    return rows
+
+
 class LogStory:
     def __init__(self, rows: list[LogRow]):
-        self.rows = rows
+        self.rows = rows = _up_to_the_failed_step(rows)
         self._ordinary_before = [0]
         for row in rows:
             is_ordinary = row.role in (
@@ -122,7 +128,7 @@ class LogStory:
         if self._explaining(last) is not None:
             return last
         up_to_last = self.episodes[: self.episodes.index(last) + 1]
-        with_causes = [each for each in up_to_last if self.marked(each, *_MARKED)]
+        with_causes = [each for each in up_to_last if self.marked(each, *MARKED)]
         since_the_cause = up_to_last[up_to_last.index(with_causes[-1]) :] if with_causes else []
         families = {family for each in since_the_cause for family in self._families(each)}
         # A build or a test run goes on after a failure, and reports it only at its end.
@@ -135,20 +141,21 @@ class LogStory:
         fatal = [each for each in with_causes if self.marked(each, LineRole.FATAL)]
         if fatal:
             return fatal[-1]
-        return last if self._complaint_before(last.positions[0]) is not None else with_causes[-1]
+        report = last.positions[0]
+        is_long_past = self._between(with_causes[-1].positions[-1], report) > REPORT_LINES
+        reason = self._reason_for(report) if is_long_past else self._complaint_before(report)
+        return with_causes[-1] if reason in (None, report) else last
 
     def _explaining(self, episode: Episode) -> int | None:
-        kinds = ((at, self.rows[at].kind) for at in self.marked(episode, *_MARKED))
+        kinds = ((at, self.rows[at].kind) for at in self.marked(episode, *MARKED))
         return next((at for at, kind in kinds if kind and kind.explains_other_errors), None)
 
     def cause_in(self, episode: Episode) -> int:
         if (explaining := self._explaining(episode)) is not None:
             return explaining
-        causes = self.marked(episode, *_MARKED)
+        causes = self.marked(episode, *MARKED)
         if not causes:
-            first = episode.positions[0]
-            complaint = self._complaint_before(first)
-            return self._last_words_before(first) if complaint is None else complaint
+            return self._reason_for(episode.positions[0])
         return self._root_of(self._first_of(causes), causes)
 
     def _first_of(self, causes: list[int]) -> int:
@@ -185,19 +192,33 @@ class LogStory:
                 found = earlier
         return found
 
-    def _last_words_before(self, position: int) -> int:
-        """With no word of trouble anywhere, the report itself says the most."""
-        report = self.rows[position]
-        earlier = [
-            at
-            for at in range(max(0, position - NEAR_LINES), position)
-            if self.rows[at].role is None
-        ]
-        sentences = [
-            at for at in earlier if len(re.findall(r"[^\W\d_]{2,}", self.rows[at].text)) > 2
-        ]
-        return sentences[-1] if sentences and report.family is None else position
+    def _reason_for(self, report: int) -> int:
+        """Find the likeliest line where no error is marked. Failing all, the report itself."""
+        before = range(max(self._passed_at + 1, report - REPORT_LINES), report)
+        warnings = [at for at in before if WARNING.search(self.rows[at].text)]
+        if warnings and "warning" in self.rows[report].text.lower():
+            return warnings[0]
+        for found in (self._start_of_box(report), self._complaint_before(report)):
+            if found is not None:
+                return found
+        last_words = [at for at in before[-2:] if _is_a_sentence(self.rows[at])]
+        return last_words[-1] if last_words and self.rows[report].family is None else report
+
+    def _start_of_box(self, position: int) -> int | None:
+        start = end = position
+        while start and self.rows[start].is_boxed and self.rows[start - 1].is_boxed:
+            start -= 1
+        while self.rows[end].is_boxed and end + 1 < len(self.rows) and self.rows[end + 1].is_boxed:
+            end += 1
+        said = (at for at in range(start, end + 1) if at != position)
+        return next((at for at in said if self.rows[at].role in (None, LineRole.COMPLAINT)), None)
 
     def last_complaint(self) -> int | None:
         """For a run that is known to have failed, and whose log has no marked error."""
         return self._complaint_before(len(self.rows))
+
+
+def _is_a_sentence(row: LogRow) -> bool:
+    """Some programs sign off with a saying in capitals."""
+    has_words = len(re.findall(r"[^\W\d_]{2,}", row.text)) > 2 and not row.text.isupper()
+    return row.role is None and has_words and row.text.rstrip(" *").endswith((".", "!", ")"))

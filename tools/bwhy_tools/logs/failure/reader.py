@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 from bwhy_tools.base.patterns import Pattern, any_of
 from bwhy_tools.licenses.general_wording import Meaning
 from bwhy_tools.licenses.messages import Messages
-from bwhy_tools.logs.failure.catalogue import FailureCatalogue, FailureKind, LineRole
+from bwhy_tools.logs.failure.catalogue import MARKED, FailureCatalogue, FailureKind, LineRole
 from bwhy_tools.logs.failure.digest import digest
 from bwhy_tools.logs.failure.episodes import MESSAGE_LINES, Episode, LogOutcome, LogStory
 from bwhy_tools.logs.failure.rows import LogRow, own_words, read_rows
@@ -42,12 +42,12 @@ class FirstCause(NamedTuple):
     @property
     def is_marked(self) -> bool:
         """False if it is only the likeliest line near a wrapper's report."""
-        return self.role in (LineRole.FATAL, LineRole.ERROR)
+        return self.role in MARKED
 
 
 class LogVerdict(NamedTuple):
     outcome: LogOutcome
-    # For a run that has failed, as the log or its scheduler says.
+    # Where the outcome is not "failed", only its last words of trouble.
     cause: FirstCause | None = None
     pointers: tuple[str, ...] = ()  # other logs that it sends its reader to
 
@@ -66,12 +66,12 @@ class FailureReader:
         return self.catalogue.label(words).role not in quiet or bool(self._meaning(words))
 
     def read(self, text: str, has_failed: bool = False) -> LogVerdict:
-        """With `has_failed`, look for a cause also where the log does not end in one."""
+        """With `has_failed`, look for a cause also where the log ends in a word of success."""
         rows = read_rows(text, self.catalogue)
         trail = self._mark_licenses(rows)
         story = LogStory(rows)
         outcome = story.outcome
-        if outcome != "failed" and not has_failed:
+        if outcome == "passed" and not has_failed:
             return LogVerdict(outcome)
         episode = story.fatal_episode()
         if outcome == "failed" and episode:
@@ -106,7 +106,7 @@ class FailureReader:
             for at in said:
                 rows[at].role, rows[at].kind = LineRole.HARMLESS, None
             return None
-        later = [row for row in rows[last + 1 :] if row.role in (LineRole.FATAL, LineRole.ERROR)]
+        later = [row for row in rows[last + 1 :] if row.role in MARKED]
         # A tool that waited may have got its seat without a word, and failed on something else.
         has_got_it = trail.will_ask_again and any(
             not (r.kind and r.kind.often_follows) for r in later
@@ -131,22 +131,22 @@ def _described(rows: list[LogRow], position: int, trail: Trail | None) -> FirstC
     near = [each for each in near if abs(each.number - row.number) <= 100 * EXCERPT_LINES]
     below = [each for each in near if each.number > row.number]
     is_license = row.kind is not None and row.kind.blame == "license"
+    where = row.place or row.heading
     return FirstCause(
         line=row.shown.strip(),
         number=row.number,
         role=row.role,
         kind=row.kind,
         excerpt=[each.shown for each in near],
-        details=[row.place] if row.place else _details(row, near, below, is_license),
-        signature=signature_of(row.text),
+        details=[where] if where else _details(row, near, below, is_license),
+        signature=signature_of(f"{row.text} {where or ''}"),
         trail=trail if is_license else None,
     )
 
 
 def _details(row: LogRow, near: list[LogRow], below: list[LogRow], is_license: bool) -> list[str]:
     if is_license:
-        marked = (LineRole.FATAL, LineRole.ERROR)
-        return [each.text.strip() for each in near if each.role in marked and each is not row][:2]
+        return [each.text.strip() for each in near if each.role in MARKED and each is not row][:2]
     goes_on = row.text.endswith((":", ",")) or (
         below
         and below[0].text.lstrip()[:1].islower()
@@ -159,7 +159,7 @@ def _details(row: LogRow, near: list[LogRow], below: list[LogRow], is_license: b
         if goes_on and row.kind
         else list(rest)[:2] or below[: int(row.text.endswith(":"))]
     )
-    return [each.text.strip() for each in lines if re.search(r"[^\W\d_]", each.text)]
+    return [each.text.strip() for each in lines if len(re.findall(r"\w+", each.text)) > 1]
 
 
 def _pointers(rows: list[LogRow], position: int, episode: Episode | None) -> tuple[str, ...]:

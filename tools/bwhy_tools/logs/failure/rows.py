@@ -3,13 +3,22 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from bwhy_tools.base.patterns import Pattern
 from bwhy_tools.base.wording import printable
-from bwhy_tools.logs.failure.catalogue import FailureCatalogue, FailureKind, Family, LineRole
+from bwhy_tools.logs.failure.catalogue import (
+    MARKED,
+    FailureCatalogue,
+    FailureKind,
+    Family,
+    LineRole,
+)
 from bwhy_tools.logs.failure.digest import SKIPPED
 
 MAX_CHARS = 600
+# How far the indented rest of a message, or a word that it did not matter, may reach.
+MAX_INDENTED_LINES, MAX_EXCUSED_LINES = 30, 3
 _RANK = (
     r"\[(?:rank ?|default)\d+\]:|\[\d+,\d+\]<std\w+>:|(?<![^ ])\d{1,5}:(?= )"
     r"|\(\w+ pid=\d+[^)]{0,40}\)"
@@ -22,6 +31,9 @@ _STAMP = (
 _PREFIX = re.compile(
     rf"(?:(?:(?P<rank>{_RANK})|{_STAMP}|#(?= )|DEBUG(?: \S+\.py:\d+)?: ?) ?){{0,4}}"
 )
+_BOXED = Pattern(r"^\s{0,8}([|*#!])(\s.*\s)\1$")
+_FIGURES = Pattern(r"\d\.\d+\S*\s+-?\d")
+_WORDS = Pattern(r"^(?!\s*(?:at|File|from) ).*?[^\W\d_]{2}\W+[^\W\d_]{2}")
 _TRACEBACK = Pattern(r"^[\s|+]*(?=Traceback \(most recent call last\))")
 _PYTEST_SECTION = Pattern(r"^=+ (?:(FAILURES|ERRORS)|[\w ,.]+) =+$")
 _TCL_TRACE = Pattern(r"^\s+(?:while executing|invoked from within)$")
@@ -40,6 +52,8 @@ class LogRow:
     family: Family | None = None
     # For an exception: the innermost frame of its traceback that is not a library's.
     place: str | None = None
+    heading: str | None = None  # the line that announces it
+    is_boxed: bool = False
 
     @property
     def indent(self) -> int:
@@ -67,7 +81,15 @@ def read_rows(text: str, catalogue: FailureCatalogue) -> list[LogRow]:
         if shape not in labels:
             labels[shape] = catalogue.label(row.text)
         row.role, row.kind, row.family = labels[shape]
-    for mark in (_mark_tracebacks, _mark_pytest_reports, _mark_tcl_errors, _mark_quoted_scripts):
+    for mark in (
+        _mark_tracebacks,
+        _mark_pytest_reports,
+        _mark_tcl_errors,
+        _mark_quoted_scripts,
+        _mark_survived_errors,
+        _mark_indented_rest,
+        _mark_announced_messages,
+    ):
         mark(rows)
     return rows
 
@@ -84,7 +106,9 @@ def _numbered(text: str) -> Iterator[LogRow]:
             continue
         number += 1
         shown, words, rank = own_words(line)
-        if shown:
+        if boxed := _BOXED.search(words):
+            yield LogRow(number, shown, boxed[2].strip(), rank, is_boxed=True)
+        elif shown:
             yield LogRow(number, shown, words, rank)
 
 
@@ -144,3 +168,34 @@ def _mark_quoted_scripts(rows: list[LogRow]) -> None:
         is_inside = row.text == _SCRIPT_QUOTE or (is_inside and not row.text.startswith("-" * 40))
         if is_inside:
             _as_aftermath(row)
+
+
+def _mark_survived_errors(rows: list[LogRow]) -> None:
+    for position, row in enumerate(rows):
+        if row.role is LineRole.SURVIVED:
+            for excused in rows[max(0, position - MAX_EXCUSED_LINES) : position + 1]:
+                if excused.role is not LineRole.CONSEQUENCE:
+                    excused.role, excused.kind = LineRole.HARMLESS, None
+
+
+def _mark_indented_rest(rows: list[LogRow]) -> None:
+    """What is indented below an error is more of its message, and no sign that work went on."""
+    error = None
+    for row in rows:
+        is_near = error and row.number - error.number <= MAX_INDENTED_LINES
+        if not (error and is_near and row.indent > error.indent):
+            error = row if row.role in MARKED else None
+        elif row.role in (None, LineRole.COMPLAINT) and not _FIGURES.search(row.text):
+            _as_aftermath(row)
+
+
+def _mark_announced_messages(rows: list[LogRow]) -> None:
+    """A line like "Fatal error in module scf, line 7:" says where. The next one says what."""
+    for heading, row in pairwise(rows):
+        only_announces = heading.text.endswith(":") and ": " not in heading.text
+        if not (only_announces and heading.role in MARKED and heading.kind is None):
+            continue
+        if row.role is not LineRole.CONSEQUENCE and _WORDS.search(row.text):
+            row.role = row.role if row.role is LineRole.FATAL else heading.role
+            row.family, row.heading = row.family or heading.family, heading.text.strip()
+            _as_aftermath(heading)
