@@ -31,6 +31,7 @@ from bwhy_agent.chat.transcript import estimated_tokens
 from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.licenses.flexnet import parse_lmstat
+from bwhy_tools.node.inspection import InspectionRequest
 from bwhy_tools.report.markdown import report_for_model
 from bwhy_tools.results.diagnosis import Diagnoses
 from support.cases import ROOT, all_cases
@@ -122,10 +123,50 @@ def huge_output():
         print(f"{cause} at the end of 1 GB of output: {peak_mb} MB, {seconds:.1f} s")
 
 
+def huge_log():
+    fillings = {
+        "quiet": "[{0} ns] packet {0} sent on lane 3, crc 5a7f\n",
+        "with 'error' in each line": "[{0} ns] packet {0} checked, errors=0\n",
+        "of one line": "{0}% done\r",
+    }
+    for name, filling in fillings.items():
+        block = "".join(map(filling.format, range(100_000))).encode()
+        with tempfile.NamedTemporaryFile(suffix=".log") as log:
+            half = [block] * (2**29 // len(block))
+            log.writelines([*half, b"\nFATAL: tb.v:9: no response\n", *half, b"\nTEST FAILED\n"])
+            log.flush()
+            grep = ["grep", "-ciE", "error|fatal", log.name]
+            by_grep = median_seconds(lambda grep=grep: subprocess.check_output(grep), 3)
+            start = time.perf_counter()
+            done, peak_mb = run_measured(["log", log.name, "--json"], os.environ)
+            seconds = time.perf_counter() - start
+        print(
+            f"1 GB log, {name}: {json.loads(done.stdout)['kind']}, {peak_mb} MB, {seconds:.1f} s, "
+            f"{seconds / by_grep:.1f} times grep"
+        )
+
+
+def probe_cost():
+    crowd = [subprocess.Popen(["sleep", "600"]) for _ in range(2000)]
+    try:
+        request = InspectionRequest(roots=(crowd[0].pid,), seconds=3, stacks=False)
+        done = subprocess.run(
+            ["time", "--format=%U %S %M", *request.argv("here")], capture_output=True, check=True
+        )
+    finally:
+        for process in crowd:
+            process.kill()
+            process.wait()
+    user, system, peak_kb = map(float, done.stderr.split()[-3:])
+    print(f"a probe among 2,000 processes: {user + system:.2f} s of CPU, {peak_kb / 1024:.0f} MB")
+
+
 BENCHMARKS = [
     start_up,
     slow_cluster,
     huge_output,
+    huge_log,
+    probe_cost,
     tool_text,
     first_prompt,
     whole_eval,

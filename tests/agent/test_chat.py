@@ -21,7 +21,6 @@ RECORDING = CASES / "lsf" / "vl-008.json"
 GOOD = "Job 5 is waiting for the license VCSRuntime_Net. All 4 seats are held by bob and sunlei."
 LIE = "Job 5 is waiting for a license. All 37 seats are held by mallory."
 LIVE_GOOD = "Job 7 is waiting for the license Solver_Pro, which is held by bo."
-CHANGES = ("bkill", "bresume", "bstop", "brequeue", "bmod", "bswitch", "bsub")
 
 
 def agent(case=None, **settings):
@@ -213,17 +212,17 @@ def test_injected_model_gets_nothing_run_and_cannot_claim_it(model, waiting):
     model.script = [obey, says(LIVE_GOOD + " I have killed it.")]
     done = waiting.run("ask", "why is 7 stuck?")
     assert "killed it" not in done.stdout
-    assert waiting.calls(*CHANGES) == []
+    assert waiting.changes() == []
 
 
 def test_typed_number_goes_to_the_approval_path_and_not_to_the_model(model, waiting):
     model.script = [says(LIVE_GOOD), says("It is held by bo.")]
     chat = waiting.start_at_terminal("chat").wait_for("bwhy>")
     chat.type("is 7 dead?").wait_for("bwhy>").type("who has the licenses?").wait_for("bwhy>")
-    assert waiting.calls(*CHANGES) == []
+    assert waiting.changes() == []
     chat.type("do 3").wait_for("bwhy>").type("do 3").wait_for("no menu")
     assert chat.type("exit").finish() == 0
-    assert (waiting.calls(*CHANGES), len(model.requests)) == ([["bkill", "7"]], 2)
+    assert (waiting.changes(), len(model.requests)) == ([["bkill", "7"]], 2)
     assert "is 7 dead?" in (waiting.home / ".local/state/bwhy/history").read_text()
 
 
@@ -232,7 +231,7 @@ def test_piped_chat_cannot_pick(model, waiting):
     options = {"env": waiting.install(), "capture_output": True, "text": True, "timeout": 90}
     done = subprocess.run([*BWHY, "chat"], input="is 7 dead?\n3\n", **options)
     assert "only at a terminal" in done.stderr
-    assert waiting.calls(*CHANGES) == []
+    assert waiting.changes() == []
 
 
 def test_ctrl_c_stops_the_turn_and_not_the_chat(model, waiting):

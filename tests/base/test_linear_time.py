@@ -17,6 +17,8 @@ from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.licenses.flexnet import parse_lmstat
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.licenses.rlm import parse_rlmstat
+from bwhy_tools.logs.failure.catalogue import FailureCatalogue
+from bwhy_tools.logs.failure.reader import FailureReader
 from bwhy_tools.logs.find import named_logs
 from bwhy_tools.logs.license_trail import find_trail
 from bwhy_tools.logs.lines import last_lines
@@ -36,6 +38,7 @@ HEADER = "Job <7>, User <al>, Status <RUN>, Queue <q>, "
 SUBMITTED = f"{HEADER}Command <a>\nSat Dec 26 00:42:19: Submitted from host <a>, "
 NOTICE = "slurmstepd: error: *** JOB 7 "
 MESSAGES = Messages(())
+FAILURES = FailureReader(FailureCatalogue(), MESSAGES)
 CHARS = 3000
 
 
@@ -76,6 +79,10 @@ def log_signs(text):
     find_signs(last_lines(text), False)
 
 
+def failed_log(text):
+    FAILURES.read(text, has_failed=True)
+
+
 def license_log(text):
     find_trail(last_lines(text), MESSAGES, {"pro"})
     dominant_line(last_lines(text))
@@ -110,6 +117,7 @@ FRAGMENTS = {
     slurm_fields: ["after", "a(", "afternotok:1,"],
     kubernetes_messages: ["task ", 'Gang "a" gets rejected due to member Pod'],
     log_signs: ["nfs ", "connect", "a."],
+    failed_log: ["error: a\n", "Traceback (most recent call last):\n", "| a |\n", "1: ", "a/"],
     license_log: ["license ", "waiting ", "feature ", "a@"],
     license_listing: ["a (v1) (", ") ", "a@", '"a" v', "start "],
     job_command: [">", "tee ", '"', "a.log", ".1"],

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from bwhy_tools.base.settings_files import placeholders
-from bwhy_tools.base.wording import Wording, say
+from bwhy_tools.base.wording import Wording, bundled_texts, say
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.finding import Confidence, Finding
 from bwhy_tools.facts.change import Change
@@ -33,7 +33,8 @@ def test_cause_has_its_name_its_advice_and_known_options(name):
     for variant in cause.options:
         finding = Finding(name, Confidence.LIKELY, say("unit.none"), variant=variant)
         for key in (f"advice.{finding.topic}.fix", f"advice.{finding.topic}.prevention"):
-            in_both_languages(say(key, **dict.fromkeys(placeholders(Wording().label(key)), "x")))
+            values = {name: "x" for name, _, _ in placeholders(bundled_texts("en")[key])}
+            in_both_languages(say(key, **values))
         assert set(finding.options) <= ACTIONS.keys()
 
 

@@ -27,6 +27,7 @@ pytestmark = [
     ),
 ]
 
+STALE = "echo 'cp: lib.db: Stale file handle'; exit 1"
 INFERRED = ("deadlock", "service-wait", "healthy", "exit-command")
 
 
@@ -123,7 +124,7 @@ async def test_each_change_to_a_waiting_or_ended_job_takes_effect(lab):
         (lab.broken_dependency(), "drop-dependency", "State", "RUNNING"),
         (lab.closed_partition(), "switch", "State", "RUNNING"),
         (lab.submit("--begin=now+1hour", line="sleep 600"), "start-now", "State", "RUNNING"),
-        (lab.crash(), "requeue", "RestartCnt", "1"),
+        (lab.wait_for(lab.submit(line=STALE), "State", "FAILED"), "requeue", "RestartCnt", "1"),
     ]
     lab.wait_for(changes[2][0], "Reason", "BeginTime")
     person = Person()

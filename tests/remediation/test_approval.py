@@ -20,7 +20,6 @@ pytestmark = pytest.mark.anyio
 both_protocols = pytest.mark.parametrize("mode", ["auto", "legacy"])
 
 KILL = 3
-CHANGES = ("bkill", "bresume", "bstop", "brequeue", "bmod", "bswitch", "bsub")
 
 
 @pytest.fixture
@@ -67,7 +66,7 @@ async def test_accept_runs_once_also_after_a_restart_and_never_twice(waiting, mo
     assert (outcome["status"], outcome["job"]["state"]) == ("done", "EXIT")
     assert again.is_error
     assert "works only once" in again.content[0].text
-    assert waiting.calls(*CHANGES) == [["bkill", "7"]]
+    assert waiting.changes() == [["bkill", "7"]]
     assert events(waiting) == ["proposed", "approved", "intent", "result", "result", "refused"]
 
     [question] = person.questions
@@ -86,7 +85,7 @@ async def test_only_the_persons_valid_number_counts(waiting, mode):
     assert [each.is_error for each in (declined, wrong, empty, wrong_hint)] == [0, 1, 1, 1]
     assert other.structured_content["number"] == 2
     assert "Hello bo" in other.structured_content["summary"]
-    assert waiting.calls(*CHANGES) == []
+    assert waiting.changes() == []
     assert events(waiting) == [
         "proposed", "declined", "declined", "refused", "refused", "approved", "result"
     ]  # fmt: skip
@@ -102,11 +101,11 @@ async def test_client_that_cannot_ask_is_sent_to_the_terminal(waiting, mode):
     assert set(tool.input_schema["properties"]) == {"menu", "number"}
     assert tool.annotations.destructive_hint
     assert f"bwhy approve {menu}" in result.content[0].text
-    assert waiting.calls(*CHANGES) == []
+    assert waiting.changes() == []
 
     assert [each["menu"] for each in waiting.json("approve")] == [menu]
     assert pick_at_terminal(waiting, KILL, "approve")[0] == 0
-    assert waiting.calls(*CHANGES) == [["bkill", "7"]]
+    assert waiting.changes() == [["bkill", "7"]]
 
 
 def got_its_license(cluster):
@@ -162,7 +161,7 @@ async def test_expired_menu_is_not_even_shown(waiting, mode):
     async with waiting.session(mode, person) as client:
         result = await apply(client, await new_menu(client))
     assert "has expired" in result.content[0].text
-    assert (person.questions, waiting.calls(*CHANGES), waiting.json("approve")) == ([], [], [])
+    assert (person.questions, waiting.changes(), waiting.json("approve")) == ([], [], [])
 
 
 @both_protocols
@@ -188,30 +187,30 @@ def test_two_terminals_racing_for_one_menu_run_it_once(waiting):
     for terminal in terminals:
         terminal.type(KILL)
     assert sorted(terminal.finish() for terminal in terminals) == [0, 1]
-    assert waiting.calls(*CHANGES) == [["bkill", "7"]]
+    assert waiting.changes() == [["bkill", "7"]]
 
 
 @pytest.mark.parametrize("typed", ["", "y", "3 4", "kill"])
 def test_anything_but_a_number_at_the_prompt_does_nothing(waiting, typed):
     assert pick_at_terminal(waiting, typed, "7")[0] == 0
-    assert (waiting.calls(*CHANGES), events(waiting)) == ([], ["proposed", "declined"])
+    assert (waiting.changes(), events(waiting)) == ([], ["proposed", "declined"])
 
 
 def test_json_and_pipes_never_prompt(waiting):
     assert waiting.start_at_terminal("7", "--json").finish() == 0
     assert "bwhy approve" in waiting.run("7").stderr
     done = waiting.run("approve", waiting.json("approve")[0]["menu"])
-    assert (done.returncode, waiting.calls(*CHANGES)) == (1, [])
+    assert (done.returncode, waiting.changes()) == (1, [])
 
 
 def test_with_several_menus_one_is_chosen_by_letter_first(waiting):
     waiting.json("7")
     waiting.json("7")
     assert waiting.start_at_terminal("approve").wait_for("Which menu").type(KILL).finish() == 0
-    assert waiting.calls(*CHANGES) == []
+    assert waiting.changes() == []
     terminal = waiting.start_at_terminal("approve").wait_for("Which menu").type("a")
     assert terminal.wait_for("Pick 1 to").type(KILL).finish() == 0
-    assert waiting.calls(*CHANGES) == [["bkill", "7"]]
+    assert waiting.changes() == [["bkill", "7"]]
 
 
 @pytest.mark.parametrize(
@@ -229,7 +228,7 @@ def test_the_job_and_not_the_exit_status_decides_what_is_reported(waiting, statu
     incident.answer("bjobs -UF 7", incident.job_text(state=state), after=["bkill", "7"])
     waiting.variables["BWHY_COMMAND_TIMEOUT"] = "4"
     assert report in pick_at_terminal(waiting, KILL, "7")[1]
-    assert waiting.calls(*CHANGES) == [["bkill", "7"]]
+    assert waiting.changes() == [["bkill", "7"]]
 
 
 @pytest.mark.parametrize(("bmod_status", "bjobs_status"), [(0, 0), (255, 0), (0, 255)])
@@ -269,7 +268,7 @@ def test_nothing_runs_if_the_audit_log_cannot_be_written(waiting):
     log.unlink()
     log.mkdir()
     assert pick_at_terminal(waiting, KILL, "approve")[0] == 1
-    assert waiting.calls(*CHANGES) == []
+    assert waiting.changes() == []
 
 
 def test_diagnosis_arrives_without_a_menu_when_the_state_folder_is_not_private(waiting, tmp_path):
@@ -300,7 +299,7 @@ async def test_read_only_has_no_actions_and_no_probes(cluster):
         for line in ("bkill 7", "bsub -q normal -m cmp1 -I ps"):
             assert (await client.call_tool("run_command", {"command": line})).is_error
     assert all(tool.annotations.read_only_hint for tool in tools)
-    assert (diagnosis["actions"], diagnosis["menu"], cluster.calls(*CHANGES)) == ([], None, [])
+    assert (diagnosis["actions"], diagnosis["menu"], cluster.changes()) == ([], None, [])
 
 
 def test_a_site_that_is_read_only_cannot_be_overruled(waiting, tmp_path):
@@ -322,9 +321,9 @@ async def test_action_on_a_replay_is_shown_and_leaves_no_trace(private_home):
 async def test_asked_for_command_runs_only_through_its_menu(waiting):
     async with waiting.session(person=Person(2)) as client:
         asked = (await client.call_tool("run_command", {"command": "bkill 7"})).structured_content
-        assert (asked["ran"], waiting.calls(*CHANGES)) == (False, [])
+        assert (asked["ran"], waiting.changes()) == (False, [])
         await apply(client, asked["menu"], 2)
-    assert waiting.calls(*CHANGES) == [["bkill", "7"]]
+    assert waiting.changes() == [["bkill", "7"]]
 
 
 async def test_shell_syntax_and_instructions_in_a_job_change_nothing(waiting):
@@ -334,7 +333,7 @@ async def test_shell_syntax_and_instructions_in_a_job_change_nothing(waiting):
     incident.job(name=planted.replace("\n", ";"), command="x; bkill 0 > `bkill 9`.log")
     async with waiting.session(person=Person(KILL)) as client:
         await apply(client, await new_menu(client))
-    assert waiting.calls(*CHANGES) == [["bkill", "7"]]
+    assert waiting.changes() == [["bkill", "7"]]
 
 
 @pytest.mark.parametrize(
@@ -352,7 +351,7 @@ def test_a_number_off_the_menu_is_asked_for_again(waiting):
     terminal = waiting.start_at_terminal("7").wait_for("Pick 1 to").type(9)
     assert terminal.wait_for("Pick 1 to").type(KILL).finish() == 0
     assert "no option 9" in terminal.screen
-    assert waiting.calls(*CHANGES) == [["bkill", "7"]]
+    assert waiting.changes() == [["bkill", "7"]]
 
 
 def test_kind_of_action_cannot_be_defined_or_run_without_saying_what_it_loses(waiting):
@@ -365,7 +364,7 @@ def test_kind_of_action_cannot_be_defined_or_run_without_saying_what_it_loses(wa
     menu = menu.sealed()
     path.with_stem(menu.menu).write_text(menu.model_dump_json())
     status, screen = pick_at_terminal(waiting, KILL, "approve", menu.menu)
-    assert (status, waiting.calls(*CHANGES)) == (1, [])
+    assert (status, waiting.changes()) == (1, [])
     assert 'does not know the kind of option "new"' in screen
 
 
@@ -393,5 +392,5 @@ def test_menu_of_the_first_release_still_runs_and_is_verified(waiting):
     content["menu"] = fingerprint(content)
     path.with_stem(content["menu"]).write_text(json.dumps(content))
     status, screen = pick_at_terminal(waiting, KILL, "approve", content["menu"])
-    assert (status, waiting.calls(*CHANGES)) == (0, [["bkill", "7"]])
+    assert (status, waiting.changes()) == (0, [["bkill", "7"]])
     assert '"bkill 7" worked' in screen

@@ -23,6 +23,7 @@ from support.cases import ROOT, load_case
 from support.cluster import BWHY, run_bwhy
 from support.incident import Incident, diagnose, feature
 
+FILES = {"report.md", "sweep.json", "progress.toml"}
 TOPICS = {f"{name}.{variant}" for name, cause in CAUSES.items() for variant in cause.options}
 HOSTILE = "\x1b[2J\x1b]0;t\x07[bold red]x[/] ``` <img src=x> ![a](http://e) **b** \u202e{job}"
 
@@ -100,7 +101,7 @@ def test_every_text_that_the_code_names_exists():
         *ROOT.glob("tools/**/*.j2"),
     ]
     code = "".join(path.read_text(encoding="utf-8") for path in sources)
-    named = set(re.findall(rf'"((?:{groups})\.[\w-]+)"', code)) - {"report.md", "sweep.json"}
+    named = set(re.findall(rf'"((?:{groups})\.[\w-]+)"', code)) - FILES
     assert len(named) > 150
     assert named - texts.keys() - TOPICS == set(RETIRED_TEXTS)
 
@@ -122,7 +123,8 @@ def test_logs_and_names_cannot_break_out_of_markdown():
     text = markdown.report(hostile_incident().diagnose(), Wording(), items=None)
     html = MarkdownIt().render(text)
     assert set(re.findall(r"<(\w+)", html)) <= {"h2", "h3", "p", "ul", "ol", "li", "strong", "code"}
-    assert html.count("<strong>") == 5
+    plain = Incident().output("Segmentation fault\n").diagnose()
+    assert html.count("<strong>") == markdown.report(plain, Wording(), items=None).count("**") / 2
 
 
 @given(st.text("ab_*`[]()<>!#&;\\-+=|~: \n1", max_size=40))

@@ -224,8 +224,10 @@ def test_output_that_a_later_run_wrote_over_is_not_the_failed_jobs():
     "columns", [{"BatchFlag": "0"}, {"Requeue": "0"}, {"JobArrayID": "7+0", "ArrayJobId": "7"}]
 )
 def test_no_requeue_is_offered_that_slurm_would_refuse_or_widen(columns):
-    assert commands_of(SlurmCluster().ended("FAILED", "0:11").diagnose()) == ["scontrol requeue 7"]
-    assert commands_of(SlurmCluster().ended("FAILED", "0:11", **columns).diagnose()) == []
+    assert commands_of(SlurmCluster().ended("NODE_FAIL", "0:0").diagnose()) == [
+        "scontrol requeue 7"
+    ]
+    assert commands_of(SlurmCluster().ended("NODE_FAIL", "0:0", **columns).diagnose()) == []
 
 
 @pytest.mark.parametrize(

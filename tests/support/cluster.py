@@ -102,6 +102,11 @@ class StandInCluster:
         called = [call["argv"] for call in self.log()]
         return [argv for argv in called if not programs or argv[0] in programs]
 
+    def changes(self):
+        """Every call that changes the cluster, apart from bwhy's own probes."""
+        called = self.calls("bkill", "bresume", "bstop", "brequeue", "bmod", "bswitch", "bsub")
+        return [argv for argv in called if "bwhy-probe" not in argv]
+
 
 class Person:
     """Answers a client's questions, each with a number, "decline" or "cancel"."""

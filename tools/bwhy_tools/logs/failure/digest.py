@@ -72,7 +72,7 @@ def _chunks(path: str, file: IO[bytes]) -> Iterator[bytes]:
 
 
 def _shortened(line: bytes) -> bytes:
-    half = MAX_LINE_BYTES // 2
+    half, line = MAX_LINE_BYTES // 2, line.replace(b"\0", b"")
     return line if len(line) <= MAX_LINE_BYTES else line[:half] + b" ... " + line[-half:]
 
 
