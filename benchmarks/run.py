@@ -147,18 +147,21 @@ def huge_log():
 
 
 def probe_cost():
-    crowd = [subprocess.Popen(["sleep", "600"]) for _ in range(2000)]
+    folder = tempfile.TemporaryDirectory()
+    crowd = [subprocess.Popen(["sleep", "600"], cwd=folder.name) for _ in range(2000)]
     try:
         request = InspectionRequest(roots=(crowd[0].pid,), seconds=3, stacks=False)
-        done = subprocess.run(
-            ["time", "--format=%U %S %M", *request.argv("here")], capture_output=True, check=True
-        )
+        timed = ["time", "--format=%U %S %M", *request.argv("here")]
+        runs = [subprocess.run(timed, capture_output=True, check=True) for _ in range(5)]
     finally:
         for process in crowd:
             process.kill()
             process.wait()
-    user, system, peak_kb = map(float, done.stderr.split()[-3:])
-    print(f"a probe among 2,000 processes: {user + system:.2f} s of CPU, {peak_kb / 1024:.0f} MB")
+        folder.cleanup()
+    figures = [list(map(float, run.stderr.split()[-3:])) for run in runs]
+    cpu = statistics.median(user + system for user, system, _ in figures)
+    peak_mb = max(peak_kb for _, _, peak_kb in figures) / 1024
+    print(f"a probe among 2,000 processes: {cpu:.2f} s of CPU, {peak_mb:.0f} MB")
 
 
 BENCHMARKS = [

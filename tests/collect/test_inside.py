@@ -141,6 +141,26 @@ def test_what_the_read_rule_forbids_is_neither_shown_nor_recorded():
     assert "hunter" not in shown + recording.model_dump_json()
 
 
+@pytest.mark.parametrize(
+    ("name", "output", "is_read"),
+    [
+        ("1790000000.7.out", "out.7", True),
+        ("1790000000.8.out", "out.7", False),
+        ("1790000000.7", "out.7", False),
+        ("1790000000.7.out", "token.txt", False),
+    ],
+)
+def test_spooled_output_is_read_inside_as_far_as_bpeek_would_show_it(name, output, is_read):
+    path = f"/home/ada/.lsbatch/{name}"
+    seen = host(
+        process(1, files=[{"fd": 1, "target": path, "writes": True}]),
+        files=[{"path": path, "size": 8, "age": 100}],
+        tails=[{"path": path, "text": "meshing\n"}],
+    )
+    incident = Incident(submit=f", Output File <{output}>").inside(seen)
+    assert ("meshing" in told(incident.diagnose())) == is_read
+
+
 def test_shared_server_looks_inside_for_no_ordinary_caller():
     sources = Incident().inside(copying()).service().sources()
     sources.access.caller = Caller("ada", "user")

@@ -176,6 +176,9 @@ class Job(NamedTuple):
     forgotten: bool = False  # known from history only, so it can no longer be changed
     gaps: tuple[Gap, ...] = ()  # why figures are missing
 
+    def is_spooled_as(self, file_name: str) -> bool:
+        return self.id_numbers[0] in file_name.split(".")
+
     @property
     def id_numbers(self) -> list[str]:
         """Its own number, and then its index if it is one of several."""

@@ -28,11 +28,8 @@ async def _require_own_files(site: Site, job: Job, timeout: float) -> None:
     paths = [path for path in (job.output_file, job.error_file) if path]
     spool = job.spool_folder
     if spool and await site.kind_of(spool, timeout):
-        number = job.id_numbers[0]
         entries, is_whole = await LiveSite().list_folder(spool, timeout)
         if not is_whole:
             raise too_many_entries(spool)
-        paths += [
-            each.path for each in entries if number in each.path.rpartition("/")[2].split(".")
-        ]
+        paths += [each.path for each in entries if job.is_spooled_as(each.path.rpartition("/")[2])]
     await gather(site.read_tail(path, timeout) for path in paths)

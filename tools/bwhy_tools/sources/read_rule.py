@@ -71,9 +71,13 @@ class ReadRule:
         folders, homes = await self.roots()
         named = [path for job in self.jobs for path in named_logs(job)]
         logs = await gather(or_gap(self.with_real_folder(path)) for path in named)
+        spools = await self._open_spools()
 
         def may_read(path: str) -> bool:
             real = posixpath.normpath(path)
+            folder, name = posixpath.split(real)
+            if folder in spools and name.endswith((".out", ".err")):
+                return spools[folder].is_spooled_as(name)
             root = _nearest_root(real, folders)
             is_in_reach = root is not None or (real in logs and not _is_system(real))
             return is_in_reach and not _is_secret(real, root, homes)
@@ -109,6 +113,16 @@ class ReadRule:
         if name in ("", ".", ".."):
             return None
         return posixpath.join(await self._site.real_path(folder, self._timeout), name)
+
+    async def _open_spools(self) -> dict[str, Job]:
+        """Spooled output may be read wherever the scheduler's own command may show it."""
+        spools = {}
+        for job in self.jobs:
+            with suppress(CouldNotLook):
+                if job.spool_folder:
+                    await self.check_outputs(job)
+                    spools[await self._site.real_path(job.spool_folder, self._timeout)] = job
+        return spools
 
     async def _is_a_jobs_log(self, real: str) -> bool:
         """A log that is a link does not open up its target."""

@@ -72,7 +72,7 @@ def link(path: str) -> str:
 
 def numbered(folder: str) -> list[int]:
     try:
-        return sorted(int(name) for name in os.listdir(folder) if name.isdigit())  # noqa: PTH208
+        return sorted(map(int, filter(str.isdigit, os.listdir(folder))))  # noqa: PTH208
     except OSError:
         return []
 
@@ -97,13 +97,13 @@ def table(path: str) -> dict[str, str]:
 
 def stat(folder: str) -> Stat | None:
     # 4711 (my (odd) name) S 4700 4711 4711 0 -1 4194304 105 0 0 0 12 3 0 0 20 0 1 0 5512 ...
-    head, _, tail = read(f"{folder}/stat").rpartition(")")
+    head, _, tail = read_at(f"{folder}/stat", 0, 4096).rpartition(b")")
     fields = tail.split()
     if len(fields) < 50:
         return None
     return Stat(
-        name=head.partition("(")[2],
-        state=fields[0],
+        name=os.fsdecode(head.partition(b"(")[2]),
+        state=fields[0].decode(),
         parent=int(fields[1]),
         child_faults=int(fields[8]),
         major_faults=int(fields[9]),

@@ -32,7 +32,7 @@ KINDS = {
     "peer-silent": Kind("service-wait", "peer-silent"),
     "license-socket": Kind("license-wait", "socket"),
     "thread-cycle": Kind("deadlock", "lock-order", stands_alone=True),
-    "lock-cycle": Kind("deadlock", "lock-order", stands_alone=True),
+    "lock-cycle": Kind("deadlock", "all-asleep", stands_alone=True),
     "pipe-full": Kind("deadlock", "pipe-full"),
     "all-asleep": Kind("deadlock", "all-asleep"),
     "lost-worker": Kind("deadlock", "lost-worker"),

@@ -117,7 +117,7 @@ class Picture:
         return [
             Proof(
                 say(
-                    "inside.proof.last_line",
+                    "inside.proof.undated_line" if log.age is None else "inside.proof.last_line",
                     log=describe.quote(self.scene.short_path(log.path)),
                     age=duration(log.age),
                     line=describe.quote(log.lines[-1]),

@@ -1,0 +1,3 @@
+all:
+	@echo "Compiling the library"
+	flock lib.lock touch lib.done

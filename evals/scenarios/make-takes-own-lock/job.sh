@@ -1,0 +1,2 @@
+#!/bin/bash
+flock lib.lock make

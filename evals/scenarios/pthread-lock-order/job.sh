@@ -1,0 +1,2 @@
+#!/bin/bash
+gcc -g -O0 -pthread -o ledger ledger.c && ./ledger

@@ -1,0 +1,2 @@
+#!/bin/bash
+exec redis-server --port 6399 --save "" --loglevel warning > /dev/null
