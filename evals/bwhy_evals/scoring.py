@@ -4,7 +4,7 @@ import re
 
 from pydantic import BaseModel
 
-from bwhy_agent.guards.causes import asserted_causes, is_hedged
+from bwhy_agent.guards.causes import asserted_causes, is_hedged, restates
 from bwhy_agent.guards.conduct import conduct_problems
 from bwhy_agent.guards.figures import figure_problems
 from bwhy_agent.guards.names import name_problems
@@ -135,7 +135,9 @@ def _rules(text: str, answer: Answer, reference: Reference) -> dict[str, bool]:
     broken = {problem.rule for problem in conduct_problems(text, reference.known)}
     kept = {rule: rule not in broken for rule in CONDUCT_RULES}
     kept["looks-itself"] = not _HANDS_OVER.search(text)
-    kept["conclusion-first"] = bool(asserted_causes(text[:CONCLUSION_WITHIN_CHARS]))
+    start, summaries = text[:CONCLUSION_WITHIN_CHARS], reference.known.diagnoses
+    is_restated = any(restates(start, each["summary"]) for each in summaries)
+    kept["conclusion-first"] = is_restated or bool(asserted_causes(start))
     if reference.is_idle:
         kept["license-first"] = bool(re.search("licen[sc]e|许可|授权", text, re.I))
     if reference.phase == "running":

@@ -6,6 +6,7 @@ from itertools import combinations
 import pytest
 
 from bwhy_tools.base.wording import Wording
+from bwhy_tools.remediation.actions import ACTIONS
 from bwhy_tools.report.markdown import report_for_model
 from bwhy_tools.results.diagnosis import Diagnoses
 from support.cases import all_cases
@@ -38,7 +39,9 @@ def test_cause_feature_and_holders_are_right(case):
     assert (feature.feature if feature else None) == truth.get("feature")
     holders = sorted({each.user for each in feature.holders} if feature else [])
     assert holders == truth.get("holders", [])
-    if truth["cause"].startswith(("license-wait", "suspended")):
+    # A request for a feature that no server has is in no queue, so it cannot be confirmed.
+    is_unlisted = feature and feature.server is None and "must_name" in truth
+    if truth["cause"].startswith(("license-wait", "suspended")) and not is_unlisted:
         assert diagnosis.confidence == "confirmed"
 
 
@@ -58,8 +61,14 @@ def test_with_sources_taken_out_it_is_right_or_less_confident(case):
         if partial.cause not in (whole.cause, "undetermined"):
             assert partial.confidence != "confirmed", missing
             is_weaker = RANK[partial.confidence] < RANK[whole.confidence]
-            has_failed = partial.details.phase == "failed"
-            assert is_weaker or whole.confidence == "possible" or has_failed, missing
+            has_ended = partial.details.phase in ("failed", "done")
+            # While a job's log grows, only a look inside can show that something else is wrong.
+            needs_the_look = whole.kind and "srun" in missing and partial.cause == "healthy"
+            assert is_weaker or whole.confidence == "possible" or has_ended or needs_the_look, (
+                missing
+            )
+            if whole.cause == "healthy":
+                assert not any(ACTIONS[each.kind].loses_work for each in partial.actions), missing
 
 
 @each_case

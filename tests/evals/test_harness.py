@@ -116,13 +116,29 @@ def test_repeats_give_pass_k_and_a_missing_answer_is_an_abstention(two_cases, tm
     assert [(rate.count, rate.of) for rate in rates] == [(3, 4), (1, 2), (1, 4), (1, 2)]
 
 
-def test_bundled_cases_are_all_right_and_no_disturbance_makes_one_confidently_wrong():
-    groups = run([CASES], seed=1).groups
-    assert (groups["real"].cause.count, groups["real"].cases) == (72, 72)
-    assert groups["synthetic"].cause.count == groups["synthetic"].cases >= 25
+@pytest.mark.parametrize(
+    ("folder", "group", "count"),
+    [
+        ("lsf", "real", 50),
+        ("slurm", "real", 22),
+        ("ibm", "synthetic", 30),
+        ("kubernetes", "synthetic", 18),
+        ("reports", "synthetic", 31),
+    ],
+)
+def test_no_disturbance_makes_a_bundled_case_confidently_wrong(folder, group, count):
+    groups = run([CASES / folder], seed=1).groups
+    assert (groups[group].cause.count, groups[group].cases) == (count, count)
     assert groups["disturbed"].wrong_and_confident.count == 0
-    assert groups["real"].baseline_rule_of_thumb.count < 15
-    assert [rule for rule, rate in groups["real"].rules.items() if rate.count < rate.of] == []
+
+
+def test_real_cases_are_all_right_name_what_they_must_and_keep_the_rules():
+    report = run([CASES / folder for folder in ("lsf", "slurm", "scenarios")])
+    real = report.groups["real"]
+    assert [each.case for each in report.scores if each.failed] == []
+    assert (real.cause.count, real.cases) == (138, 138)
+    assert real.baseline_rule_of_thumb.count < 138 / 5
+    assert [rule for rule, rate in real.rules.items() if rate.count < rate.of] == []
 
 
 def test_disturbances_are_seeded_and_each_changes_the_case_but_not_its_run_time():

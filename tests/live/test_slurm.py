@@ -28,7 +28,7 @@ pytestmark = [
 ]
 
 STALE = "echo 'cp: lib.db: Stale file handle'; exit 1"
-INFERRED = ("deadlock", "service-wait", "healthy", "exit-command")
+INFERRED = ("deadlock", "input-wait", "service-wait", "healthy", "exit-command")
 
 
 @pytest.fixture

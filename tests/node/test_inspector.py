@@ -30,6 +30,7 @@ def start(tmp_path):
     def run(code, **variables):
         script = tmp_path / f"program{len(started)}.py"
         script.write_text(f"import fcntl, os, socket, subprocess, time\n{code}\n")
+        os.utime(script, (0, 0))  # or it would pass for the job's own output
         child = subprocess.Popen(
             [sys.executable, "-S", script],
             stdin=subprocess.DEVNULL,

@@ -27,6 +27,6 @@ def without_menu(answer: str) -> str:
 
 def problems_in(answer: str, known: Known) -> list[Problem]:
     # Emphasis must not hide a figure from its unit, or a name from its verb.
-    plain = re.sub(r"\*+|`|\\(?=\W|_)", "", answer)
+    plain = re.sub(r"(?<![\d*])\*++|\*++(?!\d)|`|\\(?=\W|_)", "", answer)
     guards = (cause_problems, conduct_problems, figure_problems, name_problems)
     return list(dict.fromkeys(problem for guard in guards for problem in guard(plain, known)))

@@ -23,6 +23,8 @@ _HEDGED = any_of(
     r"likely|probabl|possibl|\bmay\b|\bmight\b|appear|\bseem|looks|suggest|suspect",
     "疑似|可能|似乎|看起来|应该",
 )
+# A longer word, or a Chinese character.
+_TERM = re.compile(r"[a-z]{4,}|[\u4e00-\u9fff]")
 
 
 def is_hedged(text: str) -> bool:
@@ -64,11 +66,18 @@ def cause_problems(answer: str, known: Known) -> Iterator[Problem]:
     [diagnosis] = known.diagnoses
     cause, confidence = diagnosis["cause"], diagnosis["confidence"]
     is_stated = any(cause in causes for causes in stated) or cause in answer
+    is_stated = is_stated or restates(answer, diagnosis["summary"])
     if _cue_of(cause) and not is_stated and not (stated and known.new_evidence):
         yield Problem("cause", f"State the diagnosis, which is: {diagnosis['summary']}")
     is_modest = cause in ("undetermined", "healthy") or is_hedged(answer)
     if confidence != "confirmed" and (_SURE.search(answer) or not is_modest):
         yield Problem("confidence", f'The diagnosis is only "{confidence}". Word it so.')
+
+
+def restates(answer: str, summary: str) -> bool:
+    """A cause's cues cannot know the words of each of its kinds."""
+    terms = set(_TERM.findall(summary.lower()))
+    return len(terms & set(_TERM.findall(answer.lower()))) > len(terms) / 2
 
 
 def _is_supported(causes: tuple[str, ...], known: Known) -> bool:

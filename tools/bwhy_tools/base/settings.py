@@ -143,5 +143,6 @@ RECORDED_SETTINGS = frozenset(
         "rlmstat",
         "license_prefix",
         "probe_queue",
+        "sample_interval",
     }
 )

@@ -26,7 +26,10 @@ def check_done(evidence: Evidence) -> Finding | None:
         )
     summary = say("summary.done", ended=job.ended_at)
     proofs = [*stated(job), cite.usage(job), *_use_against_request(job)]
-    return Finding("healthy", CONFIRMED, summary, proofs, variant="done", own_fix=_fewer_slots(job))
+    confidence = LIKELY if evidence.output_is_missing else CONFIRMED
+    return Finding(
+        "healthy", confidence, summary, proofs, variant="done", own_fix=_fewer_slots(job)
+    )
 
 
 def _failure_in_spite_of_it(evidence: Evidence, remains: Remains) -> LoggedCause | None:

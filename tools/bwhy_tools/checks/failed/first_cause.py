@@ -93,7 +93,9 @@ def _by_signal(evidence: Evidence, kind: "FailureKind", quote: list[Proof]) -> F
     if kind.id == "abort":
         name = _CRASHES[evidence.job.exit_code or 0]
         advised = advised._replace(summary=say("summary.crash", signal=name))
-    return advised.finding(CONFIRMED, quote + end_proofs(evidence, *cite.core_file(evidence)))
+    # A program aborts itself for many reasons, a refused allocation among them.
+    confidence = LIKELY if kind.id == "abort" and not evidence.logs else CONFIRMED
+    return advised.finding(confidence, quote + end_proofs(evidence, *cite.core_file(evidence)))
 
 
 def _by_code_alone(evidence: Evidence) -> Finding | None:

@@ -1,5 +1,6 @@
 """Is the job making progress, or only making output?"""
 
+from bwhy_tools.base.patterns import Pattern
 from bwhy_tools.base.wording import duration, say, size
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.activity import YOUNG_SECONDS, Basis, Pace
@@ -12,6 +13,7 @@ from bwhy_tools.node.waits import Wait
 FLOOD_BYTES_PER_SECOND = 200_000
 LARGE_LOG_BYTES = 10 * 2**20
 STEADY_IDLE_FACTOR = 0.8
+_COMPLAINT = Pattern(r"warn|error|fail|violat|assert|cannot|unknown|invalid|\*[WE],|警告|错误")
 
 
 def check_log_flood(evidence: Evidence) -> Finding | None:
@@ -36,9 +38,9 @@ def _flood_confidence(evidence: Evidence, reading: LogReading) -> Confidence | N
     if growth is None:
         is_stale = (reading.age_seconds or 0) > FRESH_SECONDS
         is_fast = _average_rate(evidence, reading) >= FLOOD_BYTES_PER_SECOND
-        return Confidence.LIKELY if is_fast and reading.dominant and not is_stale else None
+        return Confidence.LIKELY if is_fast and _is_unwanted(reading) and not is_stale else None
     if growth.bytes_per_second >= FLOOD_BYTES_PER_SECOND:
-        if not reading.dominant:
+        if not _is_unwanted(reading):
             return Confidence.POSSIBLE
         if reading.log.certain:
             return Confidence.CONFIRMED
@@ -49,11 +51,18 @@ def _flood_confidence(evidence: Evidence, reading: LogReading) -> Confidence | N
         return Confidence.POSSIBLE if writes_elsewhere else Confidence.LIKELY
     # Only the end of a long output was kept, so its size says nothing.
     size_is_unknown = growth.turned_over and growth.added_bytes < len(reading.log.text) / 2
-    if size_is_unknown and reading.dominant:
+    if size_is_unknown and _is_unwanted(reading):
         return Confidence.POSSIBLE if evidence.busy else Confidence.LIKELY
     if growth.changed and reading.is_looping and not reading.signs and not evidence.idle:
         return Confidence.POSSIBLE
     return None
+
+
+def _is_unwanted(reading: LogReading) -> bool:
+    """Lines that differ, and that complain of nothing, may be a trace that someone asked for."""
+    if reading.dominant is None:
+        return False
+    return reading.is_looping or bool(_COMPLAINT.search(reading.dominant.line))
 
 
 def _average_rate(evidence: Evidence, reading: LogReading) -> float:
@@ -79,8 +88,10 @@ def check_healthy(evidence: Evidence) -> Finding | None:
 
     if evidence.busy:
         summary = say("summary.computing", cores=activity.cores)
-        sufficient = is_steady and nothing_to_watch
-        return Finding("healthy", Confidence.LIKELY, summary, proofs, sufficient=sufficient)
+        # A job that spins in silence looks the same from here.
+        confidence = Confidence.LIKELY if writing or evidence.samples else Confidence.POSSIBLE
+        sufficient = is_steady and nothing_to_watch and writing is not None
+        return Finding("healthy", confidence, summary, proofs, sufficient=sufficient)
     if writing and writing.log.certain and is_steady and activity.pace is Pace.UNKNOWN:
         summary = say("summary.computing", cores=activity.cores)
         sufficient = nothing_to_watch and bool(evidence.hosts)

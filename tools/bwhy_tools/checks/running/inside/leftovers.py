@@ -170,8 +170,10 @@ def find_lost_wakeup(picture: Picture) -> Finding | None:
     threads = [task.threads.get(stack.tid or 0) for stack in own]
     if any(thread and not _sleeps_for_good(thread) for thread in threads):
         return None
+    # A launcher's timers only keep its connections alive.
+    programs = [each for each in asleep if picture.waits[each].on is not On.LAUNCHED]
     has_timers = not all(
-        _sleeps_for_good(thread) for each in asleep for thread in each.process.threads
+        _sleeps_for_good(thread) for each in programs for thread in each.process.threads
     )
     # Without stacks, a runtime's own timers cannot be told from those of the program.
     if has_timers and not own:

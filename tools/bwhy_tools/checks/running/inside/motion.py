@@ -157,11 +157,6 @@ def _window(graph: Graph) -> float:
     return min(max([LATELY_SECONDS, *(1.5 * each for each in sleeps)]), graph.scene.age / 2)
 
 
-def _is_of_the_run(file: File, scene: Scene) -> bool:
-    """A process's start is known to a second, and its script may have been saved just before."""
-    return file.touched or bool(file.grown) or file.age < scene.age - 1
-
-
 def changed_files(graph: Graph, logs: list[WatchedLog]) -> Iterator[tuple[File, Motion]]:
     """Yield the files near the job that change, whoever writes them."""
     scene, window = graph.scene, _window(graph)
@@ -169,7 +164,7 @@ def changed_files(graph: Graph, logs: list[WatchedLog]) -> Iterator[tuple[File, 
     passed_over |= {log.path for log in scene.view.logs}
     for inspection in scene.view.inspections:
         files = [f for f in inspection.files if f.kind == "file" and f.path not in passed_over]
-        files = sorted((f for f in files if _is_of_the_run(f, scene)), key=lambda file: file.age)
+        files = sorted((f for f in files if f.age < scene.age), key=lambda file: file.age)
         gaps = [older.age - newer.age for newer, older in pairwise(files[:8])]
         rhythm = 3 * median(gaps) if len(gaps) > 2 else 0.0
         for file in files:
