@@ -36,6 +36,8 @@ _HANDS_OVER = any_of(
     r"请(?:运行|执行)\W*(?:b(?:jobs|peek|hist|hosts|queues)|lsload|squeue|sacct|sstat|lmstat)",
 )
 CONCLUSION_WITHIN_CHARS = 600
+# A report names its job first, and a path in that can be long.
+_HEADER_FIELD = re.compile(r"(?m)^- \W*(?:Command|Folder|Limits)\W*: .*$")
 
 
 class Score(BaseModel):
@@ -135,8 +137,8 @@ def _rules(text: str, answer: Answer, reference: Reference) -> dict[str, bool]:
     broken = {problem.rule for problem in conduct_problems(text, reference.known)}
     kept = {rule: rule not in broken for rule in CONDUCT_RULES}
     kept["looks-itself"] = not _HANDS_OVER.search(text)
-    start, summaries = text[:CONCLUSION_WITHIN_CHARS], reference.known.diagnoses
-    is_restated = any(restates(start, each["summary"]) for each in summaries)
+    start = _HEADER_FIELD.sub("", text)[:CONCLUSION_WITHIN_CHARS]
+    is_restated = reference.diagnosis is not None and restates(start, reference.diagnosis.summary)
     kept["conclusion-first"] = is_restated or bool(asserted_causes(start))
     if reference.is_idle:
         kept["license-first"] = bool(re.search("licen[sc]e|许可|授权", text, re.I))

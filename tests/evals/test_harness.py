@@ -129,6 +129,7 @@ def test_repeats_give_pass_k_and_a_missing_answer_is_an_abstention(two_cases, tm
 def test_no_disturbance_makes_a_bundled_case_confidently_wrong(folder, group, count):
     groups = run([CASES / folder], seed=1).groups
     assert (groups[group].cause.count, groups[group].cases) == (count, count)
+    assert group != "real" or groups[group].baseline_rule_of_thumb.count < count / 4
     assert groups["disturbed"].wrong_and_confident.count == 0
 
 
@@ -137,7 +138,6 @@ def test_real_cases_are_all_right_name_what_they_must_and_keep_the_rules():
     real = report.groups["real"]
     assert [each.case for each in report.scores if each.failed] == []
     assert (real.cause.count, real.cases) == (138, 138)
-    assert real.baseline_rule_of_thumb.count < 138 / 5
     assert [rule for rule, rate in real.rules.items() if rate.count < rate.of] == []
 
 

@@ -26,16 +26,16 @@ SPIN = "print(flush=True)\nwhile True: pass"
 def start(tmp_path):
     """Starts Python on some code, and returns once that has printed a line."""
     started = []
+    (tmp_path / "run").mkdir()
 
     def run(code, **variables):
         script = tmp_path / f"program{len(started)}.py"
         script.write_text(f"import fcntl, os, socket, subprocess, time\n{code}\n")
-        os.utime(script, (0, 0))  # or it would pass for the job's own output
         child = subprocess.Popen(
             [sys.executable, "-S", script],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            cwd=tmp_path,
+            cwd=tmp_path / "run",
             env=os.environ | variables,
             start_new_session=True,
         )
@@ -123,7 +123,9 @@ def test_poller_gives_away_its_path(start, tmp_path):
     until(lambda: state(pid) == "S")
     inspection = inspect(pid, seconds=1.2, stacks=True)
     needs_ptrace(inspection)
-    assert str(tmp_path / "ready") in [each.target for each in inspection.processes[0].attempts]
+    assert str(tmp_path / "run" / "ready") in [
+        each.target for each in inspection.processes[0].attempts
+    ]
 
 
 def test_python_line_is_shown_and_its_values_are_not(start):

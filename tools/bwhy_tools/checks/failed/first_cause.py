@@ -93,8 +93,11 @@ def _by_signal(evidence: Evidence, kind: "FailureKind", quote: list[Proof]) -> F
     if kind.id == "abort":
         name = _CRASHES[evidence.job.exit_code or 0]
         advised = advised._replace(summary=say("summary.crash", signal=name))
-    # A program aborts itself for many reasons, a refused allocation among them.
-    confidence = LIKELY if kind.id == "abort" and not evidence.logs else CONFIRMED
+    # Want of memory also ends in these signals, and only the log or the peak would show it.
+    may_be_memory = kind.may_be_memory and evidence.job.max_mem_mb is None
+    confidence = (
+        LIKELY if may_be_memory or (kind.id == "abort" and not evidence.logs) else CONFIRMED
+    )
     return advised.finding(confidence, quote + end_proofs(evidence, *cite.core_file(evidence)))
 
 

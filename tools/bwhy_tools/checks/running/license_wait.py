@@ -260,7 +260,7 @@ def _uses_no_cpu(evidence: Evidence) -> bool:
 def _may_be_computing(evidence: Evidence) -> bool:
     activity = evidence.activity
     if activity.pace is Pace.UNKNOWN:
-        return (activity.cores or 0) >= NEARLY_ALWAYS_COMPUTING
+        return activity.cores is None or activity.cores >= NEARLY_ALWAYS_COMPUTING
     return activity.pace is Pace.SLOW and activity.basis is not Basis.LIFETIME
 
 
