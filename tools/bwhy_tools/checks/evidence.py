@@ -1,7 +1,7 @@
 """All that has been seen of one job. Checks read this and nothing else."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -12,7 +12,7 @@ from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks.activity import Activity, Pace, assess, inspected
 from bwhy_tools.checks.finding import Proof
 from bwhy_tools.checks.running.inside.result import Analysis
-from bwhy_tools.facts.files import Entry
+from bwhy_tools.facts.files import Entry, Log
 from bwhy_tools.facts.history import Past
 from bwhy_tools.facts.host import Host, Queue, SharedResource, UserLimit
 from bwhy_tools.facts.job import Job, Phase
@@ -24,11 +24,21 @@ from bwhy_tools.node.ps import Disk, Process, ProcessSample
 from bwhy_tools.node.waits import Wait, wait_of, workers
 
 if TYPE_CHECKING:
-    from bwhy_tools.checks.failed.remains import Remains
     from bwhy_tools.checks.site_checks import SiteCheck
     from bwhy_tools.facts.gang import Survey
+    from bwhy_tools.logs.failure.catalogue import FailureCatalogue
+    from bwhy_tools.logs.failure.trace import Traced
 
 FRESH_SECONDS = 60
+
+
+class Remains(NamedTuple):
+    """What the logs of a job that has ended say."""
+
+    catalogue: "FailureCatalogue"
+    verdicts: "Mapping[Log, Traced]"
+    # Why the folder for its output cannot be used.
+    output_folder: Gap | None = None
 
 
 def programs_in(command: str) -> list[str]:
@@ -74,7 +84,7 @@ class Evidence:
     earlier_files: tuple[Entry, ...] = ()
     hung_paths: tuple[str, ...] = ()
     output_is_missing: bool = False
-    remains: "Remains | None" = None
+    remains: Remains | None = None
     licenses: Licenses | None = None
     # The same user's other running jobs on the same hosts. None: unknown.
     neighbours: tuple[str, ...] | None = None

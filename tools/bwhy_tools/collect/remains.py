@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from bwhy_tools.base.concurrency import gather, off_the_loop, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
-from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.failed.remains import Remains
+from bwhy_tools.checks.evidence import Evidence, Remains
 from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.job import Ending, Phase
 from bwhy_tools.logs.failure.trace import Traced, trace

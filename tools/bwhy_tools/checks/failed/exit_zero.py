@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from bwhy_tools.base.wording import Text, duration, say
 from bwhy_tools.checks import cite
-from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.evidence import Evidence, Remains
 from bwhy_tools.checks.failed.first_cause import from_log
-from bwhy_tools.checks.failed.remains import LoggedCause, Remains, logged_causes
+from bwhy_tools.checks.failed.remains import LoggedCause, logged_causes
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Finding, Proof
 from bwhy_tools.checks.state import stated
 from bwhy_tools.facts.job import MEASURABLE_SECONDS, Job, Phase

@@ -1,26 +1,14 @@
 """What the logs of a job that has ended say, and which of them says the most."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.wording import say
+from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.failed.advice import quoted
 from bwhy_tools.checks.finding import Proof
-from bwhy_tools.facts.files import Log
 
 if TYPE_CHECKING:
-    from bwhy_tools.checks.evidence import Evidence
-    from bwhy_tools.logs.failure.catalogue import FailureCatalogue
     from bwhy_tools.logs.failure.reader import FirstCause
-    from bwhy_tools.logs.failure.trace import Traced
-
-
-class Remains(NamedTuple):
-    catalogue: "FailureCatalogue"
-    verdicts: "Mapping[Log, Traced]"
-    # Why the folder for its output cannot be used.
-    output_folder: Gap | None = None
 
 
 class LoggedCause(NamedTuple):
@@ -42,7 +30,7 @@ class LoggedCause(NamedTuple):
         return [Proof(text, self.source) for text in texts]
 
 
-def logged_causes(evidence: "Evidence") -> list[LoggedCause]:
+def logged_causes(evidence: Evidence) -> list[LoggedCause]:
     """List each log's first cause, the weightiest first."""
     verdicts = evidence.remains.verdicts if evidence.remains else {}
     found = []
