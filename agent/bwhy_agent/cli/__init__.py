@@ -53,16 +53,19 @@ def _options(
 
 def _commands_for(word: str) -> dict[str, Callable[..., Any]]:
     """Load only the command that runs, since some import large libraries."""
-    names = [word] if word in COMMANDS else list(COMMANDS)
-    commands = {
-        name: getattr(import_module(f"{__name__}.{COMMANDS[name]}"), name) for name in names
-    }
-    if word not in COMMANDS:
-        from importlib.metadata import entry_points
+    if word in COMMANDS:
+        return {word: _own_command(word)}
+    from importlib.metadata import entry_points
 
-        # The harness depends on this package, so it joins by an entry point and not an import.
-        commands |= {entry.name: entry.load() for entry in entry_points(group="bwhy.commands")}
-    return commands
+    # The harness depends on this package, so it joins by an entry point and not an import.
+    joined = {entry.name: entry.load() for entry in entry_points(group="bwhy.commands")}
+    if word in joined:
+        return joined
+    return {name: _own_command(name) for name in COMMANDS} | joined
+
+
+def _own_command(name: str) -> Any:
+    return getattr(import_module(f"{__name__}.{COMMANDS[name]}"), name)
 
 
 def build_app(word: str) -> typer.Typer:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,7 +38,7 @@ class Statement(NamedTuple):
 
 class Messages:
     def __init__(self, site_files: Sequence[Path] = ()):
-        files = [*map(_load_site_file, site_files), read_toml(BUNDLED_MESSAGES)]
+        files = [*map(_load_site_file, site_files), _bundled_file()]
         self._known = [
             (re.compile(message["pattern"], re.I), Meaning(message["meaning"]))
             for file in files
@@ -72,6 +73,11 @@ class Messages:
             if program.lower().startswith(name.lower())
             for pattern in patterns
         )
+
+
+@cache
+def _bundled_file() -> dict[str, Any]:
+    return read_toml(BUNDLED_MESSAGES)
 
 
 def _load_site_file(path: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections import Counter
 from enum import StrEnum
 from typing import NamedTuple
 
-from bwhy_tools.base.patterns import Pattern, any_of
+from bwhy_tools.base.patterns import any_of
 from bwhy_tools.logs.lines import shape
 
 
@@ -85,8 +85,10 @@ _OPEN_QUESTION = any_of(r"\?$", r"\b(?:enter|select|choose|choice|input|type)\b.
 
 def find_signs(lines: list[str], ends_mid_line: bool) -> dict[Sign, Sighting]:
     signs = {}
+    claims = [_DENIES_IT.sub("", line) for line in lines]
     for sign, pattern in _PATTERNS.items():
-        if sighting := _last_word(lines, sign, pattern):
+        hits = [at for at, claim in enumerate(claims) if pattern.search(claim)]
+        if hits and (sighting := _last_word(lines, sign, hits)):
             signs[sign] = sighting
     if lines and _is_prompt(lines[-1].strip(), ends_mid_line):
         signs[Sign.PROMPT] = Sighting(lines[-1].strip())
@@ -101,10 +103,7 @@ def _is_prompt(line: str, ends_mid_line: bool) -> bool:
     return ends_mid_line and bool(_OPEN_QUESTION.search(line))
 
 
-def _last_word(lines: list[str], sign: Sign, pattern: Pattern) -> Sighting | None:
-    hits = [at for at, line in enumerate(lines) if pattern.search(_DENIES_IT.sub("", line))]
-    if not hits:
-        return None
+def _last_word(lines: list[str], sign: Sign, hits: list[int]) -> Sighting | None:
     last = hits[-1]
     repeats = [at for at in hits if shape(lines[at]) == shape(lines[last])]
     if _has_moved_on(lines[last + 1 :]):
