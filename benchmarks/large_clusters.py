@@ -54,12 +54,20 @@ def serve_from_files(folder, farm):
         program = line.split()[0]
         if line != "bjobs -w -u all":
             write_program(folder / program, text)
+    for job, text in farm.records.items():
+        (folder / f"bjobs -UF {job}.txt").write_text(text)
     return {"PATH": str(folder), "HOME": str(folder), "LM_LICENSE_FILE": "27000@lic01"}
 
 
 def write_program(path, output):
+    """It prints `output`, unless a file is named after its whole command line."""
     path.with_suffix(".txt").write_text(output)
-    path.write_text(f'#!/bin/sh\necho "$0" >> {path.parent}/calls\nexec /bin/cat "$0.txt"\n')
+    path.write_text(
+        "#!/bin/sh\n"
+        f'echo "$0" >> {path.parent}/calls\n'
+        '[ -e "$0 $*.txt" ] && exec /bin/cat "$0 $*.txt"\n'
+        'exec /bin/cat "$0.txt"\n'
+    )
     path.chmod(0o755)
 
 

@@ -83,7 +83,7 @@ def _print_table(report: "Report") -> None:
 
     rows = [(report.subject, list(report.groups)), *table_rows(report)]
     for label, cells in rows:
-        print(f"{label:<29}" + "".join(f"{cell:>16}" for cell in cells))
+        print(f"{label:<29}" + "".join(f" {cell:>16}" for cell in cells))
     misses = [
         each
         for each in report.scores
