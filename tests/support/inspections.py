@@ -10,7 +10,7 @@ from bwhy_tools.node.inspection import Inspection
 from bwhy_tools.node.inspector import MARKER
 
 CATALOGUE = load_catalogue()
-LOG = "/work/run.out"
+LOG = "/proj/run.out"
 AGE = 600.0
 OUTPUT = {"fd": 1, "target": LOG, "inode": 9, "writes": True}
 
@@ -27,7 +27,7 @@ def process(pid, name="solver", call=None, *, state="S", channel="", **fields):
         "state": state,
         "in_job": True,
         "user": "ann",
-        "folder": "/work",
+        "folder": "/proj",
         "age": AGE - pid / 100,
         "cpu": cpu,
         "active_threads": int(cpu > 0),
@@ -58,7 +58,7 @@ def printed(inspection):
 
 
 def analysed(*inspections, **facts):
-    facts = {"job_id": "7", "user": "ann", "folder": "/work", "run_seconds": AGE} | facts
+    facts = {"job_id": "7", "user": "ann", "folder": "/proj", "run_seconds": AGE} | facts
     analysis = analyse(JobView(inspections, CATALOGUE, **facts))
     assert analysis is None or told(analysis, "zh") != told(analysis, "en")
     return analysis

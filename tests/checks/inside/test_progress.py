@@ -74,7 +74,7 @@ def test_flood_needs_lines_that_repeat():
 def test_loop_is_suspected_only_if_its_variables_never_change():
     def run(states):
         stacks = [
-            stack(("solve", "/work/a.py", line), language="python", states=each, plain_values=True)
+            stack(("solve", "/proj/a.py", line), language="python", states=each, plain_values=True)
             for line, each in zip((4, 5), states, strict=True)
         ]
         return analysed(host(process(1, "python3", stacks=stacks)))

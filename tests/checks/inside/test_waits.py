@@ -4,7 +4,7 @@ from support.inspections import OUTPUT, analysed, host, is_protected, kinds, pro
 
 WAIT = {"name": "wait"}
 PAUSE = {"name": "sleep", "timed": True, "seconds": 5000}
-LOCKED = {"fd": 3, "target": "/work/lib.lock", "inode": 5, "reads": True}
+LOCKED = {"fd": 3, "target": "/proj/lib.lock", "inode": 5, "reads": True}
 LOCKS = [{"number": 1, "pid": 90, "inode": 5}, {"number": 1, "pid": 2, "inode": 5, "waiting": True}]
 
 
@@ -99,7 +99,7 @@ def test_pollers_own_lines_and_sleeps_are_no_progress():
 
 
 def test_poller_is_healthy_while_a_file_beside_its_target_grows():
-    growing = {"path": "/work/in/data.part", "age": 0.1, "grown": 50_000}
+    growing = {"path": "/proj/in/data.part", "age": 0.1, "grown": 50_000}
     assert kinds(analysed(poller(files=[growing]))) == ["turn"]
 
 
@@ -122,7 +122,7 @@ def test_flush_to_disk_is_no_proof_of_a_hang():
 
 
 def rank(number, *frames, **fields):
-    stacks = [stack(*frames, ("main", "/work/a.c", 9), states=[1] * 10, tid=number + 1)]
+    stacks = [stack(*frames, ("main", "/proj/a.c", 9), states=[1] * 10, tid=number + 1)]
     variables = {"OMPI_COMM_WORLD_RANK": str(number), "OMPI_COMM_WORLD_SIZE": "2"}
     return process(number + 1, stacks=stacks, variables=variables, **fields)
 
