@@ -97,6 +97,34 @@ def test_pipe_that_nobody_reads_is_a_deadlock(start):
     assert kinds(analysed(inspect(pid))) == ["pipe-full"]
 
 
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "polled = select.poll(); polled.register(1, {event}); polled.poll()",
+        "polled = select.epoll(); polled.register(1, {event}); polled.poll()",
+        "select.select({sets}, [])",
+    ],
+)
+@pytest.mark.parametrize("for_room", [True, False])
+def test_polled_pipe_is_full_only_if_room_is_awaited(start, wait, for_room):
+    """`tail -f` and asyncio watch a pipe's write end only to learn that its reader has gone."""
+    event, sets = ("select.POLLOUT", "[], [1]") if for_room else ("select.POLLIN", "[1], []")
+    fill = "os.write(1, bytes(fcntl.fcntl(1, fcntl.F_GETPIPE_SZ)))" if for_room else ""
+    pid = start(
+        "import select\n"
+        "reader, writer = os.pipe()\n"
+        "if not os.fork():\n"
+        "    os.dup2(writer, 1); os.close(reader); os.close(writer)\n"
+        f"    {fill}\n"
+        f"    {wait.format(event=event, sets=sets)}\n"
+        "os.close(writer); print(flush=True); os.wait()"
+    )
+    until(lambda: [each.state for each in procfs.census().values() if each.parent == pid] == ["S"])
+    inspection = inspect(pid)
+    needs_ptrace(inspection)
+    assert ("pipe-full" in kinds(analysed(inspection))) == for_room
+
+
 def test_quiet_copy_moves(start):
     pid = start(
         "file = open('copy.bin', 'wb', 0); print(flush=True)\n"

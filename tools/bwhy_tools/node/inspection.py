@@ -78,6 +78,8 @@ class Call(Part):
 
     name: str
     fds: list[int] = []
+    # Those of a poll's descriptors on which it waits to write.
+    for_room: list[int] = []
     path: str = ""
     # The child that is waited for, or the thread that owns the mutex or is joined.
     target: int | None = None

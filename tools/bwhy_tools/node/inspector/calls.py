@@ -1,6 +1,7 @@
 """The system call that a thread sleeps in, with what its arguments point to. Nothing is paused."""
 
 import os
+import select
 import struct
 import time
 
@@ -39,6 +40,8 @@ _NAMES = {
 MAX_FDS = 32
 _FUTEX_PRIVATE = 128
 _AT_FDCWD = -100
+# Each descriptor with the events awaited on it. poll and epoll number them alike.
+_Events = list[tuple[int, int]]
 
 
 def numbers(pid: int, tid: int) -> list[int]:
@@ -61,16 +64,16 @@ def current_call(pid: int, tid: int) -> Json | None:
             return {"name": "open", "path": _path(pid, _signed(args[0]), args[1])}
         case "poll":
             timed = _signed(args[2]) >= 0 if number == 7 else bool(args[2])
-            return {"name": "poll", "fds": _polled(pid, args[0], args[1]), "timed": timed}
+            return _poll(_polled(pid, args[0], args[1]), timed)
         case "select":
-            fds = _selected(pid, _signed(args[0]), args[1:3])
-            if not fds and args[4]:
+            events = _selected(pid, _signed(args[0]), args[1], args[2])
+            if not events and args[4]:
                 seconds = _seconds(pid, args[4], parts=1e6 if number == 23 else 1e9)
                 return {"name": "sleep", "timed": True, "seconds": seconds}
-            return {"name": "poll", "fds": fds, "timed": bool(args[4])}
+            return _poll(events, bool(args[4]))
         case "epoll":
             timed = bool(args[3]) if number == 441 else _signed(args[3]) >= 0
-            return {"name": "poll", "fds": _watched(pid, args[0]), "timed": timed, "epoll": True}
+            return _poll(_watched(pid, args[0]), timed) | {"epoll": True}
         case "nanosleep":
             return {"name": "sleep", "timed": True, "seconds": _seconds(pid, args[0])}
         case "clock_nanosleep":
@@ -99,24 +102,33 @@ def _path(pid: int, folder_fd: int, address: int) -> str:
     return os.path.normpath(f"{procfs.link(f'/proc/{pid}/{folder}')}/{name}")
 
 
-def _polled(pid: int, address: int, count: int) -> list[int]:
+def _poll(events: _Events, timed: bool) -> Json:
+    kept = events[:MAX_FDS]
+    for_room = [fd for fd, awaited in kept if awaited & select.POLLOUT]
+    return {"name": "poll", "fds": [fd for fd, _ in kept], "for_room": for_room, "timed": timed}
+
+
+def _polled(pid: int, address: int, count: int) -> _Events:
     data = procfs.memory(pid, address, 8 * min(count, MAX_FDS))
     entries = struct.iter_unpack("ihh", data[: len(data) // 8 * 8])
-    return [fd for fd, _, _ in entries if fd >= 0]
+    return [(fd, awaited) for fd, awaited, _ in entries if fd >= 0]
 
 
-def _selected(pid: int, count: int, addresses: list[int]) -> list[int]:
+def _selected(pid: int, count: int, to_read: int, to_write: int) -> _Events:
     count = max(0, min(count, 1024))
-    bits = 0
-    for address in filter(None, addresses):
-        bits |= int.from_bytes(procfs.memory(pid, address, (count + 7) // 8), "little")
-    return [fd for fd in range(count) if bits >> fd & 1][:MAX_FDS]
+    reads, writes = (
+        int.from_bytes(procfs.memory(pid, address, (count + 7) // 8), "little") if address else 0
+        for address in (to_read, to_write)
+    )
+    fds = [fd for fd in range(count) if (reads | writes) >> fd & 1]
+    return [(fd, select.POLLOUT if writes >> fd & 1 else select.POLLIN) for fd in fds]
 
 
-def _watched(pid: int, epoll_fd: int) -> list[int]:
+def _watched(pid: int, epoll_fd: int) -> _Events:
     # tfd:        5 events:       19 data: ...
     lines = procfs.read(f"/proc/{pid}/fdinfo/{epoll_fd}").splitlines()
-    return [int(line.split()[1]) for line in lines if line.startswith("tfd:")][:MAX_FDS]
+    rows = [line.split() for line in lines if line.startswith("tfd:")]
+    return [(int(row[1]), int(row[3], 16)) for row in rows]
 
 
 def _seconds(pid: int, address: int, parts: float = 1e9) -> float | None:

@@ -128,6 +128,9 @@ def _file_wait(
     is_only = len(call.fds) == 1
     if file.target.startswith(_TERMINALS):
         return WaitEdge(On.TERMINAL, file.target, thread=thread) if call.name != "write" else None
+    # `tail -f` and asyncio watch a pipe's write end only to learn that its reader has gone.
+    if call.name == "poll" and not file.reads and file.fd not in call.for_room:
+        return None
     socket, status = scene.socket(task.host, file.target), scene.file(task.host, file.target)
     is_writing = call.name == "write" or not file.reads
     if socket and (socket.kind == "tcp" or _is_named(scene, task, socket)):
