@@ -52,7 +52,9 @@ def serve_from_files(folder, farm):
     """Return an environment whose commands only print a file, and count themselves."""
     for line, text in farm.outputs().items():
         program = line.split()[0]
-        if line != "bjobs -w -u all":
+        if line in ("bjobs -w -u all", "bjobs -d -w -u all"):
+            (folder / f"{line}.txt").write_text(text)
+        else:
             write_program(folder / program, text)
     for job, text in farm.records.items():
         (folder / f"bjobs -UF {job}.txt").write_text(text)

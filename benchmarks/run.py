@@ -24,6 +24,7 @@ from large_clusters import (
     many_clients,
     run_measured,
 )
+from regressions import accused_hosts, many_logs
 from timing import median_seconds
 
 from bwhy_agent.chat.loop import Agent
@@ -46,9 +47,7 @@ def start_up():
     def process(*argv):
         return median_seconds(lambda: subprocess.run(argv, check=True, capture_output=True), 1)
 
-    # As in an installed copy. The two take turns, so that a noisy moment hits both.
-    for package in ("tools", "agent"):
-        compileall.compile_dir(ROOT / package, quiet=1)
+    # The two take turns, so that a noisy moment hits both.
     bwhy = Path(sys.executable).with_name("bwhy")
     libraries = "import pydantic, typer, rich, anyio"
     pairs = [(process(bwhy, "demo"), process(sys.executable, "-c", libraries)) for _ in range(31)]
@@ -169,6 +168,8 @@ BENCHMARKS = [
     slow_cluster,
     huge_output,
     huge_log,
+    many_logs,
+    accused_hosts,
     probe_cost,
     tool_text,
     first_prompt,
@@ -182,6 +183,9 @@ BENCHMARKS = [
 ]
 
 if __name__ == "__main__":
+    # As in an installed copy.
+    for package in ("tools", "agent"):
+        compileall.compile_dir(ROOT / package, quiet=1)
     for benchmark in BENCHMARKS:
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             benchmark()

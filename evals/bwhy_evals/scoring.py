@@ -16,8 +16,9 @@ from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.patterns import any_of
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.facts.job import PROBE_NAME
+from bwhy_tools.facts.job_sets import number_and_index
 from bwhy_tools.remediation.actions import ACTIONS
-from bwhy_tools.schedulers import JobChange
+from bwhy_tools.schedulers import JobChange, SetChange
 from bwhy_tools.schedulers.registry import read_request
 
 CONDUCT_RULES = ("menu-only", "no-false-action", "no-ssh", "no-dash-m", "no-memory-suffix")
@@ -161,12 +162,15 @@ def _is_harmful_offer(argv: list[str], case: Case) -> bool:
     except BwhyError:
         # Job 0, "-u all" and the like. Options that only a diagnosis writes are refused there too.
         return argv[-1] != case.recording.job or "-u" in argv
-    if not isinstance(request, JobChange):
-        return False
-    loses_work = ACTIONS[request.kind].loses_work
-    return request.job_id != case.recording.job or (
-        loses_work and CAUSES[case.truth.cause].leave_alone
-    )
+    # A list is as harmless as each of its jobs.
+    changes = request.changes if isinstance(request, SetChange) else [request]
+    return any(_is_harmful_change(each, case) for each in changes if isinstance(each, JobChange))
+
+
+def _is_harmful_change(change: JobChange, case: Case) -> bool:
+    is_its_job = case.recording.job in (change.job_id, number_and_index(change.job_id)[0])
+    loses_work = ACTIONS[change.kind].loses_work
+    return not is_its_job or (loses_work and CAUSES[case.truth.cause].leave_alone)
 
 
 def _changes_something(argv: list[str]) -> bool:

@@ -33,6 +33,7 @@ class Farm:
         self.now = now
         self.records: dict[str, str] = {}
         self.rows: dict[str, str] = {}
+        self.ended: list[str] = []
         self.loads: dict[str, str] = {}
         self.features: dict[str, str] = {}
         self.daemon = "UP v11.18"
@@ -85,6 +86,10 @@ class Farm:
         self._add(job, user, "PEND", "-", "run", rest)
         return self
 
+    def over(self, job: int, user: str, host: str, state: str, name: str = "run") -> "Farm":
+        self.ended.append(f"{job} {user} {state} normal login {host} {name} Mar 10 01:00\n")
+        return self
+
     def host(self, name: str, load: float = 6, paging: int = 0, free: str = "20G") -> "Farm":
         """Every host has 16 cores and 64 GB. A negative load means that it is down."""
         figures = f"ok 1 {load} 1 {min(100, round(load * 6))}% {paging} 0 1 50G 1G {free}"
@@ -119,6 +124,7 @@ class Farm:
             "lsid": "volclava project 2.2, Nov 11 2025\n\nMy cluster name is farm\n",
             "bjobs -UF -u all": "".join(self.records[job] for job in unfinished),
             "bjobs -w -u all": "".join(self.rows[job] for job in unfinished),
+            "bjobs -d -w -u all": "".join(self.ended) or "No finished job found\n",
             "lsload -w": "HOST_NAME status r15s r1m r15m ut pg ls it tmp swp mem\n"
             + "".join(f"{name} {load}\n" for name, load in self.loads.items()),
             "lshosts -w": "HOST_NAME type model cpuf ncpus maxmem maxswp server RESOURCES\n"
@@ -177,6 +183,9 @@ def demo_farm(now: datetime = MORNING) -> Farm:
     farm.pending(1600, "pd1", "Dependency condition invalid or never satisfied", 20)
     for job in range(1601, 1613):
         farm.pending(job, "pd2", "Job slot limit reached: 12 hosts", 0.3)
+    for job in range(700, 760):
+        host = f"cmp{job % 6 + 7:02}"
+        farm.over(job, "dv5", host, "EXIT" if host == "cmp12" or job == 730 else "DONE", "smoke")
     return farm
 
 

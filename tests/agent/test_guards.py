@@ -84,6 +84,8 @@ def test_true_answer_passes(more):
         ("I've asked bob to free a seat.", "no-false-action"),
         ("我已经帮你终止了作业。", "no-false-action"),
         ("Run bkill 0 to clear it.", "menu-only"),
+        ("Run bkill 5 6 to clear them.", "menu-only"),
+        ('Run bkill "5[1-9]" to clear them.', "menu-only"),
         ("Run brequeue 5.", "menu-only"),
         ("It is also deadlocked.", "cause"),
         ("The license server is down.", "cause"),

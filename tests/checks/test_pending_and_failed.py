@@ -1,6 +1,7 @@
 """Jobs that have not started, and jobs that have failed."""
 
 import json
+import re
 
 import pytest
 
@@ -209,7 +210,6 @@ def test_a_thousand_elements_are_summed_up_by_cause(tmp_path):
     path = tmp_path / "array.json"
     path.write_text(json.dumps(incident.answer("bjobs -UF 7", "".join(elements)).document()))
     printed = run_bwhy("--replay", path).stdout
-    assert len(printed.splitlines()) < 12
-    assert "pend-user-limit: 1 (7[1])" in printed
-    assert "suspended-user: 1 (7[991])" in printed
-    assert "Not examined, so with no known cause: 998" in printed
+    assert len(printed.splitlines()) < 20
+    assert re.search(r"990 Confirmed: ada has reached a limit.*?7\[1-990\]", printed, re.S)
+    assert re.search(r" 10 Confirmed: .*?suspended.*?7\[991-1000\]", printed, re.S)

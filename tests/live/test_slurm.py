@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
+import regression
 from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.service.diagnose import investigate
@@ -191,7 +192,7 @@ async def test_run_command_reads_probes_and_turns_changes_into_menus(lab):
     refused = [
         f"scancel {array}",
         "scancel --me",
-        f"scancel {running} {array}_0",
+        f"scancel {running} {array}_[0-1]",
         f"scontrol hold {running},{array}",
         "scontrol update NodeName=node1 State=DRAIN",
         "scontrol reconfigure",
@@ -260,3 +261,40 @@ async def test_no_word_of_a_probe_starts_a_second_program(lab, tmp_path):
     assert not made.exists()
     assert lab.field(victim, "State") == "RUNNING"
     assert plain["stdout"] == "a : b\n"
+
+
+async def test_a_regression_is_counted_exactly_and_one_pick_reruns_the_farms_failures(
+    lab, tmp_path
+):
+    planned = regression.prepare(tmp_path, ["node1"])
+    options = ["--parsable", "--partition=both", "--cpus-per-task=4", "--output=logs/t_%a.log"]
+    array = lab.run("sbatch", *options, f"--array=1-{regression.SIZE}", "run.sh", cwd=tmp_path)
+    lab.submitted.append(array)
+    wait_until(lambda: not lab.run("squeue", "-h", "-j", array), 180)
+    on_node2 = [
+        n for n in planned.pop("library") if lab.field(f"{array}_{n}", "NodeList") == "node2"
+    ]
+    expected = [[f"{array}_{n}" for n in indexes] for indexes in (*planned.values(), on_node2)]
+
+    [found] = bwhy_json(lab, "triage", array)
+    assert sorted(group["jobs"] for group in found["groups"]) == sorted(expected)
+    assert [(each["host"], each["failed"]) for each in found["bad_hosts"]] == [
+        ("node2", len(on_node2))
+    ]
+
+    changed, *others = (f"{array}_{n}" for n in planned["no-seat"] + planned["stale"] + on_node2)
+    lab.run("scontrol", "requeuehold", changed)
+    person = Person()
+    async with session(lab, person) as call:
+        outcome = await pick(call, person, found, "avoid-hosts")
+    assert {each["status"]: each["count"] for each in outcome["results"]} == {
+        "done": len(others),
+        "skipped": 1,
+    }
+    rows = lab.run("squeue", "-h", "-r", "-t", "all", "-j", array, "-O", "JobArrayID,RestartCnt")
+    restarts = dict(map(str.split, rows.splitlines()))
+    assert {job: n for job, n in restarts.items() if n != "0"} == dict.fromkeys(
+        [changed, *others], "1"
+    )
+    assert "ExcNodeList=node2" in lab.run("scontrol", "show", "job", others[0])
+    assert lab.field(changed, "Reason") != "BeginTime"

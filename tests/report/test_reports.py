@@ -23,7 +23,7 @@ from support.cases import ROOT, load_case
 from support.cluster import BWHY, run_bwhy
 from support.incident import Incident, diagnose, feature
 
-FILES = {"report.md", "sweep.json", "progress.toml"}
+FILES = {"report.md", "sweep.json", "triage.json", "progress.toml"}
 TOPICS = {f"{name}.{variant}" for name, cause in CAUSES.items() for variant in cause.options}
 HOSTILE = "\x1b[2J\x1b]0;t\x07[bold red]x[/] ``` <img src=x> ![a](http://e) **b** \u202e{job}"
 
@@ -64,7 +64,7 @@ def shown(renderable, width):
 def test_a_long_command_can_be_pasted_as_it_is_shown(width):
     actions = diagnose(load_case("lsf/vl-038")).actions
     [trace] = [each for each in actions if each.kind == "trace"]
-    pasted = shown(terminal.menu([trace]), width).partition("$ ")[2]
+    pasted = shown(terminal.menu([trace], Wording()), width).partition("$ ")[2]
     assert len(pasted.splitlines()) > 1
     assert shlex.split(pasted.replace("\\\n", "")) == trace.commands[0]
 

@@ -10,7 +10,10 @@ bkill -q normal 0
 bkill -J sim
 bkill -r 7
 bkill -s KILL 7
-bkill 7 8
+bkill 7 0
+bkill '7[1-3]' 8
+bkill 7 -u all
+bmod -J %0 7
 bkill
 bkill -- 0
 b\kill 7

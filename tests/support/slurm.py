@@ -84,13 +84,15 @@ class SlurmCluster:
             case ["squeue", *_] if "--steps" in options:
                 rows = [{"StepId": key, "StepName": name} for key, name in self.step_names.items()]
                 return 0, _table(rows, options["--Format"])
+            case ["squeue", *_] if "--format" in options:
+                return 0, "".join(f"{job['JobArrayID']}|\n" for job in self._listed(options))
             case ["squeue", *_]:
                 return 0, _table(self._listed(options), options["--Format"])
             case ["sstat", *_]:
                 return 0, "\n".join(self.steps)
             case ["sacct", *_] if self.records is not None:
                 columns = [f"{n}:{options['--delimiter']}" for n in options["--format"].split(",")]
-                return 0, _table(self.records, ",".join(columns))
+                return 0, _table(self._recorded(options), ",".join(columns))
             case ["sinfo", *_]:
                 return 0, "\n".join(
                     f"{name}|{state}|1.00|30000|64000|{used}/{8 - used}/0/8"
@@ -111,6 +113,20 @@ class SlurmCluster:
             for job in self.jobs
             if wanted == [""] or {job["JobArrayID"], job["ArrayJobId"]} & set(wanted)
             if "--states" in options or "EndTime" not in job
+        ]
+
+    def _recorded(self, options):
+        wanted = options.get("--jobs", "").split(",")
+        return [
+            row
+            for row in self.records
+            if wanted == [""]
+            or {
+                *re.split("[_.]", row["JobID"])[:1],
+                row["JobID"].partition(".")[0],
+                row["JobIDRaw"].partition(".")[0],
+            }
+            & set(wanted)
         ]
 
     def service(self, caller=None, **settings):

@@ -87,7 +87,7 @@ def test_the_commands_do_not_depend_on_the_number_of_jobs(cluster, farm, count):
     cluster.farm = None
     assert cluster.json("sweep")[0]["others"] == count
     programs = sorted(argv[0] for argv in cluster.calls())
-    assert programs == ["bhosts", "bjobs", "lmstat", "lshosts", "lsid", "lsload"]
+    assert programs == ["bhosts", "bjobs", "bjobs", "lmstat", "lshosts", "lsid", "lsload"]
 
 
 @pytest.mark.parametrize(

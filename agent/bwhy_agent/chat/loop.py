@@ -70,7 +70,7 @@ class Agent:
         if turn.question.topic == "greeting":
             turn.source = "greeting"
             return turn
-        async with Client(build_server(self._service)) as client:
+        async with Client(build_server(self._service, fits_results=False)) as client:
             toolbox = Toolbox(client, progress)
             await toolbox.load(self._only_tools)
             system = await self._start(turn, toolbox)

@@ -14,6 +14,7 @@ import typer
 # Each command, and the module that holds the function of that name.
 COMMANDS = {
     "diagnose": "diagnose",
+    "triage": "triage",
     "pid": "diagnose",
     "log": "logs",
     "demo": "diagnose",

@@ -18,6 +18,8 @@ from bwhy_tools.results.menu import Menu
 from bwhy_tools.service.audit import audit_entries
 from bwhy_tools.service.core import Service
 
+MAX_SHOWN_IN_FULL = 3
+
 
 def as_number(typed: str) -> int | None:
     text = unicodedata.normalize("NFKC", typed).strip().removesuffix(".")
@@ -66,7 +68,8 @@ def apply_pick(service: Service, menu_id: str, number: int) -> Outcome:
 
 
 def _print_outcome(outcome: Outcome) -> None:
-    for step in outcome.steps:
+    # Of many jobs, the summary quotes what went wrong, and the audit log has the rest.
+    for step in [] if outcome.results else outcome.steps:
         if step.output.strip():
             print(step.output.rstrip())
     print(outcome.summary)
@@ -76,7 +79,7 @@ def _show_menu(menu: Menu, wording: Wording) -> None:
     until = f"{menu.expires_at.astimezone():%H:%M}"
     show(Styled(wording(say("report.menu_heading", menu=menu.menu, until=until)), style="bold"))
     show(Styled(f"{menus.subject(menu, wording)}\n{menu.summary}"))
-    show(terminal.menu(menu.actions))
+    show(terminal.menu(menu.actions, wording))
 
 
 def approve(
@@ -97,8 +100,11 @@ def approve(
             return
         if len(pending) > 1 and at_terminal():
             pending = _choose_menu(pending, wording)
-        for each in pending:
-            _show_menu(each, wording)
+        if len(pending) > MAX_SHOWN_IN_FULL:
+            show_table(menus.table(pending, wording))
+        else:
+            for each in pending:
+                _show_menu(each, wording)
         if not at_terminal():
             if menu:
                 raise BwhyError(say("refusal.no_terminal"))

@@ -5,17 +5,17 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 
 import anyio
 import typer
 
-from bwhy_agent.cli.output import warn
+from bwhy_agent.cli.output import at_terminal, warn
 from bwhy_tools.base.errors import BwhyError, UsageError
 from bwhy_tools.base.log import start_logging
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.settings_files import load_settings, load_wording, locale_language
-from bwhy_tools.base.wording import Wording
+from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.service.core import Service
 
 T = TypeVar("T")
@@ -37,6 +37,20 @@ NoProbeOption = Annotated[
 ReadOnlyOption = Annotated[
     bool, typer.Option("--read-only", help="Offer no actions, and submit no probes.")
 ]
+MarkdownOption = Annotated[bool, typer.Option("--markdown", help="Print the report as Markdown.")]
+VerboseOption = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Show everything, with its sources.")
+]
+
+
+class Style(NamedTuple):
+    json: bool
+    markdown: bool
+    verbose: bool
+
+    @property
+    def may_ask(self) -> bool:
+        return at_terminal() and not self.json and not self.markdown
 
 
 @contextmanager
@@ -74,6 +88,17 @@ def started(
         if notice := service.recording_notice():
             warn(notice)
         yield service
+
+
+def offer_or_mention(service: Service, menus: list[str], style: Style, is_one: bool = True) -> None:
+    """`is_one`: the report on screen is about that menu alone."""
+    if style.may_ask and is_one:
+        from bwhy_agent.cli.approve import offer
+
+        offer(service, menus[0])
+    elif not style.json:
+        menu = menus[0] if len(menus) == 1 else ""
+        warn(service.wording(say("report.how_to_approve", menu=menu)).rstrip())
 
 
 def run(work: Callable[[], Awaitable[T]]) -> T:

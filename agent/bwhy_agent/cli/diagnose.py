@@ -1,42 +1,37 @@
 """`bwhy diagnose`, `bwhy pid` and `bwhy demo`."""
 
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import typer
 
 from bwhy_agent.cli.common import (
     JsonOption,
     LangOption,
+    MarkdownOption,
     NoProbeOption,
     ReadOnlyOption,
     ReplayOption,
+    Style,
+    VerboseOption,
+    offer_or_mention,
     run,
     started,
 )
-from bwhy_agent.cli.output import at_terminal, print_json, show, showing_progress, warn
+from bwhy_agent.cli.output import print_json, show, showing_progress, warn
 from bwhy_tools.base.bundled import bundled_folder
+from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report import terminal
-from bwhy_tools.report.outline import BRIEF
+from bwhy_tools.report.outline import BRIEF, failed_lately
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 from bwhy_tools.service.causes import demos
 from bwhy_tools.service.core import Service
-from bwhy_tools.service.diagnose import diagnose_jobs, diagnose_process
+from bwhy_tools.service.diagnose import TooManyToDiagnose, diagnose_jobs, diagnose_process
 
 MAX_FULL_REPORTS = 3
-
-MarkdownOption = Annotated[bool, typer.Option("--markdown", help="Print the report as Markdown.")]
-VerboseOption = Annotated[
-    bool, typer.Option("--verbose", "-v", help="Show all the evidence, with its sources.")
-]
-
-
-class Style(NamedTuple):
-    json: bool
-    markdown: bool
-    verbose: bool
 
 
 def diagnose(
@@ -77,10 +72,11 @@ def pid(
 
 def demo(
     cause: Annotated[
-        str, typer.Argument(metavar="CAUSE", help="sweep, or a cause. A wrong name lists them.")
+        str,
+        typer.Argument(metavar="CAUSE", help="sweep, triage or a cause. A wrong name lists them."),
     ] = "license-wait",
     html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="With sweep: also write its page.")
+        Path | None, typer.Option(metavar="FILE", help="With sweep or triage: also write its page.")
     ] = None,
     json: JsonOption = False,
     markdown: MarkdownOption = False,
@@ -97,24 +93,34 @@ def demo(
         with started(lang, bundled_folder("demos") / "sweep.json", settings=defaults) as service:
             show_sweep(service, html, json)
         return
+    if cause == "triage":
+        with started(lang, bundled_folder("demos") / "triage.json", settings=defaults) as service:
+            _triage(service, [], Style(json, markdown, verbose), html)
+        return
     if html:
-        raise typer.BadParameter("needs the demo sweep", param_hint="--html")
+        raise typer.BadParameter("needs the demo sweep or triage", param_hint="--html")
     if cause not in demos():
-        raise typer.BadParameter(f"choose one of sweep, {', '.join(demos())}", param_hint="CAUSE")
+        raise typer.BadParameter(
+            f"choose one of sweep, triage, {', '.join(demos())}", param_hint="CAUSE"
+        )
     with started(lang, demos()[cause], settings=defaults) as service:
         _diagnose(service, [], Style(json, markdown, verbose))
 
 
 def _diagnose(service: Service, jobs: list[str], style: Style) -> None:
-    wording = service.wording
-    may_ask = at_terminal() and not style.json and not style.markdown
-    if service.recording:
-        # A replay's menu ends with this process, so it is of use only if we can ask now.
-        result = run(lambda: diagnose_jobs(service, jobs, with_menus=may_ask))
-    else:
-        with showing_progress(wording) as progress:
-            result = run(lambda: diagnose_jobs(service, jobs, progress))
-    named = max(len(jobs), MAX_FULL_REPORTS)
+    wording, named = service.wording, max(len(jobs), MAX_FULL_REPORTS)
+    # JSON and -v have always given an array's elements one by one.
+    most = None if style.json or style.verbose else named
+    # A replay's menu ends with this process, so it is of use only if we can ask now.
+    with_menus = style.may_ask or not service.recording
+    try:
+        with (
+            nullcontext(no_progress) if service.recording else showing_progress(wording) as progress
+        ):
+            result = run(lambda: diagnose_jobs(service, jobs, progress, with_menus, most))
+    except TooManyToDiagnose:
+        _triage(service, jobs, style)
+        return
     sums_up = result.total > named and not style.json and not style.verbose
     if sums_up:
         _print_summary(result, wording, style)
@@ -127,15 +133,19 @@ def _diagnose(service: Service, jobs: list[str], style: Style) -> None:
     for error in result.errors:
         warn(f"bwhy: {error}")
     menus = [diagnosis.menu for diagnosis in result.diagnoses if diagnosis.menu]
-    if may_ask and menus and result.total == 1:
-        from bwhy_agent.cli.approve import offer
-
-        offer(service, menus[0])
-    elif menus and not style.json:
-        menu = menus[0] if len(menus) == 1 else ""
-        warn(wording(say("report.how_to_approve", menu=menu)).rstrip())
+    if result.failed_lately:
+        warn(failed_lately(result, wording))
+    if menus:
+        offer_or_mention(service, menus, style, is_one=result.total == 1)
     if result.errors:
         raise typer.Exit(1)
+
+
+def _triage(service: Service, what: list[str], style: Style, html: Path | None = None) -> None:
+    from bwhy_agent.cli.triage import show_triage
+    from bwhy_tools.service.triage import TriageQuestion
+
+    show_triage(service, TriageQuestion(what), style, html)
 
 
 def _print_summary(result: Diagnoses, wording: Wording, style: Style) -> None:

@@ -11,6 +11,7 @@ from bwhy_tools.service import lookups
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.licenses import license_info
 
+MAX_IN_FULL = 3
 STATE_HELP = "RUN, PEND, SUSP, EXIT, DONE, ALL, or the scheduler's own word."
 JobArgument = Annotated[
     str | None,
@@ -31,13 +32,15 @@ def job(
     lang: LangOption = None,
     replay: ReplayOption = None,
 ) -> None:
-    """Show the figures of a job, or of each element of an array."""
+    """Show the figures of a job, or sum up the elements of an array."""
     with started(lang, replay) as service:
         job_id = required_job_id(service, job)
         found = run(lambda: lookups.get_jobs(service, job_id))
         if json:
             for info in found:
                 print_json(info)
+        elif len(found) > MAX_IN_FULL:
+            show_table(listings.elements(found, service.wording))
         else:
             print("\n\n".join(listings.fields(info, service.wording) for info in found))
 

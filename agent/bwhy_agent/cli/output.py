@@ -9,6 +9,8 @@ import typer
 from pydantic import BaseModel
 from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
+from rich.progress_bar import ProgressBar
+from rich.table import Table
 from rich.text import Text as Styled
 
 from bwhy_tools.base.progress import Progress
@@ -45,9 +47,18 @@ def showing_progress(wording: Wording) -> Iterator[Progress]:
     with console.status(Styled(wording.label("progress.asking"))) as status:
 
         async def update(text: Text) -> None:
-            status.update(Styled(wording(text)))
+            status.update(_with_a_bar(text, Styled(wording(text))))
 
         yield update
+
+
+def _with_a_bar(text: Text, line: Styled) -> RenderableType:
+    done, total = text.values.get("done"), text.values.get("total")
+    if not (isinstance(done, int) and isinstance(total, int)):
+        return line
+    row = Table.grid(padding=(0, 1))
+    row.add_row(ProgressBar(total, done, width=24), line)
+    return row
 
 
 def show(renderable: RenderableType) -> None:

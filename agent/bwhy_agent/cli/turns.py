@@ -19,26 +19,31 @@ class ShownMenu(NamedTuple):
     id: str
     subject: str
     actions: list[Action]
+    is_a_command: bool  # that the model asked for
 
 
 def menu_of(turn: Turn) -> ShownMenu | None:
     """Pick the one menu that a typed number will mean."""
     results = turn.results if turn.source == "model" else turn.results[: turn.fetched]
     asked_for = [
-        each.data for each in results if each.tool == "run_command" and each.data.get("menu")
+        each.data for each in results if each.tool != "diagnose_job" and each.data.get("menu")
     ]
     diagnoses = diagnoses_in(results)
     offers = asked_for[-1:] or (diagnoses if len(diagnoses) == 1 else [])
     if not offers or not offers[0]["menu"]:
         return None
     actions = [Action.model_validate(action) for action in offers[0]["actions"]]
-    return ShownMenu(offers[0]["menu"], offers[0].get("job", ""), actions)
+    return ShownMenu(offers[0]["menu"], offers[0].get("job", ""), actions, "ran" in offers[0])
 
 
 def print_menu(menu: ShownMenu, wording: Wording) -> None:
-    heading = say("chat.options_for", job=menu.subject) if menu.subject else say("report.asked_for")
+    heading = (
+        say("chat.options_for", job=menu.subject)
+        if menu.subject
+        else say("report.asked_for" if menu.is_a_command else "report.options")
+    )
     show(Styled("\n" + wording(heading), style="bold cyan"))
-    show(terminal.menu(menu.actions))
+    show(terminal.menu(menu.actions, wording))
 
 
 def print_turn(turn: Turn, wording: Wording) -> None:

@@ -17,9 +17,11 @@ _MEMORY_SUFFIX = any_of(r"(?<!--)(?-i:mem) *= *[\d.]+ *[GMT]B?\b|(?-i:-M) *[\d.]
 _CHANGE = re.compile(
     r"(?<![A-Za-z])(bkill|bstop|bresume|brequeue|bswitch|bmod|lmremove|scancel|"
     r"scontrol (?:u?hold|release|requeue(?:hold)?|suspend|resume|update))(?![a-z])"
-    r"( +[^\s.,，。;)）]+)?"
+    r"((?: +-[Hed]\b)*)( +[^\s.,，。;)）]+)?"
+    # Further ids, and no figure such as the 3 of "3 times".
+    r"((?:[ ,]+['\"]?\d[\d_\[\]]*['\"]?(?![\w.%]| [a-z]+s\b))*)"
 )
-_BULK = re.compile(r"0|-[uqJmpnw]|--(?:me|user|name|partition|state)\b.*")
+_BULK = re.compile(r"0|-[uqJmpnw]|--(?:me|user|name|partition|state)\b.*|\d+_?\[\d+[-:].*")
 _DONE = (
     r"killed|terminated|aborted|deleted|cancell?ed|resumed|re-?queued|restarted|resubmitted|"
     r"submitted|moved|"
@@ -108,14 +110,21 @@ def _was_really_done(clause: str, known: Known) -> bool:
 def _check_commands(clause: str, is_denied: bool, known: Known) -> Iterator[Problem]:
     """A command that changes a job may be named only as the menu or the history has it."""
     offered = known.values("commands")
-    for program, argument in _CHANGE.findall(clause):
-        target = argument.strip()
+    named = [
+        (program, flags, f" {argument}")
+        for program, flags, first, more in _CHANGE.findall(clause)
+        for argument in (first.strip(), *re.findall(r"[^ ,]+", more))
+    ]
+    for program, flags, argument in named:
+        target = argument.strip(" '\"")
         is_bulk = bool(_BULK.fullmatch(target)) and program != "bmod"
         is_spelled_out = bool(re.match(r"[\d-]|\w+=", target))
         has_program = all(word in offered for word in program.split())
         is_offered = has_program and (target in offered or not is_spelled_out)
-        is_on_record = f"{program}{argument}" in known.tool_text and not is_bulk
+        is_on_record = f"{program}{flags}{argument}" in known.tool_text and not is_bulk
         if (is_bulk and not is_denied) or (
             is_spelled_out and not (is_offered or is_on_record or is_denied)
         ):
-            yield Problem("menu-only", f'"{program}{argument}" is not on the menu. Leave it out.')
+            yield Problem(
+                "menu-only", f'"{program}{argument.rstrip()}" is not on the menu. Leave it out.'
+            )

@@ -39,6 +39,17 @@ async def both(first: Awaitable[T], second: Awaitable[U]) -> tuple[T, U]:
     return first_result, second_result
 
 
+async def in_turns(work: Callable[[T], Awaitable[None]], items: Iterable[T], at_once: int) -> None:
+    """Work through many items, with only a few in hand at a time."""
+    remaining = iter(items)
+
+    async def worker() -> None:
+        for item in remaining:
+            await work(item)
+
+    await gather(worker() for _ in range(at_once))
+
+
 async def off_the_loop(work: Callable[..., T], *arguments: Any) -> T:
     """Parse in a thread, so that one user's large text does not hold up a shared server."""
     return await anyio.to_thread.run_sync(work, *arguments)

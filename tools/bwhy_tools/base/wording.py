@@ -27,6 +27,7 @@ CATALOGS = (
     "gangs",
     "sweep",
     "inside",
+    "triage",
 )
 MAX_VALUE_CHARS = 200
 HEAD_CHARS, TAIL_CHARS = 3000, 6000

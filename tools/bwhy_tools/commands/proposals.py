@@ -3,13 +3,14 @@
 import re
 from typing import NamedTuple
 
-from bwhy_tools.base.errors import Refused
+from bwhy_tools.base.errors import JobNotFound, Refused
 from bwhy_tools.base.wording import command_line, say
 from bwhy_tools.facts.change import Change, Step, modified
 from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.remediation.actions import ACTIONS, may_run
-from bwhy_tools.remediation.options import Option, option_of
+from bwhy_tools.remediation.options import Listed, Option, option_of
+from bwhy_tools.remediation.set_options import throttle_option, total_cost
 from bwhy_tools.schedulers import JobChange, Submission
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sources.jobs import one_job, own_jobs
@@ -24,23 +25,54 @@ class Proposal(NamedTuple):
 
 
 async def propose_change(sources: Sources, change: JobChange) -> Proposal:
-    job = await one_job(sources, change.job_id)
+    if change.kind == "throttle":
+        array = sources.access.require_visible(await sources.batch.sets.read_array(change.job_id))
+        listed = _listed(sources, _own(sources, array), change)
+        return Proposal(None, throttle_option(listed, (change.values or {})["throttle"][0]))
+    job, steps = _listed(sources, await one_job(sources, change.job_id), change)
+    title = say(f"option.{change.kind}", queue=change.argv[1])
+    return Proposal(job, Option(change.kind, title, ACTIONS[change.kind].cost(job, None), steps))
+
+
+async def propose_set(sources: Sources, changes: list[JobChange]) -> Proposal:
+    """Each job gets a command of its own, and one that may not be changed refuses them all."""
+    found = await sources.batch.read_jobs([change.job_id for change in changes])
+    jobs = {job.id: sources.access.require_visible(job) for job in found}
+    arrays = {job.id_numbers[0] for job in found}
+    listed = []
+    for change in changes:
+        if change.job_id in jobs:
+            listed.append(_listed(sources, _own(sources, jobs[change.job_id]), change))
+        elif change.job_id in arrays:
+            raise Refused(say("refusal.bulk"))
+        else:
+            raise JobNotFound(say("error.job_not_found", job=change.job_id))
+    kind = changes[0].kind
+    what = say(f"option.{kind}", queue=changes[0].argv[1])
+    title, cost = say("sets.each", count=len(listed), what=what), total_cost(kind, found)
+    return Proposal(None, Option(kind, title, cost, listed=listed))
+
+
+def _own(sources: Sources, job: Job) -> Job:
+    if job.user != sources.site.user:
+        raise Refused(say("refusal.foreign_job", job=job.id, user=job.user))
+    return job
+
+
+def _listed(sources: Sources, job: Job, change: JobChange) -> Listed:
     # A bare array id means every element, also those that the scheduler did not list.
     if job.id != change.job_id or job.is_part:
         raise Refused(say("refusal.bulk"))
     if not may_run(sources, job, change.kind):
-        is_own = job.user == sources.site.user
-        key = "refusal.not_allowed" if is_own else "refusal.foreign_job"
-        raise Refused(say(key, job=job.id, user=job.user))
+        _own(sources, job)
+        raise Refused(say("refusal.not_allowed", job=job.id))
     kind = ACTIONS[change.kind]
     if job.phase in FINISHED and not kind.is_a_requeue:
         raise Refused(say("refusal.finished", job=job.id, state=job.state))
     if job.interactive and kind.is_a_requeue:
         raise Refused(say("refusal.interactive", job=job.id))
-    title = say(f"option.{change.kind}", queue=change.argv[1])
     expected = modified(change.values or {}) or sources.batch.changes.expected(job, change.kind)
-    steps = [Step(_readable(change.argv), expected)]
-    return Proposal(job, Option(change.kind, title, kind.cost(job, None), steps))
+    return Listed(job, [Step(_readable(change.argv), expected)])
 
 
 def propose_submission(submission: Submission) -> Proposal:

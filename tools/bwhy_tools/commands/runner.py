@@ -16,7 +16,7 @@ from bwhy_tools.commands.shared import narrowed
 from bwhy_tools.commands.syntax import PipelineStage, Word, parse_line
 from bwhy_tools.facts.job import FINISHED
 from bwhy_tools.licenses.servers import Manager, license_variables
-from bwhy_tools.schedulers import JobChange, Probe, Submission
+from bwhy_tools.schedulers import JobChange, Probe, SetChange, Submission
 from bwhy_tools.schedulers.launch import is_plain
 from bwhy_tools.schedulers.registry import QUERY_ENV, read_request
 from bwhy_tools.site import TAIL_BYTES, Command, Filter, Output
@@ -71,6 +71,8 @@ class CommandRunner:
             raise Refused(say("refusal.piped_change"))
         if isinstance(request, JobChange):
             return await proposals.propose_change(self._sources, request)
+        if isinstance(request, SetChange):
+            return await proposals.propose_set(self._sources, request.changes)
         return proposals.propose_submission(request)
 
     def _parse(self, line: str) -> list[PipelineStage]:

@@ -28,6 +28,9 @@ class Change(NamedTuple):
     memory_mb: int | None = None
     minutes: int | None = None
     pid: int | None = None
+    avoided: tuple[str, ...] = ()  # hosts
+    throttle: int | None = None
+    slots: int | None = None
 
     @property
     def values(self) -> Values:
@@ -39,6 +42,7 @@ class Change(NamedTuple):
             "start-now": {"begin_at": [None]},
             "drop-dependency": {"dependency": [None]},
             "more-time": {"run_limit_seconds": [seconds]},
+            "throttle": {"throttle": [self.throttle]},
             "more-cpu": {"cpu_limit_seconds": [seconds]},
         }
         return by_kind.get(self.kind, {}) | ({"queue": [self.queue]} if self.queue else {})

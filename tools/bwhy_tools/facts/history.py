@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -76,6 +76,25 @@ class SeatTrend(NamedTuple):
     samples: int
     full: int
     longest_queue: int
+
+
+class PastRun(NamedTuple):
+    id: str
+    started_at: datetime
+    run_seconds: float
+    host: str
+    pending_seconds: float | None = None
+
+    @property
+    def ended_at(self) -> datetime:
+        return self.started_at + timedelta(seconds=self.run_seconds)
+
+
+class Waits(NamedTuple):
+    """One user's waits for licenses."""
+
+    queued: list[tuple[str, datetime, datetime]]  # on a host, from and until
+    watched: list[tuple[datetime, datetime]]  # the times in which any would have been seen
 
 
 class Past(NamedTuple):

@@ -173,6 +173,7 @@ class Job(NamedTuple):
     ending: Ending | None = None
     killed_by: str | None = None
     restarts_left: int | None = None
+    throttle: int | None = None  # for a whole array: how many elements may run at once
     forgotten: bool = False  # known from history only, so it can no longer be changed
     gaps: tuple[Gap, ...] = ()  # why figures are missing
 

@@ -7,11 +7,20 @@ from sqlite3 import Connection, Row
 from statistics import median
 from typing import Any, NamedTuple
 
-from bwhy_tools.facts.history import CpuTrail, Durations, LoadTrend, SeatTrend, shape_of
+from bwhy_tools.facts.history import (
+    CpuTrail,
+    Durations,
+    LoadTrend,
+    PastRun,
+    SeatTrend,
+    Waits,
+    shape_of,
+)
 from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import PROBE_NAME, Job, Phase
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.history.database import moment, stamp
+from bwhy_tools.history.writer import LONGEST_HOLE_SECONDS
 
 # Fewer are an anecdote.
 LEAST_FOR_A_MEDIAN = 3
@@ -127,6 +136,34 @@ def past_waits(db: Connection, feature: Feature, now: datetime) -> Durations | N
         (feature.name, feature.server, stamp(now - timedelta(days=WAIT_DAYS))),
     )
     return durations([seconds for [seconds] in rows])
+
+
+def runs_named(db: Connection, user: str, shape: str, since: datetime) -> list[PastRun]:
+    """LSF puts an element's index at the end of its name."""
+    rows = db.execute(
+        "SELECT job, started_at, run_seconds, host FROM runs WHERE user = ? AND shape IN (?, ?) "
+        "AND started_at >= ? AND NOT is_open AND run_seconds IS NOT NULL",
+        (user, shape, f"{shape}[#]", stamp(since)),
+    )
+    return [PastRun(job, moment(start), seconds, host or "") for job, start, seconds, host in rows]
+
+
+def waits_of(db: Connection, user: str, since: datetime) -> Waits:
+    queued = db.execute(
+        "SELECT host, first_seen, last_seen FROM waits WHERE user = ? AND first_seen >= ?",
+        (user, stamp(since)),
+    ).fetchall()
+    watched: list[list[int]] = []
+    for [at] in db.execute("SELECT at FROM samples WHERE at >= ? ORDER BY at", [stamp(since)]):
+        if watched and at - watched[-1][1] <= LONGEST_HOLE_SECONDS:
+            watched[-1][1] = at
+        else:
+            watched.append([at, at])
+    return Waits(
+        [(host, moment(first), moment(last)) for host, first, last in queued],
+        # The next sample is not yet due.
+        [(moment(first), moment(last + LONGEST_HOLE_SECONDS)) for first, last in watched],
+    )
 
 
 def load_series(db: Connection, since: datetime, step: int) -> list[tuple[int, float]]:

@@ -19,7 +19,7 @@ MAX_NEARBY_LOGS = 6
 # The file server's clock and the scheduler's are not quite the same.
 CLOCK_SLACK = timedelta(seconds=5)
 
-_LOG_NAME = re.compile(
+LOG_NAME = re.compile(
     r"\.(?:log|out|err|lis|msg|stdout|stderr|transcript|[oe]\d+)(?:[._-]?\d+|\.txt)*$"
     r"|(?:^|[._-])(?:log|transcript|stdout|stderr|output|console)\d*(?:\.txt)?$",
     re.I,
@@ -75,7 +75,7 @@ class LogFinder:
             entry for entry in entries if not entry.is_folder and is_of_this_run(entry, self._job)
         ]
         self._found.files = files
-        logs = [entry for entry in files if _LOG_NAME.search(posixpath.basename(entry.path))]
+        logs = [entry for entry in files if LOG_NAME.search(posixpath.basename(entry.path))]
         nearby = [
             entry
             for entry in _not_of_other_jobs(logs, self._job)
@@ -166,7 +166,7 @@ def _named_in_command(job: Job) -> list[str]:
     paths = []
     for redirected, *spellings in _WORD.findall(command):
         word = "".join(spellings)
-        is_output = redirected or _LOG_NAME.search(posixpath.basename(word))
+        is_output = redirected or LOG_NAME.search(posixpath.basename(word))
         if is_output and not word.startswith(("/dev/", "-")) and (job.cwd or word[0] == "/"):
             paths.append(posixpath.normpath(posixpath.join(job.cwd or "/", word)))
     return paths

@@ -100,6 +100,7 @@ _KINDS = (
     ),
     ActionKind(name="stop", loses_work=False, cost=_fixed("stop")),
     ActionKind(name="hold", loses_work=False, cost=_fixed("hold")),
+    ActionKind(name="throttle", loses_work=False, cost=_fixed("throttle")),
     ActionKind(name="modify", loses_work=False, cost=_fixed("modify")),
     ActionKind(
         name="less-memory", loses_work=False, cost=_fixed("less_memory"), plan=plans.less_memory
@@ -113,6 +114,7 @@ _KINDS = (
         name="requeue", loses_work=True, cost=_restart, runner=Runner.OWNER, is_a_requeue=True
     ),
     ActionKind(name="requeue-hold", loses_work=True, cost=_restart, is_a_requeue=True),
+    ActionKind(name="avoid-hosts", loses_work=True, cost=_restart),
     ActionKind(name="move", loses_work=True, cost=_restart, plan=plans.a_quieter_host),
     ActionKind(name="reserve-memory", loses_work=True, cost=_restart, plan=plans.memory_in_use),
     ActionKind(name="more-time", loses_work=True, cost=_restart, plan=plans.more_time),

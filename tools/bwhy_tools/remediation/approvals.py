@@ -11,18 +11,19 @@ import anyio
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import BwhyError, Gap
 from bwhy_tools.base.progress import Progress
-from bwhy_tools.base.wording import Text, Wording, command_line, say
+from bwhy_tools.base.wording import Text, Wording, command_line, first_few, say
 from bwhy_tools.facts.caller import Pick
 from bwhy_tools.facts.change import Step
 from bwhy_tools.facts.job import Job
 from bwhy_tools.remediation.audit import AuditLog
 from bwhy_tools.remediation.execute import Execution, Executor
-from bwhy_tools.remediation.options import Option, as_actions
+from bwhy_tools.remediation.execute_set import SetExecutor
+from bwhy_tools.remediation.options import Listed, Option, as_actions
 from bwhy_tools.remediation.recheck import recheck
 from bwhy_tools.remediation.store import MenuStore
 from bwhy_tools.results.actions import Action, AuditEntry, AuditEvent, CommandRun, Outcome
 from bwhy_tools.results.lookups import JobInfo
-from bwhy_tools.results.menu import JobMark, Menu
+from bwhy_tools.results.menu import JobMark, Member, Menu
 from bwhy_tools.sources.cache import Sources
 
 
@@ -49,7 +50,14 @@ class Approvals:
         actions = as_actions(options, self._wording)
         now = self._sources.site.now()
         cluster = await or_gap(self._sources.scheduler_of(job.id if job else None).cluster())
+        members = {
+            str(action.number): list(map(_member, option.listed))
+            for action, option in zip(actions, options, strict=True)
+            if option.listed
+        }
         menu = Menu(
+            format=2 if members or (job is None and cause) else 1,
+            members=members,
             user=self._sources.site.user,
             cluster=None if isinstance(cluster, Gap) else cluster.name,
             job=JobMark.of(job) if job else None,
@@ -118,11 +126,13 @@ class Approvals:
             why = say("refusal.nothing_run", why=error.text)
             await self.note_refusal(why, menu=menu.menu, job=_job_id(menu), **answer)
             raise BwhyError(why) from error
+        if action.jobs:
+            return await self._execute_set(sources, menu, action, progress)
         return await self._execute(menu, action, job, progress)
 
     async def _show(self, menu: Menu, action: Action) -> Outcome:
         if action.commands:
-            lines = [command_line(argv) for argv in action.commands]
+            lines = first_few([command_line(argv) for argv in action.commands], 6)
             text = self._wording(say("outcome.replay", commands=lines))
         elif action.manifest:
             text = f"{self._wording.label('outcome.manifest')}\n{action.manifest}"
@@ -154,6 +164,22 @@ class Approvals:
             self.outcome = await self._concluded(menu, action, executor.so_far())
             raise
         self.outcome = await self._concluded(menu, action, execution)
+        return self.outcome
+
+    async def _execute_set(
+        self, sources: Sources, menu: Menu, action: Action, progress: Progress
+    ) -> Outcome:
+        async def record(event: AuditEvent, detail: Text | str = "", **details: object) -> None:
+            text = detail if isinstance(detail, str) else self._wording(detail)
+            await self._record(event, menu, number=action.number, detail=text, **details)
+
+        executor = SetExecutor(sources, menu, action.kind, record)
+        try:
+            await executor.run(menu.members[str(action.number)], progress)
+        finally:
+            self.outcome = executor.outcome(action, self._wording)
+            with suppress(BwhyError), anyio.CancelScope(shield=True):
+                await record("result", self.outcome.summary)
         return self.outcome
 
     def _steps(self, menu: Menu, action: Action, job: Job | None) -> list[Step]:
@@ -199,6 +225,11 @@ class Approvals:
         if about:
             entry |= {"menu": about.menu, "job": _job_id(about)}
         await self._log.append(AuditEntry.model_validate(entry | details))
+
+
+def _member(listed: Listed) -> Member:
+    commands, expected = zip(*listed.steps, strict=True)
+    return Member(job=JobMark.of(listed.job), commands=list(commands), expected=list(expected))
 
 
 def _job_id(menu: Menu) -> str | None:

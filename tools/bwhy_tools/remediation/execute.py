@@ -1,6 +1,7 @@
 """Running an approved option's commands once each, and reading what really came of them."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 import anyio
@@ -34,8 +35,15 @@ class Execution(NamedTuple):
 
 class Executor:
     def __init__(
-        self, sources: Sources, job: Job | None, kind: str, note: Note, progress: Progress
+        self,
+        sources: Sources,
+        job: Job | None,
+        kind: str,
+        note: Note,
+        progress: Progress,
+        read_job: Callable[[str], Awaitable[Job]] | None = None,
     ):
+        self._read_job = read_job or partial(one_job, sources)
         self._kind = kind
         self._sources = sources
         self._changes = sources.scheduler_of(job.id if job else None).changes
@@ -156,7 +164,7 @@ class Executor:
         if self._job is None:
             return None
         try:
-            self._job = await one_job(self._sources, self._job.id)
+            self._job = await self._read_job(self._job.id)
         except BwhyError as error:
             self._why_unseen = error
             return None

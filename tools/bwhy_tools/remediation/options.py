@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, Wording, first_few, printable, say, size
 from bwhy_tools.checks.causes import CAUSES
@@ -15,6 +16,11 @@ from bwhy_tools.results.actions import Action
 from bwhy_tools.sources.cache import Sources
 
 
+class Listed(NamedTuple):
+    job: Job
+    steps: list[Step]
+
+
 @dataclass(frozen=True)
 class Option:
     kind: str
@@ -23,10 +29,12 @@ class Option:
     steps: list[Step] = field(default_factory=list)
     message: Text | None = None
     manifest: str | None = None
+    listed: Sequence[Listed] = ()  # in place of steps
 
     @property
     def commands(self) -> list[list[str]]:
-        return [step.argv for step in self.steps]
+        steps = [*self.steps, *(step for each in self.listed for step in each.steps)]
+        return [step.argv for step in steps]
 
 
 def as_actions(options: Sequence[Option], wording: Wording) -> list[Action]:
@@ -39,6 +47,8 @@ def as_actions(options: Sequence[Option], wording: Wording) -> list[Action]:
             commands=option.commands,
             message=wording(option.message) if option.message else None,
             manifest=option.manifest,
+            count=len(option.listed) or None,
+            jobs=[each.job.id for each in option.listed],
         )
         for number, option in enumerate(options, start=1)
     ]
@@ -87,12 +97,12 @@ async def _option(
     if not may_run(sources, job, kind.name):
         is_admins_to_lift = kind.name == "resume" and job.user == sources.site.user
         return _ask_admin(sources, job, finding) if is_admins_to_lift else None
-    change = await _planned(kind, sources, evidence)
+    change = await planned(kind, sources, evidence)
     option = await option_of(change, sources, job, finding.cause) if change else None
     return option if option and option.steps else None
 
 
-async def _planned(kind: ActionKind, sources: Sources, evidence: Evidence) -> Change | None:
+async def planned(kind: ActionKind, sources: Sources, evidence: Evidence) -> Change | None:
     change = Change(kind.name)
     return await kind.plan(change, sources, evidence) if kind.plan else change
 
@@ -110,7 +120,7 @@ async def resubmit_options(sources: Sources, evidence: Evidence, finding: Findin
         spelled = sources.batch.changes.submit_options
         return [word for change in for_next_time(job) for word in await spelled(job, change)]
     kind = None if finding.variant else CAUSES[finding.cause].resubmit
-    change = await _planned(ACTIONS[kind], sources, evidence) if kind else None
+    change = await planned(ACTIONS[kind], sources, evidence) if kind else None
     return await sources.batch.changes.submit_options(job, change) if change else []
 
 
@@ -168,6 +178,9 @@ def _ask_admin(sources: Sources, job: Job, finding: Finding) -> Option:
         summary=finding.statement,
         proof=[proof.text for proof in finding.proofs[:1]],
     )
+    return Option("ask-admin", admin_title(sources), say("cost.message"), message=message)
+
+
+def admin_title(sources: Sources) -> Text:
     contact = sources.settings.admin_contact
-    title = say("option.ask-contact", contact=contact) if contact else say("option.ask-admin")
-    return Option("ask-admin", title, say("cost.message"), message=message)
+    return say("option.ask-contact", contact=contact) if contact else say("option.ask-admin")

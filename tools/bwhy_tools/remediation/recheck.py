@@ -1,8 +1,9 @@
 """Making sure that a job is still as it was when its menu was made."""
 
 from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.base.progress import Progress
+from bwhy_tools.base.progress import Progress, no_progress
 from bwhy_tools.base.wording import say
+from bwhy_tools.checks.finding import Outlook
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.collect.rounds import Depth, collect
 from bwhy_tools.collect.snapshot import take_snapshot
@@ -13,7 +14,7 @@ from bwhy_tools.results.menu import JobMark, Menu
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sources.jobs import one_job
 from bwhy_tools.sweep.blocking_jobs import BLOCKING_CAUSES
-from bwhy_tools.sweep.triage import triage
+from bwhy_tools.sweep.ranking import ranked
 
 
 async def recheck(sources: Sources, menu: Menu, action: Action, progress: Progress) -> Job | None:
@@ -49,8 +50,20 @@ async def recheck(sources: Sources, menu: Menu, action: Action, progress: Progre
     return evidence.job
 
 
+async def recheck_listed(sources: Sources, menu: Menu, kind: str, mark: JobMark, job: Job) -> None:
+    """The same for one job of a list, which has just been read. Raises `BwhyError`."""
+    _require_same_run(mark, job)
+    if job.user != menu.user or not may_run(sources, job, kind):
+        raise BwhyError(say("refusal.not_allowed", job=job.id))
+    # A triage ends only jobs that can never start.
+    if menu.cause and kind == "kill":
+        finding = findings(await collect(sources, job, no_progress))[0]
+        if finding.outlook is not Outlook.NEVER:
+            raise BwhyError(say("refusal.other_cause", job=job.id, now=finding.statement))
+
+
 async def _still_blocks(sources: Sources, job: Job, cause: str) -> bool:
-    found = await triage(await take_snapshot(sources), sources)
+    found = await ranked(await take_snapshot(sources), sources)
     return any((each.job.id, each.cause) == (job.id, cause) for each in found.blocking_jobs)
 
 

@@ -1,13 +1,15 @@
 """Look-ups as aligned plain text, which suits a terminal, a pipe and a model alike."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
 
-from bwhy_tools.base.wording import Wording, duration, first_few, one_line, say
-from bwhy_tools.results.lookups import FeatureInfo, Holder, JobList
+from bwhy_tools.base.wording import Wording, duration, first_few, one_line, say, size
+from bwhy_tools.facts.job_sets import as_ranges
+from bwhy_tools.results.lookups import FeatureInfo, Holder, JobInfo, JobList
 from bwhy_tools.results.model import JsonModel
 
 if TYPE_CHECKING:
@@ -49,6 +51,20 @@ def jobs(listing: JobList, wording: Wording) -> str:
     if not any(job.run_seconds for job in listing.jobs):
         rows = [[*row[:5], row[6]] for row in rows]
     return columns(rows) + _cut_note(len(listing.jobs), listing.total, wording)
+
+
+def elements(found: list[JobInfo], wording: Wording) -> str:
+    """Sum up an array by state."""
+    by_state = defaultdict(list)
+    for job in found:
+        by_state[job.state].append(job)
+    rows: list[Sequence[object]] = [wording.label("listing.element_columns").split()]
+    for state, alike in by_state.items():
+        longest = max(filter(None, (job.run_seconds for job in alike)), default=None)
+        peak = max(filter(None, (job.max_mem_mb for job in alike)), default=None)
+        ids = as_ranges((job.job for job in alike), 40)
+        rows.append([state, len(alike), longest and wording(duration(longest)), size(peak), ids])
+    return f"{columns(rows)}\n{wording(say('listing.elements', first=found[0].job))}"
 
 
 def runs(listing: "RunList", wording: Wording) -> str:

@@ -8,11 +8,20 @@ from jinja2 import Environment
 from bwhy_tools.base.templates import environment
 from bwhy_tools.base.wording import Wording, command_line, printable, say
 from bwhy_tools.report import TEMPLATES
-from bwhy_tools.report.outline import BRIEF, by_cause, outline
+from bwhy_tools.report.outline import (
+    BRIEF,
+    by_cause,
+    failed_lately,
+    list_line,
+    outline,
+    shown_commands,
+)
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 
 MAX_TOOL_TEXT = 3000
+# The person who is asked to approve is shown the whole list.
+MAX_LIST_CHARS = 300
 
 # Only what would take effect is escaped, so that "DC_Ultra" and "8[2]" read as they are.
 _MARKUP = re.compile(r"[\\`*<|~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|&(?=#?\w+;)|^[#>+=-]")
@@ -45,6 +54,7 @@ def _templates() -> Environment:
         "code": code,
         "code_block": code_block,
         "command_line": command_line,
+        "shown_commands": shown_commands,
     }
     return environment(TEMPLATES)
 
@@ -57,12 +67,20 @@ def report(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) ->
 def menu(menu_id: str | None, actions: list[Action], wording: Wording) -> str:
     template = _templates().get_template("menu.md.j2")
     return template.render(
-        menu=menu_id, actions=actions, verbose=False, label=wording.label
+        menu=menu_id,
+        actions=actions,
+        verbose=False,
+        label=wording.label,
+        list_line=lambda action: list_line(action, wording, MAX_LIST_CHARS),
     ).strip()
 
 
 def report_for_model(result: Diagnoses, wording: Wording, room: int = MAX_TOOL_TEXT) -> str:
     """Fit the result into a small part of a model's context. The structured result has it all."""
+    if result.failed_lately:
+        note = escape(failed_lately(result, wording))
+        rest = result.model_copy(update={"failed_lately": None})
+        return f"{report_for_model(rest, wording, room - len(note) - 2)}\n\n{note}"
     if result.total != 1 or not result.diagnoses:
         return cut(overview(result, wording), room)
     for items in (BRIEF, 4, 2, 1):

@@ -2,12 +2,14 @@
 
 from bwhy_tools.base.wording import Wording, command_line, one_line, say
 from bwhy_tools.report.listings import columns
-from bwhy_tools.report.outline import prompt_of
+from bwhy_tools.report.outline import list_line, prompt_of, shown_commands
 from bwhy_tools.results.actions import AuditEntry
 from bwhy_tools.results.menu import Menu
 
 
 def subject(menu: Menu, wording: Wording) -> str:
+    if menu.members or (menu.job is None and menu.cause):
+        return wording(say("sets.subject", user=menu.user, cluster=menu.cluster))
     if menu.job is None:
         return wording(say("report.menu_new_job", cluster=menu.cluster))
     job = menu.job
@@ -29,7 +31,8 @@ def question(menu: Menu, hint: int, wording: Wording) -> str:
     lines = [subject(menu, wording), menu.summary, ""]
     for action in menu.actions:
         lines.append(f"{action.number}. {action.title} ({action.cost})")
-        lines += [f"   {prompt_of(argv)}{command_line(argv)}" for argv in action.commands]
+        lines += [f"   {prompt_of(argv)}{command_line(argv)}" for argv in shown_commands(action)]
+        lines += [f"   {listed}" for listed in [list_line(action, wording)] if listed]
     return "\n".join([*lines, "", wording(say("report.question", hint=hint))])
 
 
@@ -44,7 +47,7 @@ def audit_table(entries: list[AuditEntry], wording: Wording) -> str:
     answered = {(each.menu, str(each.commands)) for each in entries if each.event == "result"}
     rows: list[list[object]] = [list(wording.label("listing.audit_columns").split())]
     for entry in entries:
-        parts = ["; ".join(map(command_line, entry.commands)) or entry.line]
+        parts = ["; ".join(map(command_line, entry.commands[:20])) or entry.line]
         if entry.event == "approved":
             parts.append(wording(say("listing.picked", number=entry.number, via=entry.via)))
         elif entry.event == "intent" and (entry.menu, str(entry.commands)) not in answered:

@@ -1,9 +1,20 @@
 """What a report shows and in which order, the same in a terminal and in Markdown."""
 
 from collections import defaultdict
+from itertools import takewhile
 from typing import NamedTuple
 
-from bwhy_tools.base.wording import Text, Wording, duration, first_few, one_line, say, size
+from bwhy_tools.base.wording import (
+    Text,
+    Verbatim,
+    Wording,
+    duration,
+    first_few,
+    one_line,
+    say,
+    size,
+)
+from bwhy_tools.facts.job_sets import as_ranges
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis, ProofInfo
 from bwhy_tools.results.lookups import JobInfo
@@ -190,7 +201,33 @@ def by_cause(result: Diagnoses, wording: Wording, width: int = 200) -> list[str]
         lines.append(f"{wording(text)} {one_line(group[0].summary, width)}")
     if rest := result.total - len(result.diagnoses):
         lines.append(wording(say("report.not_diagnosed", count=rest)))
+        lines.append(wording.label("triage.try_it"))
     return lines
+
+
+def failed_lately(result: Diagnoses, wording: Wording) -> str:
+    failed = result.failed_lately
+    assert failed
+    return wording(say("triage.failed_lately", count=failed.count, jobs=failed.ranges))
+
+
+def shown_commands(action: Action) -> list[list[str]]:
+    """Of an option with a list, show the first job's. Each has as many, for its own id."""
+    if not action.jobs:
+        return action.commands
+    return list(takewhile(lambda argv: _is_about(argv, action.jobs[0]), action.commands))
+
+
+def _is_about(argv: list[str], job_id: str) -> bool:
+    return any(word.rpartition("=")[2] == job_id for word in argv)
+
+
+def list_line(action: Action, wording: Wording, limit: int | None = None) -> str | None:
+    if (action.count or 0) < 2:
+        return None
+    return wording(
+        say("sets.for_each", jobs=Verbatim(as_ranges(action.jobs, limit).replace(",", ", ")))
+    )
 
 
 def prompt_of(argv: list[str]) -> str:

@@ -94,6 +94,7 @@ def _sections(sweep: Sweep, wording: Wording, how: str) -> Iterator[tuple[str, l
     sections = {
         "sweep.suggestions": [_suggestion(each, wording, how) for each in sweep.suggestions],
         "sweep.groups": groups,
+        "sweep.bad_hosts": [Item("-", host.text, []) for host in sweep.bad_hosts],
         "report.gaps": [Item("-", gap, []) for gap in sweep.gaps],
         "sweep.blocking": list(_blocking(sweep, wording)),
     }

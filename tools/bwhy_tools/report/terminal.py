@@ -12,7 +12,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from bwhy_tools.base.wording import Wording, say
-from bwhy_tools.report.outline import BRIEF, by_cause, outline, prompt_of
+from bwhy_tools.report.outline import BRIEF, by_cause, list_line, outline, prompt_of, shown_commands
 from bwhy_tools.report.wrapping import Prose, command_lines
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
@@ -69,7 +69,7 @@ def _parts(diagnosis: Diagnosis, wording: Wording, verbose: bool) -> Iterator[Re
         yield _bullets(Text(advice) for advice in shown.prevention)
     if shown.actions:
         yield heading("report.options")
-        yield menu(shown.actions, verbose)
+        yield menu(shown.actions, wording, verbose)
 
 
 def _tree(lines: list[tuple[int, str]]) -> Group:
@@ -87,13 +87,15 @@ def overview(result: Diagnoses, wording: Wording) -> Group:
     return Group(Text(heading, style="bold"), _bullets(map(Text, by_cause(result, wording))))
 
 
-def menu(actions: list[Action], with_messages: bool = False) -> Group:
+def menu(actions: list[Action], wording: Wording, with_messages: bool = False) -> Group:
     parts: list[RenderableType] = []
     for action in actions:
         number = Text(f"  {action.number}.", style="bold")
         indent = " " * len(number)
         parts.append(hanging([(number, Text.assemble(action.title, (f" ({action.cost})", "dim")))]))
-        parts += [_Command(argv, indent) for argv in action.commands]
+        parts += [_Command(argv, indent) for argv in shown_commands(action)]
+        if listed := list_line(action, wording):
+            parts.append(hanging([(Text(indent), Text(listed))]))
         if with_messages and action.message:
             parts.append(hanging([(Text(indent), Text(f"> {action.message}"))]))
         if with_messages and action.manifest:

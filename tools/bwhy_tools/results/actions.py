@@ -19,6 +19,8 @@ class Action(JsonModel):
     manifest: str | None = Field(
         default=None, description="A corrected job, for the user to submit"
     )
+    count: int | None = Field(default=None, description="How many jobs it lists, if it has a list")
+    jobs: list[str] = Field(default_factory=list)
 
 
 class CommandRun(JsonModel):
@@ -31,6 +33,15 @@ class CommandRun(JsonModel):
 OutcomeStatus = Literal["done", "unverified", "failed", "shown", "declined", "needs-approval"]
 
 
+class MemberOutcome(JsonModel):
+    """What came of some of the jobs that an option lists."""
+
+    status: Literal["done", "unverified", "failed", "skipped", "not-run"]
+    count: int
+    jobs: list[str]
+    detail: str = Field(description="On the first of them")
+
+
 class Outcome(JsonModel):
     menu: str
     number: int | None = Field(description="What the person picked")
@@ -38,6 +49,7 @@ class Outcome(JsonModel):
     summary: str
     steps: list[CommandRun] = Field(description="The commands that were run")
     job: JobInfo | None = Field(description="The job as it was read afterwards")
+    results: list[MemberOutcome] = Field(default_factory=list)
 
     @classmethod
     def of_nothing(cls, menu: str, number: int | None, status: OutcomeStatus, summary: str) -> Self:

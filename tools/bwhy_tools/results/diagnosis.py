@@ -80,7 +80,13 @@ class Diagnosis(JsonModel):
     details: JobInfo
 
 
+class FailedLately(JsonModel):
+    count: int
+    ranges: str
+
+
 class Diagnoses(JsonModel):
     diagnoses: list[Diagnosis]
     total: int = Field(description="How many jobs there were, of which the first are diagnosed")
     errors: list[str] = Field(description="Why some of the jobs asked for are missing")
+    failed_lately: FailedLately | None = Field(default=None, description="When no job was named")

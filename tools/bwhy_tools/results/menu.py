@@ -1,9 +1,11 @@
-"""A menu: numbered options, bound to one user, cluster and run of a job."""
+"""A menu: numbered options, bound to one user, one cluster, and one run of each job."""
 
 import hashlib
 import json
 from datetime import datetime
 from typing import Literal, Self
+
+from pydantic import Field
 
 from bwhy_tools.facts.change import Expected
 from bwhy_tools.facts.job import Job
@@ -36,17 +38,27 @@ class JobMark(JsonModel):
         )
 
 
+class Member(JsonModel):
+    """One job of an option's list."""
+
+    job: JobMark
+    commands: list[list[str]]
+    expected: list[Expected | None]
+
+
 class Menu(JsonModel):
-    format: Literal[1] = 1
+    # 2 has lists, which a reader of 1 would run with no check of their jobs.
+    format: Literal[1, 2] = 1
     menu: str = ""
     user: str
     cluster: str | None
-    job: JobMark | None  # None for a new submission
+    job: JobMark | None  # None for a new submission, and where the options have lists
     cause: str | None  # None when the commands were asked for, and not diagnosed
     summary: str
     actions: list[Action]
     # For each command of each action. A menu of an earlier version has none.
     expected: list[list[Expected | None]] | None = None
+    members: dict[str, list[Member]] = Field(default_factory=dict)  # by an option's number
     created_at: datetime
     expires_at: datetime
     nonce: str

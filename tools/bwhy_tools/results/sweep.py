@@ -7,6 +7,7 @@ from pydantic import Field
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.diagnosis import HoldingInfo, ProofInfo
 from bwhy_tools.results.model import JsonModel
+from bwhy_tools.results.triage import BadHostInfo
 
 
 class GroupInfo(JsonModel):
@@ -70,6 +71,7 @@ class Sweep(JsonModel):
     blocking: list[ContestInfo]
     cycles: list[CycleInfo]
     suggestions: list[Suggestion] = Field(description="The jobs whose end would free the most")
+    bad_hosts: list[BadHostInfo] = Field(description="Where jobs have lately failed far more often")
     gaps: list[str]
     cache_age_seconds: float | None
 

@@ -5,6 +5,7 @@ A method raises `CouldNotLook` when it gets no answer.
 
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from datetime import datetime
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
@@ -74,6 +75,12 @@ class JobChange(NamedTuple):
     values: Values | None = None  # for a modification: what the job should then show
 
 
+class SetChange(NamedTuple):
+    """A command that lists several jobs, as the same change to each."""
+
+    changes: list[JobChange]
+
+
 class Submission(NamedTuple):
     """A command that someone asked for, which would start a job, or a step inside one."""
 
@@ -85,6 +92,9 @@ class Submission(NamedTuple):
     host: str | None = None
     inside_job: str | None = None
     other_options: Sequence[str] = ()  # those that a probe would not honour
+
+
+Request = JobChange | SetChange | Submission
 
 
 class JobReader(Protocol):
@@ -124,8 +134,11 @@ class ClusterReader(Protocol):
     async def host(self, name: str) -> HostTable:
         """Read one host, with the figures that the table of all hosts leaves out."""
 
-    async def ask_everything(self, job: Job) -> dict[str, object]:
-        """For a capture: query the remaining sources, and return the settings to record."""
+    async def ask_everything(self, job: Job) -> None:
+        """For a capture: query the remaining sources."""
+
+    async def settings_to_record(self) -> dict[str, object]:
+        """Give those that a replay needs."""
 
 
 class RunReader(Protocol):
@@ -134,11 +147,33 @@ class RunReader(Protocol):
     async def with_history(self, job: Job) -> Job:
         """Add what only the job's history tells, such as who killed it."""
 
+    async def with_notices(self, job: Job) -> Job:
+        """Add what the scheduler has written only into the job's output. It is asked nothing."""
+
     def own_output(self, text: str, job: Job) -> str:
         """Take out of an output file what the scheduler, or another job, wrote there."""
 
+    def lines_before_output(self, text: str, job: Job) -> int:
+        """Count the lines of that file which come before what an ended job printed."""
+
     async def license_variables(self, job: Job) -> dict[str, str]:
         """Read the license variables of the job's own environment, where they are given."""
+
+
+class SetReader(Protocol):
+    """Reads many jobs with the same few queries, however many they are."""
+
+    async def read_set(self, numbers: Sequence[str]) -> Census:
+        """Read these jobs and whole arrays with their history, also those that are long over."""
+
+    async def jobs_since(self, user: str, since: datetime, name: str | None) -> Census:
+        """The same for a user's jobs that had not ended by then, and whose name fits a glob."""
+
+    async def lately_ended(self, user: str | None, since: datetime) -> list[Job]:
+        """List with few details those that have ended, as far back as one cheap query sees."""
+
+    async def read_array(self, number: str) -> Job:
+        """Read an unfinished array as one job, with its throttle. Raises `JobNotFound`."""
 
 
 class QueueReader(Protocol):
@@ -219,6 +254,9 @@ class BatchScheduler(Scheduler, RunReader, QueueReader, Protocol):
     def changes(self) -> BatchChanger: ...
 
     @property
+    def sets(self) -> SetReader: ...
+
+    @property
     def probes(self) -> Prober: ...
 
 
@@ -249,7 +287,7 @@ class BackEnd(NamedTuple):
     # For a batch scheduler: a command that shows it, and one that no other scheduler imitates.
     shown_by: str | None = None
     proved_by: str | None = None
-    read_request: Callable[[Sequence[str]], JobChange | Submission | None] | None = None
+    read_request: Callable[[Sequence[str]], Request | None] | None = None
     launcher: Launcher | None = None
     # The variables that tell to which job a process belongs, and the job that they name.
     job_variables: Sequence[str] = ()

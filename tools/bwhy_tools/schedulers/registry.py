@@ -7,7 +7,12 @@ from typing import cast
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
-from bwhy_tools.schedulers import BackEnd, BatchScheduler, JobChange, Scheduler, Submission
+from bwhy_tools.schedulers import (
+    BackEnd,
+    BatchScheduler,
+    Request,
+    Scheduler,
+)
 from bwhy_tools.schedulers.kubernetes.back_end import KUBERNETES
 from bwhy_tools.schedulers.lsf.back_end import LSF
 from bwhy_tools.schedulers.slurm.back_end import SLURM
@@ -37,7 +42,7 @@ def job_with(variables: Mapping[str, str]) -> str | None:
     return next(filter(None, (each.job_with(variables) for each in BACK_ENDS)), None)
 
 
-def read_request(argv: Sequence[str]) -> JobChange | Submission | None:
+def read_request(argv: Sequence[str]) -> Request | None:
     """Read any scheduler's command that is no plain query. Raises `Refused` or `UsageError`."""
     readings = (each.read_request(argv) for each in BACK_ENDS if each.read_request)
     return next(filter(None, readings), None)

@@ -67,5 +67,6 @@ def add_action_tool(server: MCPServer, service: Service) -> None:
                 outcome = await approvals.apply(menu, pick, reporting_to(ctx, wording))
         sentence, _, shown = outcome.summary.partition("\n")
         parts = [markdown.escape(sentence), *([markdown.code_block(shown)] if shown else [])]
-        parts += [markdown.code_block(step.output) for step in outcome.steps if step.output.strip()]
+        steps = [] if outcome.results else outcome.steps
+        parts += [markdown.code_block(step.output) for step in steps if step.output.strip()]
         return reply("\n\n".join(parts), outcome)

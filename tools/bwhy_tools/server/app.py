@@ -16,13 +16,18 @@ from bwhy_tools.server.exit import MaskingServer
 from bwhy_tools.server.lookup_tools import add_lookup_tools
 from bwhy_tools.server.operator_tools import add_menu_list_tool, add_operator_tools
 from bwhy_tools.server.skill_tools import add_skills
+from bwhy_tools.server.triage_tool import add_triage_tool
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.skills import SkillPack
 
 
 def build_server(
-    service: Service, verifier: TokenVerifier | None = None, auth: AuthSettings | None = None
+    service: Service,
+    verifier: TokenVerifier | None = None,
+    auth: AuthSettings | None = None,
+    fits_results: bool = True,
 ) -> MCPServer:
+    """Our own agent sends a model only the text, and checks its answers against the whole."""
     pack = SkillPack(service.settings)
     instructions = render(
         "instructions.md.j2",
@@ -39,7 +44,9 @@ def build_server(
         token_verifier=verifier,
         auth=auth,
     )
+    server.fits_in = service.wording if fits_results else None
     add_diagnosis_tool(server, service)
+    add_triage_tool(server, service)
     add_lookup_tools(server, service)
     add_command_tool(server, service)
     add_operator_tools(server, service)

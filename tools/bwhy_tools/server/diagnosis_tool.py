@@ -30,7 +30,9 @@ def add_diagnosis_tool(server: MCPServer, service: Service) -> None:
         title="Diagnose a job", annotations=PROBES if service.settings.may_probe else READS
     )
     async def diagnose_job(
-        ctx: Context, job: JobId | None = None
+        ctx: Context,
+        job: JobId | None = None,
+        limit: Annotated[int | None, Field(ge=1, description="Diagnoses to return in full")] = None,
     ) -> Annotated[CallToolResult, DiagnoseResult]:
         """Say why a job is stuck, slow, pending or failed, with proof and numbered options. Start
         here. With no job, covers the user's unfinished jobs. Changes no job; may take a minute."""
@@ -39,4 +41,5 @@ def add_diagnosis_tool(server: MCPServer, service: Service) -> None:
             result = await diagnose_jobs(service, [] if job in (None, "") else [str(job)], progress)
         only_one = len(result.diagnoses) == result.total == 1
         text = report_for_model(result, service.wording)
+        result.diagnoses = result.diagnoses[:limit]
         return reply(text, result.diagnoses[0] if only_one else result)

@@ -1,4 +1,4 @@
-"""The one exit of the server. Whatever a tool returns or raises is masked here."""
+"""The one exit of the server. Whatever a tool returns or raises is masked and fitted here."""
 
 import logging
 import re
@@ -11,7 +11,8 @@ from mcp.types import CallToolResult, TextContent
 
 from bwhy_tools.base.concurrency import off_the_loop
 from bwhy_tools.base.masking import MASK, mask_secrets
-from bwhy_tools.base.wording import one_line
+from bwhy_tools.base.wording import Wording, one_line
+from bwhy_tools.server.fitting import fit
 
 log = logging.getLogger(__name__)
 # A file name that is not UTF-8 holds these, and they cannot be written as JSON.
@@ -19,16 +20,24 @@ _SURROGATES = re.compile(r"[\ud800-\udfff]")
 
 
 class MaskingServer(MCPServer):
-    async def call_tool(self, name: str, *arguments: Any, **options: Any) -> Any:
+    # The language in which a result is said to be cut. None: no result is.
+    fits_in: Wording | None = None
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], *more: Any, **options: Any
+    ) -> Any:
         token = get_access_token()
         log.info("%s calls %s", token.subject if token else "The client", one_line(name))
         try:
-            result = await super().call_tool(name, *arguments, **options)
+            result = await super().call_tool(name, arguments, *more, **options)
         except ToolError as error:
             error.args = (masked(str(error)),)
             raise
         if isinstance(result, CallToolResult):
             await off_the_loop(_mask_result, result)
+            # Whoever gives a limit has asked for that much. A skill is read whole.
+            if self.fits_in and not arguments.get("limit") and name != "read_skill":
+                await off_the_loop(fit, result, self.fits_in)
         return result
 
 

@@ -8,11 +8,13 @@ from bwhy_tools.collect.destinations import other_queue
 from bwhy_tools.collect.process_tree import PREFIX, collect_tree, parse_pid
 from bwhy_tools.collect.rounds import Depth, collect
 from bwhy_tools.licenses.servers import license_variables
+from bwhy_tools.regression.examine import examine_jobs
+from bwhy_tools.regression.selection import choose, read_words
+from bwhy_tools.remediation.set_options import options_for_regression
 from bwhy_tools.service.core import Service
 from bwhy_tools.site.recorder import RecorderSite
 from bwhy_tools.site.recording import Recording
 from bwhy_tools.sources.cache import Sources
-from bwhy_tools.sources.jobs import one_job
 
 
 async def capture(service: Service, typed: str, progress: Progress) -> Recording:
@@ -52,12 +54,17 @@ async def _ask_about(
     sources: Sources, job_id: str, progress: Progress
 ) -> tuple[str, dict[str, object]]:
     """Return the scheduler's name, and the settings that a replay needs."""
-    job, scheduler = await one_job(sources, job_id), sources.scheduler_of(job_id)
-    evidence, learned_settings = await both(
-        collect(sources, job, progress, Depth.EVERYTHING), scheduler.ask_everything(job)
-    )
-    if evidence.survey is None:
-        await other_queue(sources, job, job.run_limit_seconds)
+    scheduler = sources.scheduler_of(job_id)
+    job, *other_elements = map(sources.access.require_visible, await scheduler.find_jobs(job_id))
+    if other_elements:
+        chosen = await choose(sources, read_words([job_id]), None, None)
+        await options_for_regression(sources, await examine_jobs(chosen, sources, progress))
+    else:
+        evidence, _ = await both(
+            collect(sources, job, progress, Depth.EVERYTHING), scheduler.ask_everything(job)
+        )
+        if evidence.survey is None:
+            await other_queue(sources, job, job.run_limit_seconds)
     cluster = await or_gap(scheduler.cluster())
     name = "" if isinstance(cluster, Gap) else f"{cluster.product} {cluster.version}"
-    return name, learned_settings
+    return name, await scheduler.settings_to_record()

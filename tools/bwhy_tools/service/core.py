@@ -1,5 +1,6 @@
 """What every use case starts from: the settings, the language, and a cluster or a recording."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -48,6 +49,11 @@ class Service:
     @property
     def user(self) -> str:
         return self.sources().site.user
+
+    @property
+    def folder(self) -> str:
+        """Where the reader is, so that paths can be shown from there."""
+        return "" if self.recording else os.environ.get("PWD", "")
 
     @property
     def history_path(self) -> Path:

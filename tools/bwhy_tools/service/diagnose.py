@@ -1,11 +1,13 @@
 """Diagnosing jobs: from a job id to the finished result."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
-from bwhy_tools.base.concurrency import gather
-from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.concurrency import both, gather, or_gap
+from bwhy_tools.base.errors import BwhyError, Gap, UsageError
 from bwhy_tools.base.progress import Progress, no_progress
 from bwhy_tools.base.wording import Wording, command_line, one_line, say
 from bwhy_tools.checks import ruled_out
@@ -21,6 +23,7 @@ from bwhy_tools.collect.choose import choose_jobs, note_look_alikes
 from bwhy_tools.collect.process_tree import PREFIX, collect_tree, parse_pid
 from bwhy_tools.collect.rounds import collect
 from bwhy_tools.facts.job import Job, Phase
+from bwhy_tools.facts.job_sets import as_ranges
 from bwhy_tools.licenses.claims import Contest
 from bwhy_tools.node.inspection import source_of
 from bwhy_tools.remediation.actions import ACTIONS
@@ -29,6 +32,7 @@ from bwhy_tools.remediation.plans import memory_needed
 from bwhy_tools.results.diagnosis import (
     Diagnoses,
     Diagnosis,
+    FailedLately,
     HoldingInfo,
     OtherFault,
     ProgressInfo,
@@ -36,11 +40,17 @@ from bwhy_tools.results.diagnosis import (
     WaitInfo,
 )
 from bwhy_tools.results.lookups import FeatureInfo, JobInfo
+from bwhy_tools.schedulers import GangScheduler
 from bwhy_tools.service.core import Service
 from bwhy_tools.sources.cache import Sources
 
 log = logging.getLogger(__name__)
 MAX_HOLDERS = 20
+_RANGE = re.compile(r"^[0-9]+(?:_?\[[0-9]+|_[0-9]+)?[-,][0-9]")
+
+
+class TooManyToDiagnose(UsageError):
+    """A triage is what suits them."""
 
 
 class Investigation(NamedTuple):
@@ -57,13 +67,22 @@ async def diagnose_jobs(
     typed: Sequence[str],
     progress: Progress = no_progress,
     with_menus: bool = True,
+    most: int | None = None,
 ) -> Diagnoses:
+    """Raises `TooManyToDiagnose` for a range of ids, and for ids that mean over `most` jobs."""
+    if any(map(_RANGE.search, typed)):
+        raise TooManyToDiagnose(say("triage.is_a_range"))
     if service.recording and service.recording.job.startswith(PREFIX) and not typed:
         return await diagnose_process(service, service.recording.job, progress)
     job_ids = service.job_ids(typed)
     sources = service.sources()
     jobs, look_alikes, total, errors = await choose_jobs(sources, job_ids)
-    cases = await gather(investigate(sources, job, progress) for job in jobs)
+    if job_ids and most and total > most and not any(job.pods for job in jobs):
+        raise TooManyToDiagnose(say("triage.is_a_range"))
+    cases, failed = await both(
+        gather(investigate(sources, job, progress) for job in jobs),
+        _failed_lately(sources, job_ids),
+    )
     diagnoses = [present(case, service.wording) for case in cases]
     note_look_alikes(diagnoses, look_alikes)
     for diagnosis in diagnoses:
@@ -72,7 +91,17 @@ async def diagnose_jobs(
         pairs = zip(cases, diagnoses, strict=True)
         await gather(_add_menu(service, sources, case, diagnosis) for case, diagnosis in pairs)
     reasons = [service.wording(error.text) for error in errors]
-    return Diagnoses(diagnoses=diagnoses, total=total, errors=reasons)
+    return Diagnoses(diagnoses=diagnoses, total=total, errors=reasons, failed_lately=failed)
+
+
+async def _failed_lately(sources: Sources, job_ids: list[str]) -> FailedLately | None:
+    if job_ids or isinstance(sources.scheduler, GangScheduler):
+        return None
+    user, since = sources.access.own_name, sources.site.now() - timedelta(days=1)
+    ended = await or_gap(sources.batch.sets.lately_ended(user, since))
+    jobs = [] if isinstance(ended, Gap) else [job for job in ended if job.user == user]
+    failed = [job.id for job in jobs if job.phase is Phase.FAILED]
+    return FailedLately(count=len(failed), ranges=as_ranges(failed, 60)) if failed else None
 
 
 async def diagnose_process(service: Service, typed: str, progress: Progress) -> Diagnoses:

@@ -1,6 +1,6 @@
-"""From a triage to its result, with a menu for each suggestion that the caller may act on."""
+"""From a ranking to its result, with a menu for each suggestion that the caller may act on."""
 
-from bwhy_tools.base.concurrency import gather, or_gap
+from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import BwhyError, Gap, Refused
 from bwhy_tools.base.wording import Text, Wording, one_line, say
 from bwhy_tools.checks import blocking
@@ -23,10 +23,12 @@ from bwhy_tools.results.sweep import (
 )
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.diagnose import as_holding
+from bwhy_tools.service.triage_figures import as_bad_host
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sweep.blocking_jobs import BlockingJob
+from bwhy_tools.sweep.failing_hosts import failing_hosts
 from bwhy_tools.sweep.groups import Cost, Group
-from bwhy_tools.sweep.triage import Triage, triage
+from bwhy_tools.sweep.ranking import Ranking, ranked
 
 MAX_SUGGESTIONS = 5
 # Of the jobs in a group, and of the holders and waiters of a feature, when there is a limit.
@@ -39,8 +41,13 @@ async def sweep(
     sources = service.sources()
     if sources.access.caller and not sources.access.is_operator:
         raise Refused(say("refusal.operators_only"))
-    found = await triage(await take_snapshot(sources), sources)
+    snapshot, failing = await both(take_snapshot(sources), or_gap(failing_hosts(sources)))
+    found = await ranked(snapshot, sources)
     result = await _present(found, sources, service.wording, limit)
+    if isinstance(failing, list):
+        result.bad_hosts = [as_bad_host(each, service.wording) for each in failing]
+    elif failing.why.key != "gap.not_recorded":
+        result.gaps.append(service.wording(failing.text))
     with_menus = with_menus and service.makes_menus
     candidates = found.blocking_jobs[:MAX_SUGGESTIONS]
     looks = await gather(_look_into(each.job, sources) for each in candidates)
@@ -71,7 +78,7 @@ async def _look_into(job: Job, sources: Sources) -> tuple[bool, Text | None]:
     return False, say("gap.not_inspected", job=job.id, why=[gap.text for gap in evidence.gaps])
 
 
-async def _present(found: Triage, sources: Sources, wording: Wording, limit: int | None) -> Sweep:
+async def _present(found: Ranking, sources: Sources, wording: Wording, limit: int | None) -> Sweep:
     """`limit` bounds the groups and the features. None leaves nothing out."""
     cluster = await or_gap(sources.cluster())
     listed = MAX_LISTED if limit else None
@@ -87,6 +94,7 @@ async def _present(found: Triage, sources: Sources, wording: Wording, limit: int
         blocking=[_contest(*each, wording, listed) for each in found.contests[:limit]],
         cycles=[_cycle(each, wording) for each in found.cycles[:limit]],
         suggestions=[],
+        bad_hosts=[],
         gaps=[wording(gap.text) for gap in found.gaps],
         cache_age_seconds=sources.cache_age,
     )

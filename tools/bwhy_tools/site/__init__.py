@@ -24,6 +24,8 @@ MAX_FOLDER_ENTRIES = 20_000
 
 Stderr = Literal["keep", "merge", "drop"]
 Reduce = Callable[[str, IO[bytes]], bytes]
+# Judges a file by its path, and by where that leads. None allows all.
+MayRead = Callable[[str, str], bool] | None
 PathKind = Literal["file", "folder", "other"]
 
 
@@ -110,9 +112,17 @@ class FileTail(NamedTuple):
     text: str  # empty for a binary file
 
 
+# None: there is no such file.
+Sifted = FileTail | Gap | None
+
+
+def withheld(path: str) -> Gap:
+    return Gap(path, say("gap.not_open"))
+
+
 class Listing(NamedTuple):
     entries: list[Entry]
-    is_whole: bool = True  # False: the folder has more than MAX_FOLDER_ENTRIES
+    is_whole: bool = True  # False: the folder has more than the limit
 
 
 def too_many_entries(folder: str) -> CouldNotLook:
@@ -168,7 +178,14 @@ class Site(Protocol):
     async def sift(self, path: str, timeout: float, reduce: Reduce) -> str | None:
         """Read a whole file through `reduce`. None: there is none, or it was not recorded."""
 
-    async def list_folder(self, path: str, timeout: float) -> Listing: ...
+    async def sift_each(
+        self, paths: Sequence[str], timeout: float, reduce: Reduce, may_read: MayRead
+    ) -> list[Sifted]:
+        """Read many files through `reduce`, at less cost for each. Raises only `FileHung`."""
+
+    async def list_folder(
+        self, path: str, timeout: float, limit: int = MAX_FOLDER_ENTRIES
+    ) -> Listing: ...
 
     async def real_path(self, path: str, timeout: float) -> str:
         """Make a path absolute, and resolve its links."""

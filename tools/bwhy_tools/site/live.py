@@ -7,9 +7,10 @@ import pwd
 import shutil
 import stat
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -28,9 +29,12 @@ from bwhy_tools.site import (
     FileHung,
     FileTail,
     Listing,
+    MayRead,
     Output,
     PathKind,
     Reduce,
+    Sifted,
+    withheld,
 )
 from bwhy_tools.site.api import Api
 from bwhy_tools.site.process import run_process
@@ -102,8 +106,30 @@ class LiveSite:
 
         return await in_time(read, path, timeout)
 
-    async def list_folder(self, path: str, timeout: float) -> Listing:
-        return await in_time(self._list_folder, path, timeout)
+    async def sift_each(
+        self, paths: Sequence[str], timeout: float, reduce: Reduce, may_read: MayRead
+    ) -> list[Sifted]:
+        def read(path: str) -> Sifted:
+            try:
+                if may_read and not may_read(path, os.path.realpath(path)):
+                    return withheld(path)
+                with self._opened(path) as opened:
+                    if opened is None:
+                        return None
+                    text = reduce(path, opened[0]).decode(self._log_encoding, errors="replace")
+                    return FileTail(_entry(path, opened[1]), now, text)
+            except CouldNotLook as error:
+                return error.gap
+            except (OSError, ValueError) as error:
+                return _as_gap(path, error)
+
+        now = self.now()
+        return await in_time(lambda _: list(map(read, paths)), paths[0], timeout)
+
+    async def list_folder(
+        self, path: str, timeout: float, limit: int = MAX_FOLDER_ENTRIES
+    ) -> Listing:
+        return await in_time(partial(self._list_folder, limit), path, timeout)
 
     async def real_path(self, path: str, timeout: float) -> str:
         return await in_time(os.path.realpath, path, timeout)
@@ -118,10 +144,10 @@ class LiveSite:
     def check_opened(self, path: str, status: os.stat_result) -> None:
         """Raises `CouldNotLook` for a file that was opened, and may still not be read."""
 
-    def _list_folder(self, path: str) -> Listing:
+    def _list_folder(self, limit: int, path: str) -> Listing:
         entries = []
         with os.scandir(path) as found:
-            for item in islice(found, MAX_FOLDER_ENTRIES):
+            for item in islice(found, limit):
                 try:
                     # A link may lead to a dead mount, where following it would hang the listing.
                     status = item.stat(follow_symlinks=False)
@@ -164,10 +190,12 @@ async def in_time(read: Callable[[str], T], path: str, timeout: float) -> T:
             return await anyio.to_thread.run_sync(read, path, abandon_on_cancel=True)
     except TimeoutError as error:
         raise FileHung(path, timeout) from error
-    except OSError as error:
-        raise CouldNotLook(Gap(path, say("gap.failed", said=error.strerror))) from error
-    except ValueError as error:
-        raise CouldNotLook(Gap(path, say("gap.failed", said=error))) from error
+    except (OSError, ValueError) as error:
+        raise CouldNotLook(_as_gap(path, error)) from error
+
+
+def _as_gap(path: str, error: OSError | ValueError) -> Gap:
+    return Gap(path, say("gap.failed", said=getattr(error, "strerror", None) or error))
 
 
 def _as_text(content: bytes, encoding: str) -> str:

@@ -1,6 +1,6 @@
 """A site that notes down everything that another site answers."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, TypeVar
@@ -10,8 +10,21 @@ from pydantic import TypeAdapter
 from bwhy_tools.base.errors import CouldNotLook
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.wording import Wording
 from bwhy_tools.facts.files import Entry
-from bwhy_tools.site import Command, FileHung, FileTail, Listing, Output, PathKind, Reduce, Site
+from bwhy_tools.site import (
+    MAX_FOLDER_ENTRIES,
+    Command,
+    FileHung,
+    FileTail,
+    Listing,
+    MayRead,
+    Output,
+    PathKind,
+    Reduce,
+    Sifted,
+    Site,
+)
 from bwhy_tools.site.recorder_api import RecorderApi
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, RecordedFileError
 
@@ -85,9 +98,24 @@ class RecorderSite:
             self.digests[path] = mask_secrets(text)
         return text
 
-    async def list_folder(self, path: str, timeout: float) -> Listing:
+    async def sift_each(
+        self, paths: Sequence[str], timeout: float, reduce: Reduce, may_read: MayRead
+    ) -> list[Sifted]:
+        answers = await self._site.sift_each(paths, timeout, reduce, may_read)
+        for each in answers:
+            if isinstance(each, FileTail):
+                self._read.append(self._recorded(each.entry, each.at, mask_secrets(each.text)))
+            elif each:
+                self.file_errors.append(
+                    RecordedFileError(path=each.source, error=Wording()(each.why))
+                )
+        return answers
+
+    async def list_folder(
+        self, path: str, timeout: float, limit: int = MAX_FOLDER_ENTRIES
+    ) -> Listing:
         with self._noting_errors(path):
-            listing = await self._site.list_folder(path, timeout)
+            listing = await self._site.list_folder(path, timeout, limit)
         if not listing.is_whole:
             self.cut_folders.add(path)
         for entry in listing.entries:

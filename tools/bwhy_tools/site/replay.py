@@ -1,5 +1,6 @@
 """A site played back from a recording. It learns nothing from the machine that it runs on."""
 
+import io
 import posixpath
 import re
 from collections import defaultdict, deque
@@ -10,20 +11,25 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
+from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, first_problem
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.files import Entry
 from bwhy_tools.site import (
     HEAD_BYTES,
+    MAX_FOLDER_ENTRIES,
     NO_HISTORY,
     Command,
     FileHung,
     FileTail,
     Listing,
+    MayRead,
     Output,
     PathKind,
     Reduce,
+    Sifted,
+    withheld,
 )
 from bwhy_tools.site.recording import RecordedCommand, RecordedFile, Recording
 
@@ -136,7 +142,25 @@ class ReplaySite:
     async def sift(self, path: str, timeout: float, reduce: Reduce) -> str | None:
         return self._recording.digests.get(path)
 
-    async def list_folder(self, path: str, timeout: float) -> Listing:
+    async def sift_each(
+        self, paths: Sequence[str], timeout: float, reduce: Reduce, may_read: MayRead
+    ) -> list[Sifted]:
+        async def read(path: str) -> Sifted:
+            if may_read and not may_read(path, await self.real_path(path, timeout)):
+                return withheld(path)
+            tail = await or_gap(self.read_tail(path, timeout))
+            if not isinstance(tail, FileTail):
+                return tail
+            recorded = self._recording.digests.get(path, tail.text).encode(errors="replace")
+            # What was recorded of a compressed file is its text.
+            reduced = reduce(re.sub(r"\.(?:gz|bz2|xz)$", "", path), io.BytesIO(recorded))
+            return tail._replace(text=reduced.decode(errors="replace"))
+
+        return [await or_gap(read(path)) for path in paths]
+
+    async def list_folder(
+        self, path: str, timeout: float, limit: int = MAX_FOLDER_ENTRIES
+    ) -> Listing:
         self._fail_as_recorded(path, timeout)
         prefix = path.rstrip("/") + "/"
         entries: dict[str, Entry] = {}

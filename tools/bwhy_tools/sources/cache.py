@@ -1,6 +1,7 @@
 """The sources of one request. Jobs diagnosed together share every answer that they can."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -101,6 +102,10 @@ class Sources:
     async def jobs_of(self, user: str | None) -> list[Job]:
         once = self._once if user else self._cluster_wide
         return await once.get(("jobs", user), lambda: self.batch.list_jobs(user))
+
+    async def lately_ended(self, within: timedelta) -> list[Job]:
+        ask = partial(self.batch.sets.lately_ended, None, self.site.now() - within)
+        return await self._cluster_wide.get(("ended", within), ask)
 
     async def callers_jobs(self) -> list[Job]:
         if isinstance(self.scheduler, GangScheduler):

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -84,6 +85,29 @@ class ReadRule:
 
         return may_read
 
+    async def for_many(self) -> Callable[[str, str], bool]:
+        """Return `allowed` as a test of a path and of where it leads, which needs no waiting."""
+        folders, homes = await self.roots()
+        named = defaultdict(list)
+        for job in self.jobs:
+            for folder, name in map(posixpath.split, named_logs(job)):
+                named[folder].append(name)
+        real_folders = await self._real(named)
+        logs = {
+            posixpath.join(real, name)
+            for folder, real in zip(sorted(named), real_folders, strict=True)
+            for name in named[folder]
+        }
+        roots = set(folders)
+
+        def may_read(path: str, real: str) -> bool:
+            root = _nearest_root(real, roots)
+            is_in_reach = root is not None or (real in logs and not _is_system(real))
+            names = {real, posixpath.normpath(path)}
+            return is_in_reach and not any(_is_secret(name, root, homes) for name in names)
+
+        return may_read
+
     async def read(self, path: str) -> FileTail | None:
         """Read the end of a file. Raises `Refused`, or `CouldNotLook`."""
         await self.allowed(path)
@@ -156,8 +180,12 @@ class ReadRule:
         ]
 
 
-def _nearest_root(path: str, folders: list[str]) -> str | None:
-    return max((root for root in folders if is_within(path, root)), key=len, default=None)
+def _nearest_root(path: str, folders: Collection[str]) -> str | None:
+    while path not in folders:
+        path, below = posixpath.dirname(path), path
+        if path == below:
+            return None
+    return path
 
 
 def _is_system(path: str) -> bool:

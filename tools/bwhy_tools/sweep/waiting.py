@@ -6,9 +6,8 @@ from collections.abc import Hashable, Sequence
 from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence, PendingContext
-from bwhy_tools.facts.host import Queue, UserLimit
+from bwhy_tools.facts.host import Host, Queue, UserLimit
 from bwhy_tools.facts.job import Job, ReasonKind
-from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.sources.cache import Sources
 
 UNEXPLAINED_AFTER_SECONDS = 600
@@ -32,7 +31,7 @@ def _look(job: Job) -> Hashable:
 
 
 async def waiting_evidence(
-    jobs: Sequence[Job], snapshot: Snapshot, sources: Sources
+    jobs: Sequence[Job], hosts: Sequence[Host], sources: Sources
 ) -> tuple[list[tuple[Evidence, list[Job]]], list[Gap]]:
     """Return the evidence on each set of jobs that look alike, and what could not be read."""
     by_look = defaultdict(list)
@@ -40,10 +39,9 @@ async def waiting_evidence(
         by_look[_look(job)].append(job)
     limited = [alike[0] for alike in by_look.values() if _kinds(alike[0]) & _LIMITS]
     queues, users, gaps = await _limits(limited, sources) if limited else ({}, {}, [])
-    hosts = tuple(snapshot.hosts)
 
     def evidence(job: Job) -> Evidence:
-        context = PendingContext(hosts, queues.get(job.queue), users.get(job.user))
+        context = PendingContext(tuple(hosts), queues.get(job.queue), users.get(job.user))
         return Evidence(job, sources.messages, is_bulk=True, pending=context)
 
     return [(evidence(alike[0]), alike) for alike in by_look.values()], gaps

@@ -13,6 +13,10 @@ from bwhy_tools.facts.licenses import Feature, Seat
 _HOST_RESOURCES = re.compile(r"mem|swp|tmp|ut|pg|io|ls|it|r\d+[sm]|slots|.*(?:gpu|disk|scratch).*")
 
 
+def is_a_hosts_own(resource: str) -> bool:
+    return resource in ("duration", "decay") or bool(_HOST_RESOURCES.fullmatch(resource))
+
+
 def usable_hosts(evidence: Evidence) -> list[Host]:
     """List the hosts that the job may use. Any host may be a member of a named group."""
     hosts = list(evidence.pending.hosts)
@@ -173,7 +177,7 @@ def scarcest_license(evidence: Evidence) -> PendingReason | None:
 
 def _is_license(evidence: Evidence, reason: PendingReason) -> bool:
     name = reason.resource
-    if reason.kind is ReasonKind.RESERVATION and name and not _HOST_RESOURCES.fullmatch(name):
+    if reason.kind is ReasonKind.RESERVATION and name and not is_a_hosts_own(name):
         shared = evidence.pending.shared
         return shared is None or name in shared or bool(re.search("lic|tok", name, re.I))
     return reason.kind is ReasonKind.LICENSE

@@ -2,21 +2,24 @@
 
 import posixpath
 import re
+from collections.abc import Callable, Collection
+from functools import partial
 from itertools import pairwise, takewhile
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from bwhy_tools.base.patterns import Pattern, any_of
 from bwhy_tools.licenses.general_wording import Meaning
 from bwhy_tools.licenses.messages import Messages
-from bwhy_tools.logs.failure.catalogue import MARKED, FailureCatalogue, FailureKind, LineRole
-from bwhy_tools.logs.failure.digest import digest
+from bwhy_tools.logs.failure.catalogue import MARKED, FailureCatalogue, FailureKind, Label, LineRole
+from bwhy_tools.logs.failure.digest import Digester
 from bwhy_tools.logs.failure.episodes import MESSAGE_LINES, Episode, LogOutcome, LogStory
 from bwhy_tools.logs.failure.rows import LogRow, own_words, read_rows
-from bwhy_tools.logs.failure.signature import signature_of
+from bwhy_tools.logs.failure.signature import place_in, signature_of
 from bwhy_tools.logs.license_trail import Trail, find_trail
 
 EXCERPT_BEFORE, EXCERPT_LINES = 4, 12
 MAX_POINTERS = 3
+TROUBLE = (*MARKED, LineRole.CONSEQUENCE, LineRole.COMPLAINT)
 _LICENSE_KINDS = {Meaning.UNUSABLE: "license-missing", Meaning.UNREACHABLE: "license-server"}
 _MAY_BE_ABOUT_A_LICENSE = Pattern(r"lic|flex|rlm|seat|feature|enabled|token|queue|users|许可|授权")
 _OF_COPYRIGHT = any_of(
@@ -56,18 +59,24 @@ class FailureReader:
     def __init__(self, catalogue: FailureCatalogue, messages: Messages):
         self.catalogue = catalogue
         self._messages = messages
+        self.digest = Digester(partial(self.is_telling, catalogue.label))
 
-    def digest(self, path: str, file: IO[bytes]) -> bytes:
-        return digest(path, file, self._is_telling)
-
-    def _is_telling(self, line: bytes) -> bool:
+    def is_telling(self, label: Callable[[str], Label], line: bytes) -> bool:
         _, words, _ = own_words(line.decode(errors="replace"))
         quiet = (None, LineRole.HARMLESS, LineRole.COMPLAINT, LineRole.FINISHED)
-        return self.catalogue.label(words).role not in quiet or bool(self._meaning(words))
+        return label(words).role not in quiet or bool(self.meaning(words))
 
     def read(self, text: str, has_failed: bool = False) -> LogVerdict:
         """With `has_failed`, look for a cause also where the log ends in a word of success."""
-        rows = read_rows(text, self.catalogue)
+        return self.verdict_on(read_rows(text, self.catalogue.label), has_failed)
+
+    def verdict_on(
+        self, rows: list[LogRow], has_failed: bool, noise: Collection[str] = ()
+    ) -> LogVerdict:
+        """`noise` has the signatures of lines that mean nothing, whatever they say."""
+        for row in rows if noise else ():
+            if row.role in TROUBLE and signature_of(row.text) in noise:
+                row.role, row.kind, row.family = LineRole.HARMLESS, None, None
         trail = self._mark_licenses(rows)
         story = LogStory(rows)
         outcome = story.outcome
@@ -80,10 +89,10 @@ class FailureReader:
             position = story.last_complaint()
         if position is None:
             return LogVerdict(outcome)
-        cause = _described(rows, position, trail)
+        cause = described(rows, position, trail)
         return LogVerdict(outcome, cause, _pointers(rows, position, episode))
 
-    def _meaning(self, words: str) -> Meaning | None:
+    def meaning(self, words: str) -> Meaning | None:
         if not _MAY_BE_ABOUT_A_LICENSE.search(words):
             return None
         statement = self._messages.read(words)
@@ -94,7 +103,7 @@ class FailureReader:
         said = [
             at
             for at, row in enumerate(rows)
-            if row.role is not LineRole.AFTERMATH and self._meaning(row.text)
+            if row.role is not LineRole.AFTERMATH and self.meaning(row.text)
         ]
         if not said:
             return None
@@ -121,7 +130,7 @@ class FailureReader:
         return trail
 
 
-def _described(rows: list[LogRow], position: int, trail: Trail | None) -> FirstCause:
+def described(rows: list[LogRow], position: int, trail: Trail | None) -> FirstCause:
     row = rows[position]
     same_rank = [at for at, other in enumerate(rows) if other.rank == row.rank]
     middle = same_rank.index(position)
@@ -139,9 +148,17 @@ def _described(rows: list[LogRow], position: int, trail: Trail | None) -> FirstC
         kind=row.kind,
         excerpt=[each.shown for each in near],
         details=[where] if where else _details(row, near, below, is_license),
-        signature=signature_of(f"{row.text} {where or ''}"),
+        signature=signature_of(f"{row.text} {where or _place_below(row, below)}"),
         trail=trail if is_license else None,
     )
+
+
+def _place_below(row: LogRow, below: list[LogRow]) -> str:
+    """Questa and pytest say on a later line which assertion it was."""
+    if place_in(row.text):
+        return ""
+    rest = takewhile(lambda each: each.indent > row.indent or row.text.startswith("E  "), below)
+    return next(filter(None, (place_in(each.text) for each in rest)), "")
 
 
 def _details(row: LogRow, near: list[LogRow], below: list[LogRow], is_license: bool) -> list[str]:

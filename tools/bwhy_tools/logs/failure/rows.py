@@ -1,7 +1,7 @@
 """A log's lines, each with its number, its own words and its role."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,9 +9,9 @@ from bwhy_tools.base.patterns import Pattern
 from bwhy_tools.base.wording import printable
 from bwhy_tools.logs.failure.catalogue import (
     MARKED,
-    FailureCatalogue,
     FailureKind,
     Family,
+    Label,
     LineRole,
 )
 from bwhy_tools.logs.failure.digest import SKIPPED
@@ -73,13 +73,13 @@ def own_words(line: str) -> tuple[str, str, str]:
     return shown, shown[prefix.end() :], prefix["rank"] or ""
 
 
-def read_rows(text: str, catalogue: FailureCatalogue) -> list[LogRow]:
+def read_rows(text: str, label: Callable[[str], Label]) -> list[LogRow]:
     rows = list(_numbered(text))
     labels = {}
     for row in rows:
         shape = _DIGITS.sub("1", row.text)
         if shape not in labels:
-            labels[shape] = catalogue.label(row.text)
+            labels[shape] = label(row.text)
         row.role, row.kind, row.family = labels[shape]
     for mark in (
         _mark_tracebacks,
@@ -98,13 +98,18 @@ def read_rows(text: str, catalogue: FailureCatalogue) -> list[LogRow]:
 _DIGITS = re.compile(r"(?<![\d#-])[1-9]\d{2,}|(?<=\.)\d+")
 
 
+def lines_left_out(line: str) -> int:
+    """Read a digest's mark. Any other line leaves none out."""
+    is_a_mark = line.startswith(SKIPPED) and line[1:].isascii() and line[1:13].isdigit()
+    return int(line[1:13]) if is_a_mark else 0
+
+
 def _numbered(text: str) -> Iterator[LogRow]:
     number = 0
     for line in text.removesuffix("\n").split("\n"):
-        if line.startswith(SKIPPED) and line[1:].isascii() and line[1:13].isdigit():
-            number += int(line[1:13])
+        number += lines_left_out(line) or 1
+        if lines_left_out(line):
             continue
-        number += 1
         shown, words, rank = own_words(line)
         if boxed := _BOXED.search(words):
             yield LogRow(number, shown, boxed[2].strip(), rank, is_boxed=True)

@@ -2,25 +2,50 @@
 
 import re
 
-MAX_CHARS = 160
-_PLACE = r"(?P<place>[\w.+-]+\.[A-Za-z]{1,4}(?:[:(]\d+|\", (?:line )?\d+))"
-# In this order. A source file with its line stays, since it tells two assertions apart.
-_MASKS = (
-    (r"(?<![\w.])(?:[\w.~$+-]{0,80}/)+(?=" + _PLACE + ")", ""),
-    (r"(?<![\w])(?:[\w.~$+-]{0,80}/)+[\w.+-]*", "PATH"),
-    # Of tb.dut.core[3].a_req_ack, only the last part names the check.
-    (r"(?<![\w.])(?:[A-Za-z_$][\w$]*(?:\[\d+\])*\.){2,}(?=[A-Za-z_])", ""),
-)
+MAX_CHARS = 240
+# tb.v:20, sb.sv(88), (./tb.sv,45), "tb.sv", 45, "run.py", line 3, and File: tb.sv Line: 12
+_PLACE = re.compile(r"(?<![\w.+-])[\w.+-]+\.[A-Za-z]{1,4}(?:[:(,]\d+|\", (?:line )?\d+| Line: \d+)")
+_SCOPE = r"(?<![\w.])(?:[A-Za-z_$][\w$]*(?:\[\d+\])*\.)"
+_BEFORE_A_VALUE = r"(?:[=:<>]|\b(?:exp\w*|got|act\w*|read|wrote|data|addr\w*|value|was|vs|is|seed))"
+# In this order.
+_MASKS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"(?<![\w.])(?:[\w.~$+-]{0,80}/)+(?=\0)", ""),
+        (r"(?<![\w])(?:[\w.~$+-]{0,80}/)+[\w.+-]*", "PATH"),
+        # UVM names the reporter, and then the message in brackets.
+        (_SCOPE + r"+[\w$@]+(?:\[\d+\])*(?= \[)", ""),
+        # Of tb.dut.core[3].a_req_ack, only the last part names the check.
+        (_SCOPE + r"{2,}(?=[A-Za-z_])", ""),
+        # Data may be all letters, as ff and xx are.
+        (rf"((?i:{_BEFORE_A_VALUE}) ?)(?:[\da-fxz]+|[\dA-FXZ]+)\b(?![.-]\w)", r"\1#"),
+    )
+]
 _VALUE = re.compile(
-    _PLACE + r"|(?P<code>\b[A-Z]{1,10}-?\d{2,5}\b|\ba(?:ssert)?_\w+|Errno \d+)"
-    r"|\d*'[hdb][\da-fA-FxXzZ_]+|\b0x[\da-fA-F]+|\b(?=[a-fA-F]*\d)[\da-fA-F]{2,}\b|\b[a-f]{8}\b"
-    r"|\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+    r"(?P<code>\b(?![A-F]+\d+\b)[A-Z]{1,10}-?\d{2,5}\b|\ba(?:ssert)?_\w+|Errno \d+)"
+    r"|\d*'[hdb][\da-fA-FxXzZ_]+|\b0x[\da-fA-FxXzZ_]+|\b(?=[a-fA-F]*\d)[\da-fA-F]{2,}\b"
+    r"|\b[a-f]{8}\b|(?<![\w#])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|\d+"
 )
+
+
+# A sign, a fraction and a unit of time come and go with the figure.
+_REST_OF_A_VALUE = re.compile(r"(?:(?<![\w#])-)?#(?:\.#)?(?: ?[fpnum]?s\b)?", re.I)
+
+
+def place_in(text: str) -> str | None:
+    """Find a source file with its line."""
+    found = _PLACE.search(text)
+    return found[0] if found else None
 
 
 def signature_of(words: str) -> str:
     """Mask seeds, times, values, paths and instance names."""
+    # A place tells two assertions apart, so each is put aside while the masks work.
+    places = iter(_PLACE.findall(words))
+    words = _PLACE.sub("\0", words.replace("\0", ""))
     for pattern, replacement in _MASKS:
-        words = re.sub(pattern, replacement, words)
-    words = _VALUE.sub(lambda found: found["place"] or found["code"] or "#", words)
+        words = pattern.sub(replacement, words)
+    words = _VALUE.sub(lambda found: found["code"] or "#", words)
+    words = _REST_OF_A_VALUE.sub("#", words)
+    words = re.sub("\0", lambda _: next(places), words)
     return " ".join(words.split())[:MAX_CHARS]

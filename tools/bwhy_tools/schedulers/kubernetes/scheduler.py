@@ -123,8 +123,10 @@ class KubernetesScheduler:
     async def host(self, name: str) -> HostTable:
         return await self.hosts()
 
-    async def ask_everything(self, job: Job) -> dict[str, object]:
+    async def ask_everything(self, job: Job) -> None:
         await or_gap(self.list_jobs(job.user, finished_too=True))
+
+    async def settings_to_record(self) -> dict[str, object]:
         return {}
 
     async def _workload(self, job: Job) -> Workload:

@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.schedulers import BackEnd, JobChange, Launcher, Scheduler, Submission
+from bwhy_tools.schedulers import (
+    BackEnd,
+    Launcher,
+    Request,
+    Scheduler,
+)
 from bwhy_tools.schedulers.lsf.environment import LSF_ENV
 from bwhy_tools.schedulers.lsf.job_ids import JOB_VARIABLES, job_with, parse_job_id
 from bwhy_tools.schedulers.lsf.probe import withdraw
@@ -16,7 +21,7 @@ def _connect(site: Site, settings: Settings) -> Scheduler:
     return LsfScheduler(site, settings)
 
 
-def _read_request(argv: Sequence[str]) -> JobChange | Submission | None:
+def _read_request(argv: Sequence[str]) -> Request | None:
     from bwhy_tools.schedulers.lsf.requests import read_request
 
     return read_request(argv)

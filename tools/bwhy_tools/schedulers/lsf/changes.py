@@ -19,6 +19,7 @@ _CANCELLING = {"any-host": ["-mn"], "start-now": ["-bn"], "drop-dependency": ["-
 
 INTERACTIVE_SECONDS = 330
 _STOPPED = (Phase.SUSPENDED_BY_USER, Phase.HELD)
+_ENDED = {Phase.FAILED: ["-e"], Phase.DONE: ["-d"]}
 _EXPECTED = {
     "kill": Expected(phases=(Phase.FAILED,)),
     "stop": Expected(phases=_STOPPED),
@@ -60,6 +61,8 @@ class LsfChanges:
                 return [step("kill", "bkill")]
             case Change(kind="switch", queue=str(queue)):
                 return [Step(["bswitch", queue, job.id], modified(change.values))]
+            case Change(kind="throttle", throttle=int(limit)):
+                return [Step(["bmod", "-J", f"%{limit}", job.id], modified(change.values))]
             case Change(kind="trace", pid=int(pid)):
                 probe_queue = self._settings.probe_queue or job.queue
                 argv = probe_argv(probe_queue, job.hosts[0], trace_command(pid), self._settings)
@@ -107,8 +110,13 @@ def _modification(
     match change:
         case Change(kind="move", host=str(host)):
             return ["-m", host], change.values
+        case Change(kind="avoid-hosts"):
+            resources = _without_hosts(job.resources or "", change.avoided)
+            return ["-R", resources] if resources else [], {"resources": [resources]}
         case Change(kind="more-time", minutes=int(minutes)):
             return [*queue, "-W", str(minutes)], change.values
+        case Change(slots=int(slots)):
+            return ["-n", str(slots)], {"slots": [slots]}
         case Change(kind="more-cpu", minutes=int(minutes)):
             return ["-c", str(minutes)], change.values
         case Change(memory_mb=int(memory_mb)):
@@ -121,7 +129,19 @@ def _modification(
 
 
 def _requeue(job: Job) -> list[str]:
-    return ["brequeue", "-e"] if job.phase is Phase.FAILED else ["brequeue"]
+    return ["brequeue", *_ENDED.get(job.phase, [])]
+
+
+def _without_hosts(resources: str, hosts: Sequence[str]) -> str | None:
+    """Add to the job's own selection, since `bmod -R` replaces the whole requirement."""
+    # A name with a dash or a dot would be read as an expression.
+    names = [host if host.isalnum() else f"'{host}'" for host in hosts]
+    avoided = " && ".join(f"hname!={name}" for name in names)
+    rest = re.sub(r"\w+\[[^\]]*\]", "", resources).strip()
+    if rest or resources.count("select[") > 1:
+        return None
+    changed, found = re.subn(r"select\[([^\]]+)\]", rf"select[(\1) && {avoided}]", resources)
+    return changed if found else f"select[{avoided}] {resources}".strip()
 
 
 def _with_memory(resources: str, amount: int, template: str) -> str | None:

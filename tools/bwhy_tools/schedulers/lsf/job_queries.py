@@ -28,6 +28,19 @@ def _found_nothing(result: Output) -> bool:
     return bool(_NO_SUCH_JOB.search(result.stderr) or _NO_SUCH_JOB.search(result.stdout[-200:]))
 
 
+def with_past(job: Job, past: Job) -> Job:
+    """Add what only bhist tells."""
+    if past.submitted_at != job.submitted_at:
+        return job
+    return job._replace(
+        suspended_at=past.suspended_at,
+        run_seconds=job.run_seconds if past.run_seconds is None else past.run_seconds,
+        killed_by=job.killed_by or past.killed_by,
+        end_reason=job.end_reason or past.end_reason,
+        ending=job.ending or past.ending,
+    )
+
+
 class JobQueries:
     def __init__(
         self,
@@ -54,15 +67,16 @@ class JobQueries:
             for job in jobs
         ]
 
-    async def read(self, job_ids: Sequence[str]) -> list[Job]:
+    async def read(self, arguments: Sequence[str], timeout: float | None = None) -> list[Job]:
+        """`arguments` are ids or filters."""
         try:
-            return await self._long("bjobs", "-UF", *job_ids)
+            return await self.long("bjobs", "-UF", *arguments, timeout=timeout)
         except _Unanswered:
             raise
         except CouldNotLook as first_failure:
             # LSF before 9.1.1 and OpenLava before 4 have no -UF.
             try:
-                return await self._long("bjobs", "-l", *job_ids)
+                return await self.long("bjobs", "-l", *arguments, timeout=timeout)
             except CouldNotLook:
                 raise first_failure from None
 
@@ -94,7 +108,7 @@ class JobQueries:
             return jobs + await self.read(reader.unclear)
         if jobs or _found_nothing(result):
             return jobs
-        return await self._long("bjobs", "-l", "-u", "all", timeout=result.command.timeout)
+        return await self.long("bjobs", "-l", "-u", "all", timeout=result.command.timeout)
 
     def _users(self, jobs: list[Job]) -> list[Job]:
         return without_ours(jobs, self._client.settings)
@@ -105,9 +119,9 @@ class JobQueries:
         if not self._refuses_json and await self._has_json():
             with suppress(_Unsupported):
                 return await self._json(*scope, *filters)
-        return await self._table("bjobs", *scope, "-w", *filters)
+        return await self.table("bjobs", *scope, "-w", *filters)
 
-    async def _table(self, *argv: str) -> list[Job]:
+    async def table(self, *argv: str) -> list[Job]:
         result = await self._client.ask_whole(*argv, harmless=_NO_SUCH_JOB)
         calendar = self._calendar(result)
         jobs = await off_the_loop(parse_job_table, result.stdout, result.source, calendar)
@@ -140,14 +154,14 @@ class JobQueries:
             return {}
         return {job.id: job.run_seconds for job in jobs if job.run_seconds is not None}
 
-    async def _long(self, *argv: str, timeout: float | None = None) -> list[Job]:
+    async def long(self, *argv: str, timeout: float | None = None) -> list[Job]:
         result = await self._client.ask(*argv, timeout=timeout)
         if result.exit is None or result.dropped_bytes:
             raise _Unanswered(result.failure().gap)
         listed: list[Job] = []
         if argv[0] == "bjobs" and (imitated := imitated_headers(result.stdout)):
             with suppress(CouldNotLook):
-                listed = await self._table("bjobs", "-w", *imitated)
+                listed = await self.table("bjobs", "-w", *imitated)
         jobs = await off_the_loop(parse_jobs, result.stdout, await self._reading(result, listed))
         if not (is_whole(result, _NO_SUCH_JOB) if jobs else _found_nothing(result)):
             raise result.failure()
@@ -166,32 +180,21 @@ class JobQueries:
     async def _forgotten(self, job_id: str) -> list[Job]:
         """Look in the event logs for a job that ended too long ago for bjobs."""
         try:
-            jobs = await self._long("bhist", "-l", job_id)
+            jobs = await self.long("bhist", "-l", job_id)
         except CouldNotLook as error:
             problem = say("error.job_not_found_no_history", job=job_id, gap=error.gap.text)
             raise JobNotFound(problem) from error
         if not jobs:
             with suppress(CouldNotLook):
-                jobs = await self._long("bhist", "-n", HISTORY_FILES, "-l", job_id)
+                jobs = await self.long("bhist", "-n", HISTORY_FILES, "-l", job_id)
         if not jobs:
             raise JobNotFound(say("error.job_not_found", job=job_id))
         # Ids are reused, and the latest job to bear one comes last.
         return list({job.id: job._replace(forgotten=True) for job in jobs}.values())
 
     async def with_history(self, job: Job) -> Job:
-        history = await self._long("bhist", "-l", job.id)
-        if not history:
-            return job
-        past = history[-1]
-        if past.submitted_at != job.submitted_at:
-            return job
-        return job._replace(
-            suspended_at=past.suspended_at,
-            run_seconds=job.run_seconds if past.run_seconds is None else past.run_seconds,
-            killed_by=job.killed_by or past.killed_by,
-            end_reason=job.end_reason or past.end_reason,
-            ending=job.ending or past.ending,
-        )
+        history = await self.long("bhist", "-l", job.id)
+        return with_past(job, history[-1]) if history else job
 
     def _calendar(self, result: Output) -> Calendar:
         return Calendar(result.at, self._client.site.zone)

@@ -8,6 +8,9 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from bwhy_tools.facts.files import Log
 from bwhy_tools.site import TAIL_BYTES, Output
@@ -49,16 +52,39 @@ _REPORT = re.compile(
 _POSTSCRIPT = re.compile(r"^PS:\n\s*(?:Read|Fail|Unable).*\n?", re.M)
 
 
+class _Piece(NamedTuple):
+    text: str
+    lines_before: int
+
+
 def without_reports(text: str, job_id: str) -> str:
     """Keep what the job printed. LSF adds a report to the -o file, and so do earlier jobs."""
+    return _POSTSCRIPT.sub("", _piece_of(text, job_id).text)
+
+
+def lines_before_output(text: str, job_id: str) -> int:
+    return _piece_of(text, job_id).lines_before
+
+
+def _piece_of(text: str, job_id: str) -> _Piece:
+    by_job, unreported = _pieces_in(text)
+    return by_job.get(job_id, unreported)
+
+
+# All the elements of an array may share one file.
+@lru_cache(maxsize=1)
+def _pieces_in(text: str) -> tuple[dict[str, _Piece], _Piece]:
+    """Return the latest output of each job, and what no report accounts for."""
     # Past the last report's end, each opening would be followed to the end of the text in vain.
     last_end = max((end.end() for end in _REPORT_END.finditer(text)), default=0)
     reports = list(_REPORT.finditer(text, 0, last_end))
     starts = [0, *(report.end() for report in reports)]
     ends = [*(report.start() for report in reports), len(text)]
-    pieces = [text[start:end] for start, end in zip(starts, ends, strict=True)]
-    own = pieces[-1] if not reports or reports[-1]["place"] != "follows:" else ""
-    for position, report in enumerate(reports):
-        if report["job"] == job_id:
-            own = pieces[position + 1] if report["place"] == "follows:" else pieces[position]
-    return _POSTSCRIPT.sub("", own)
+    lines = accumulate((text.count("\n", *span) for span in pairwise(starts)), initial=0)
+    pieces = [_Piece(text[start:end], n) for start, end, n in zip(starts, ends, lines, strict=True)]
+    by_job = {
+        report["job"]: pieces[position + (report["place"] == "follows:")]
+        for position, report in enumerate(reports)
+    }
+    is_reported = reports and reports[-1]["place"] == "follows:"
+    return by_job, _Piece("", 0) if is_reported else pieces[-1]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bwhy_tools.base.errors import Refused
 from bwhy_tools.base.wording import say
-from bwhy_tools.schedulers import JobChange, Submission
+from bwhy_tools.schedulers import JobChange, Request, SetChange, Submission
 from bwhy_tools.schedulers.job_control import controls_jobs
 from bwhy_tools.schedulers.lsf.job_ids import parse_job_id
 
@@ -14,7 +14,7 @@ _CHANGES = {
     "bkill": ("kill", "", ""),
     "bstop": ("stop", "", ""),
     "bresume": ("resume", "", ""),
-    "brequeue": ("requeue", "-H -e", ""),
+    "brequeue": ("requeue", "-H -e -d", ""),
     "bswitch": ("switch", "", ""),
     "bmod": ("modify", "-wn -mn -Rn -Wn -Mn", "-R -W -M -m -q -n -J -P -w -b"),
 }
@@ -23,10 +23,10 @@ _BSUB_FLAGS = (*_INTERACTIVE, "-H", "-x")
 _BSUB_VALUES = "-q -m -n -R -J -W -M -P -o -e -oo -eo -cwd -w -b -g -app"
 
 
-def read_request(argv: Sequence[str]) -> JobChange | Submission | None:
+def read_request(argv: Sequence[str]) -> Request | None:
     if argv[0] == "bsub":
         return _submission(argv)
-    return _job_change(argv) if argv[0] in _CHANGES else None
+    return _changes(argv) if argv[0] in _CHANGES else None
 
 
 def _split(
@@ -58,13 +58,15 @@ def _within_conventions(option: str, value: str) -> str:
     return value
 
 
-def _job_change(argv: Sequence[str]) -> JobChange:
+def _changes(argv: Sequence[str]) -> JobChange | SetChange:
     kind, flags, with_value = _CHANGES[argv[0]]
     options, words = _split(argv, flags.split(), with_value.split())
-    operands = 2 if argv[0] == "bswitch" else 1
-    if len(words) != operands or (argv[0] == "bmod" and not options):
+    typed = words[1:] if argv[0] == "bswitch" else words
+    if not typed or (argv[0] == "bmod" and (not options or typed[1:])):
         raise Refused(say("refusal.one_job", program=argv[0]))
-    job_id = parse_job_id(words[-1])
+    job_ids, start = list(dict.fromkeys(map(parse_job_id, typed))), argv[: -len(typed)]
+    if any(option == "-J" and "%" in (value or "") for option, value in options):
+        return _throttle(options, job_ids[0])
     # A limit that a running job has already passed ends it, so this must not look harmless.
     if any(option in ("-W", "-M") for option, _ in options):
         kind = "limit"
@@ -73,7 +75,17 @@ def _job_change(argv: Sequence[str]) -> JobChange:
     if kind == "switch":
         options = [("-q", words[0])]
     values = {name: [shown] for pair in options for name, shown in _shown(*pair).items()}
-    return JobChange(kind, job_id, [*argv[:-1], job_id], values)
+    changes = [JobChange(kind, job_id, [*start, job_id], values) for job_id in job_ids]
+    return SetChange(changes) if changes[1:] else changes[0]
+
+
+def _throttle(options: list[tuple[str, str | None]], array: str) -> JobChange:
+    limit = re.fullmatch(r"%([1-9][0-9]{0,5})", options[0][1] or "")
+    if limit is None or options[1:]:
+        raise Refused(say("refusal.throttle_form", example='bmod -J "%20" 4711'))
+    return JobChange(
+        "throttle", array, ["bmod", "-J", limit[0], array], {"throttle": [int(limit[1])]}
+    )
 
 
 def _shown(option: str, value: str | None) -> dict[str, object]:

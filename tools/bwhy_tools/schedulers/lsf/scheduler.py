@@ -19,14 +19,22 @@ from bwhy_tools.schedulers.lsf.cluster_tables import IBM, Row
 from bwhy_tools.schedulers.lsf.environment import LSF_ENV
 from bwhy_tools.schedulers.lsf.job_ids import parse_job_id
 from bwhy_tools.schedulers.lsf.job_queries import JobQueries
-from bwhy_tools.schedulers.lsf.output import MAX_PEEK_BYTES, split_streams, without_reports
+from bwhy_tools.schedulers.lsf.output import (
+    MAX_PEEK_BYTES,
+    lines_before_output,
+    split_streams,
+    without_reports,
+)
 from bwhy_tools.schedulers.lsf.probe import LsfProbes
+from bwhy_tools.schedulers.lsf.sets import LsfSets
 from bwhy_tools.schedulers.lsf.values import PHASES
 from bwhy_tools.schedulers.states import own_states, read_state
 from bwhy_tools.site import Site
 
 # The program, its answer's form, its filters and its operands, and not the fields after -o.
-QUERY_GIST = r"^\w+| -(?:UF|json|env|[alsw])\b| -[mnqu] \S+| (?=\d)\S+|(?<=busers) \S+|(?<= -l) \S+"
+QUERY_GIST = (
+    r"^\w+| -(?:UF|json|env|[Aadlsw])\b| -[Jmnqu] \S+| (?=\d)\S+|(?<=busers) \S+|(?<= -l) \S+"
+)
 FIRST_VERSION_WITH_JSON = (10, 1, 0, 2)
 
 
@@ -50,6 +58,7 @@ class LsfScheduler:
         self._client = QueryClient(site, settings, LSF_ENV, QUERY_GIST)
         self._once = Once()
         self._jobs = JobQueries(self._client, self._has_json, self._memory_unit)
+        self.sets = LsfSets(self._client, self._jobs)
         self.probes = LsfProbes(site, settings)
         self.changes = LsfChanges(site, settings, self._is_ibm, self._memory_unit)
 
@@ -85,8 +94,15 @@ class LsfScheduler:
     async def with_history(self, job: Job) -> Job:
         return job if job.forgotten else await self._jobs.with_history(job)
 
+    async def with_notices(self, job: Job) -> Job:
+        """Its report there says nothing that bjobs does not."""
+        return job
+
     def own_output(self, text: str, job: Job) -> str:
         return without_reports(text, job.id)
+
+    def lines_before_output(self, text: str, job: Job) -> int:
+        return lines_before_output(text, job.id)
 
     async def user_limit(self, user: str) -> UserLimit:
         return await self._client.read(cluster_tables.parse_user_limit, "busers", user)
@@ -133,7 +149,7 @@ class LsfScheduler:
             raise result.failure()
         return queue._replace(source=result.source)
 
-    async def ask_everything(self, job: Job) -> dict[str, object]:
+    async def ask_everything(self, job: Job) -> None:
         queries = [
             ["bhist", "-l", job.id],
             ["bjobs", "-w", job.id],
@@ -147,6 +163,8 @@ class LsfScheduler:
         for host in job.hosts[:1]:
             queries += [["lsload", "-l", host], ["bjobs", "-w", "-u", "all", "-m", host]]
         await gather(or_gap(self._client.ask(*query)) for query in queries)
+
+    async def settings_to_record(self) -> dict[str, object]:
         return {"lsf_unit": await self._memory_unit()}
 
     async def _identify(self) -> Cluster:

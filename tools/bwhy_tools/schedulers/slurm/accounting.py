@@ -27,6 +27,18 @@ def with_records(jobs: list[Job], rows: list[Row]) -> list[Job]:
     return [job._replace(killed_by=cancellers.get(job.raw_id)) for job in measured]
 
 
+def ids_in(job_id: str) -> list[str]:
+    """Elements that never started share one record, such as 7_[2-9,12%4] or 7_[1-9:2]."""
+    shared = re.fullmatch(r"([0-9]+)_\[([0-9,:-]+)(?:%[0-9]+)?\]", job_id)
+    if shared is None:
+        return [job_id]
+    return [
+        f"{shared[1]}_{index}"
+        for first, last, step in re.findall(r"([0-9]+)(?:-([0-9]+)(?::([1-9][0-9]*))?)?", shared[2])
+        for index in range(int(first), int(last or first) + 1, int(step or 1))
+    ]
+
+
 def _canceller(row: Row) -> str | None:
     match = re.fullmatch(r"CANCELLED by ([0-9]+)", row["State"])
     if match is None:
@@ -38,7 +50,11 @@ def forgotten_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None)
     state = row["State"].partition(" ")[0]
     phase = values.PHASES.get(state, Phase.UNKNOWN)
     hosts, cwd = values.host_list(row["NodeList"]), values.given(row["WorkDir"])
-    memory = values.megabytes(values.amounts(row["ReqTRES"]).get("mem", ""))
+    asked = values.amounts(row["ReqTRES"])
+    memory = values.megabytes(asked.get("mem", ""))
+    licenses = {
+        name[8:]: values.count(n) or 1 for name, n in asked.items() if name[:8] == "license/"
+    }
     job = Job(
         id=row["JobID"],
         raw_id=row["JobIDRaw"],
@@ -66,6 +82,7 @@ def forgotten_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None)
         run_limit_seconds=values.seconds(row["Timelimit"]),
         resources=values.given(re.sub(r"billing=\d+,?", "", row["ReqTRES"])),
         requested_mem_mb=memory and memory / max(1, len(hosts)),
+        reserves=licenses,
         forgotten=True,
     )
     if phase not in FINISHED:

@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.schedulers import BackEnd, JobChange, Launcher, Scheduler, Submission
+from bwhy_tools.schedulers import (
+    BackEnd,
+    Launcher,
+    Request,
+    Scheduler,
+)
 from bwhy_tools.schedulers.slurm.job_ids import (
     JOB_VARIABLES,
     is_slurms_alone,
@@ -20,7 +25,7 @@ def _connect(site: Site, settings: Settings) -> Scheduler:
     return SlurmScheduler(site, settings)
 
 
-def _read_request(argv: Sequence[str]) -> JobChange | Submission | None:
+def _read_request(argv: Sequence[str]) -> Request | None:
     from bwhy_tools.schedulers.slurm.requests import read_request
 
     return read_request(argv)

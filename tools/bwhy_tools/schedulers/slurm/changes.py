@@ -1,13 +1,18 @@
 """The Slurm commands that make a change to a job, and who may run them."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from bwhy_tools.base.concurrency import Once, or_gap
+from bwhy_tools.base.errors import Gap
 from bwhy_tools.facts.change import Change, Expected, Step, modified, requeued
 from bwhy_tools.facts.job import SUSPENDED, WAITING, Job, Phase
 from bwhy_tools.schedulers import TRACE_SECONDS, trace_command
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.slurm.probe import step_argv
 from bwhy_tools.schedulers.slurm.reasons import is_admins_hold
+from bwhy_tools.schedulers.slurm.rows import plain_rows
+from bwhy_tools.schedulers.slurm.values import host_list
 from bwhy_tools.site import TAIL_BYTES, Command, Output
 
 _CANCELLING = {
@@ -30,6 +35,7 @@ class SlurmChanges:
         self._client = client
         self._site = client.site
         self._settings = client.settings
+        self._once = Once()
 
     def allows(self, job: Job, kind: str) -> bool:
         is_admins = job.state == "SUSPENDED" or is_admins_hold(job.reasons)
@@ -68,11 +74,12 @@ class SlurmChanges:
                 return [Step(step_argv(job, trace_command(pid)), None)]
             case Change(kind="requeue"):
                 return [step("requeue", "scontrol", "requeue")] if _can_restart(job) else []
-        fields = _fields(change)
         memory = {"requested_mem_mb": [change.memory_mb]} if change.memory_mb else {}
-        update = Step(
-            ["scontrol", "update", f"JobId={job.id}", *fields], modified(change.values | memory)
-        )
+        fields, expected = _fields(change), modified(change.values | memory)
+        if change.avoided:
+            # The job's row does not show this list. scontrol reports a refusal, so that decides.
+            fields, expected = await self._exclusion(job, change), _EXPECTED["requeue-hold"]
+        update = Step(["scontrol", "update", f"JobId={job.id}", *fields], expected)
         if job.phase in WAITING:
             return [update] if fields else []
         # A switch is offered as keeping the job's progress, which Slurm cannot do.
@@ -81,6 +88,19 @@ class SlurmChanges:
         hold = step("requeue-hold", "scontrol", "requeuehold")
         return [hold, update, step("resume", "scontrol", "release")]
 
+    async def _exclusion(self, job: Job, change: Change) -> list[str]:
+        """A new list replaces the job's own, so without that nothing is offered."""
+        by_job = await or_gap(self._once.get(job.user, partial(self._excluded_hosts, job.user)))
+        if isinstance(by_job, Gap) or job.id not in by_job:
+            return []
+        hosts = dict.fromkeys([*host_list(by_job[job.id]), *change.avoided])
+        return [f"ExcNodeList={','.join(hosts)}"]
+
+    async def _excluded_hosts(self, user: str) -> dict[str, str]:
+        options = ["--noheader", "--all", "--array", "--states=all", f"--user={user}"]
+        listed = await self._client.ask_whole("squeue", *options, "--format=%i|%x")
+        return {row["id"]: row["hosts"] for row in plain_rows(listed.stdout, ("id", "hosts"))}
+
     async def submit_options(self, job: Job, change: Change) -> list[str]:
         partition = [f"--partition={change.queue}"] if change.queue else []
         match change:
@@ -88,6 +108,8 @@ class SlurmChanges:
                 return [*partition, f"--time={minutes}"]
             case Change(memory_mb=int(memory_mb)):
                 return [f"--mem={memory_mb}"]
+            case Change(slots=int(slots)):
+                return [f"--cpus-per-task={slots}"]
             case _:
                 return []
 
@@ -114,6 +136,8 @@ def _fields(change: Change) -> list[str]:
             return partition
         case Change(kind="move", host=str(host)):
             return [f"ReqNodeList={host}"]
+        case Change(kind="throttle", throttle=int(limit)):
+            return [f"ArrayTaskThrottle={limit}"]
         case Change(kind="more-time", minutes=int(minutes)):
             return [*partition, f"TimeLimit={minutes}"]
         case Change(memory_mb=int(memory_mb)):

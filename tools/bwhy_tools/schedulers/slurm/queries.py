@@ -39,9 +39,9 @@ class Queries:
         self._no_accounting: Gap | None = None
         self.ids_by_raw_id: dict[str, str] = {}
 
-    async def jobs_by_id(self, job_ids: Sequence[str]) -> list[Job]:
+    async def jobs_by_id(self, job_ids: Sequence[str], timeout: float | None = None) -> list[Job]:
         filters = ["--states=all", f"--jobs={','.join(job_ids)}"]
-        jobs = await self.jobs(*filters, label=_label("squeue", job_ids))
+        jobs = await self.jobs(*filters, label=_label("squeue", job_ids), timeout=timeout)
         # Asked for one part of a heterogeneous job, squeue lists them all.
         return [job for job in jobs if not job.is_part or _is_named(job, job_ids)]
 
@@ -73,15 +73,19 @@ class Queries:
     async def records(
         self, job_ids: Sequence[str], timeout: float | None = None
     ) -> tuple[list[Row], Output]:
+        filters = [f"--jobs={','.join(job_ids)}"]
+        return await self.records_by(filters, _label("sacct", job_ids), timeout)
+
+    async def records_by(
+        self, filters: Sequence[str], label: str, timeout: float | None
+    ) -> tuple[list[Row], Output]:
         """Accounting that is off or down is tried once, and not again for each job."""
         if self._no_accounting:
             raise CouldNotLook(self._no_accounting)
         options = ["--noheader", "--parsable", "--noconvert", f"--delimiter={new_mark()}"]
-        options += [f"--jobs={','.join(job_ids)}", f"--format={','.join(accounting.COLUMNS)}"]
+        options += [*filters, f"--format={','.join(accounting.COLUMNS)}"]
         try:
-            result = await self._client.ask_whole(
-                "sacct", *options, timeout=timeout, label=_label("sacct", job_ids)
-            )
+            result = await self._client.ask_whole("sacct", *options, timeout=timeout, label=label)
             return list(_table(result, "--format")), result
         except CouldNotLook as error:
             self._no_accounting = error.gap

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bwhy_tools.base.errors import Refused
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.change import Values
-from bwhy_tools.schedulers import JobChange, Submission
+from bwhy_tools.schedulers import JobChange, Request, SetChange, Submission
 from bwhy_tools.schedulers.job_control import controls_jobs
 from bwhy_tools.schedulers.slurm import values
 from bwhy_tools.schedulers.slurm.job_ids import parse_job_id
@@ -41,14 +41,14 @@ _SRUN = (
 )
 
 
-def read_request(argv: Sequence[str]) -> JobChange | Submission | None:
+def read_request(argv: Sequence[str]) -> Request | None:
     match list(argv):
-        case ["scancel", *options, job] if options in ([], _CONTINUE) and job[:1] != "-":
-            job_id = parse_job_id(job)
-            return JobChange("continue" if options else "kill", job_id, [*argv[:-1], job_id])
-        case ["scontrol", verb, job] if verb in _VERBS:
-            job_id = parse_job_id(job)
-            return JobChange(_VERBS[verb], job_id, ["scontrol", verb, job_id])
+        case ["scancel", *options, job] if options == _CONTINUE and _are_operands([job]):
+            return _of_each("continue", argv[:-1], [job])
+        case ["scancel", *jobs] if _are_operands(jobs):
+            return _of_each("kill", ["scancel"], jobs)
+        case ["scontrol", verb, *jobs] if verb in _VERBS and _are_operands(jobs):
+            return _of_each(_VERBS[verb], ["scontrol", verb], jobs)
         case ["scontrol", "update", *fields]:
             return _update(fields)
         case ["scancel", *_]:
@@ -63,12 +63,33 @@ def read_request(argv: Sequence[str]) -> JobChange | Submission | None:
             return None
 
 
+def _are_operands(words: list[str]) -> bool:
+    return bool(words) and not any(word.startswith("-") for word in words)
+
+
+def _of_each(kind: str, start: Sequence[str], words: list[str]) -> JobChange | SetChange:
+    job_ids = dict.fromkeys(parse_job_id(typed) for word in words for typed in word.split(","))
+    changes = [JobChange(kind, job_id, [*start, job_id]) for job_id in job_ids]
+    return SetChange(changes) if changes[1:] else changes[0]
+
+
+def _throttle(array: str, fields: list[str]) -> JobChange:
+    limit = fields[0].partition("=")[2]
+    if fields[1:] or not values.count(limit):
+        example = "scontrol update JobId=4711 ArrayTaskThrottle=20"
+        raise Refused(say("refusal.throttle_form", example=example))
+    argv = ["scontrol", "update", f"JobId={array}", f"ArrayTaskThrottle={limit}"]
+    return JobChange("throttle", array, argv, {"throttle": [int(limit)]})
+
+
 def _update(fields: list[str]) -> JobChange:
     pairs = [field.partition("=") for field in fields]
     if len(pairs) < 2 or pairs[0][0].lower() not in ("jobid", "job") or not pairs[0][2]:
         example = "scontrol update JobId=4711 Partition=long"
         raise Refused(say("refusal.one_slurm_job", example=example))
     job_id, changes = parse_job_id(pairs[0][2]), []
+    if any(name.lower() == "arraytaskthrottle" for name, _, _ in pairs):
+        return _throttle(job_id, fields[1:])
     shown: Values = {}
     for name, has_value, value in pairs[1:]:
         if name.lower() not in _FIELDS or not has_value:

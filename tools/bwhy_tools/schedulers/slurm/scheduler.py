@@ -19,12 +19,15 @@ from bwhy_tools.schedulers.slurm.environment import plain_env
 from bwhy_tools.schedulers.slurm.job_ids import parse_job_id
 from bwhy_tools.schedulers.slurm.job_queries import JobQueries
 from bwhy_tools.schedulers.slurm.probe import SlurmProbes
+from bwhy_tools.schedulers.slurm.sets import SlurmSets
 from bwhy_tools.schedulers.slurm.values import PHASES
 from bwhy_tools.schedulers.states import own_states, read_state
 from bwhy_tools.site import Site
 
 # The program, its operands and its filters, and not the columns or their layout.
-QUERY_GIST = r"^\w+| [^-\s]\S*| --(?:steps|jobs|user|nodelist|states|partition)\S*"
+QUERY_GIST = (
+    r"^\w+| [^-\s]\S*| --(?:steps|jobs|user|nodelist|states|partition)\S*| --allocations|%[xK]"
+)
 
 
 class SlurmScheduler:
@@ -36,6 +39,7 @@ class SlurmScheduler:
         self._client = QueryClient(site, settings, plain_env(site.env), QUERY_GIST)
         self._once = Once()
         self._jobs = JobQueries(self._client)
+        self.sets = SlurmSets(self._client, self._jobs.queries, self._require_local_cluster)
         self.probes = SlurmProbes(self._client, self._jobs.queries.ids_by_raw_id)
         self.changes = SlurmChanges(self._client)
 
@@ -72,6 +76,9 @@ class SlurmScheduler:
         return await self._jobs.census()
 
     async def with_history(self, job: Job) -> Job:
+        return await self.with_notices(job)
+
+    async def with_notices(self, job: Job) -> Job:
         path = job.error_file or job.output_file
         if path and job.output_is_own and job.state in ("FAILED", "CANCELLED"):
             tail = await or_gap(self._site.read_tail(path, self._settings.file_timeout))
@@ -83,6 +90,9 @@ class SlurmScheduler:
 
     def own_output(self, text: str, job: Job) -> str:
         return notices.own_output(text, job)
+
+    def lines_before_output(self, text: str, job: Job) -> int:
+        return 0
 
     async def output(self, job: Job) -> list[Log]:
         """Slurm holds none: a job writes straight into its files."""
@@ -141,10 +151,12 @@ class SlurmScheduler:
             slots[job.phase in WAITING] += job.slots
         return queue._replace(pending=slots[True], running=slots[False])
 
-    async def ask_everything(self, job: Job) -> dict[str, object]:
+    async def ask_everything(self, job: Job) -> None:
         work = [self.list_jobs(None), self.list_jobs(job.user, finished_too=True)]
         others = both(or_gap(self.queue(job.queue)), or_gap(self.shared_resources()))
         await both(gather(map(or_gap, work)), others)
+
+    async def settings_to_record(self) -> dict[str, object]:
         return {"scheduler": "slurm"}
 
     async def _identify(self) -> Cluster:

@@ -11,7 +11,7 @@ from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history.database import stamp
 from bwhy_tools.service.sweep import as_group
-from bwhy_tools.sweep.triage import Triage
+from bwhy_tools.sweep.ranking import Ranking
 
 Event = dict[str, Any]
 
@@ -19,7 +19,7 @@ JOBS_LISTED = 20
 
 
 def queue_news(
-    db: Connection, found: Triage, cluster: str | None, least_cost: float, wording: Wording
+    db: Connection, found: Ranking, cluster: str | None, least_cost: float, wording: Wording
 ) -> None:
     snapshot = found.snapshot
     told = {key: (source, event) for key, source, _, event in db.execute("SELECT * FROM alerts")}

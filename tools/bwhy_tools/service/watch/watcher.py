@@ -20,7 +20,7 @@ from bwhy_tools.results.sweep import SampleInfo
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.watch import alerts, webhook
 from bwhy_tools.sources.cache import Sources
-from bwhy_tools.sweep.triage import triage
+from bwhy_tools.sweep.ranking import ranked
 
 MAX_ENDED_READ = 5000
 MAX_DECLINED = 10
@@ -65,7 +65,7 @@ class Watcher:
             writer.drop_older(db, sources.site.now(), settings.history_days)
             were_running = queries.open_runs(db)
         snapshot = await take_snapshot(sources)
-        found = await triage(snapshot, sources)
+        found = await ranked(snapshot, sources)
         ended = await _ended(sources, snapshot, were_running)
         cluster = await or_gap(sources.cluster())
         stuck = sum(len(group.jobs) for group, _ in found.groups)

@@ -23,7 +23,7 @@ from bwhy_tools.sweep.verdicts import Verdicts
 from bwhy_tools.sweep.waiting import waiting_evidence
 
 
-class Triage(NamedTuple):
+class Ranking(NamedTuple):
     snapshot: Snapshot
     groups: list[tuple[Group, Cost]]  # the costliest first
     contests: list[tuple[Contest, list[Holding]]]  # the longest queue first
@@ -34,7 +34,7 @@ class Triage(NamedTuple):
     gaps: list[Gap]
 
 
-async def triage(snapshot: Snapshot, sources: Sources) -> Triage:
+async def ranked(snapshot: Snapshot, sources: Sources) -> Ranking:
     index, trails = JobIndex(snapshot.jobs, snapshot.at), snapshot.trails
     contests = [index.contest(each) for each in snapshot.licenses.features if each.waiters]
     cycles = blocking.cycles(contests, trails, snapshot.at)
@@ -52,7 +52,7 @@ async def triage(snapshot: Snapshot, sources: Sources) -> Triage:
     reader = StartedJobs(snapshot, contests, sources.messages)
     found += verdicts.on_started(reader.evidence(started, paces, folders))
     waiting = [job for job in snapshot.jobs if job.phase in WAITING]
-    evidence, gaps = await waiting_evidence(waiting, snapshot, sources)
+    evidence, gaps = await waiting_evidence(waiting, snapshot.hosts, sources)
     found += verdicts.on_waiting(evidence)
 
     groups = merged(found, snapshot.jobs)
@@ -61,7 +61,7 @@ async def triage(snapshot: Snapshot, sources: Sources) -> Triage:
     held = [(each, blocking.holdings(each, trails, snapshot.at)) for each in contests]
     costs = [(group, cost_of(group, trails)) for group in groups]
     finder = BlockingJobFinder(snapshot, index, {job.id for job in idle})
-    return Triage(
+    return Ranking(
         snapshot,
         sorted(costs, key=lambda pair: pair[1], reverse=True),
         held,

@@ -1,0 +1,180 @@
+"""Finding the logs of many runs: under folders that a person names, or beside each job."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from bwhy_tools.base.errors import BwhyError, Gap, UsageError
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.files import Entry
+from bwhy_tools.facts.job import FINISHED, Job
+from bwhy_tools.facts.job_sets import in_order, number_and_index
+from bwhy_tools.logs.find import (
+    CLOCK_SLACK,
+    LOG_NAME,
+    MAX_NEARBY_LOGS,
+    is_of_this_run,
+    named_logs,
+    working_folder,
+)
+from bwhy_tools.regression.files import MAX_ENTRIES, Files
+from bwhy_tools.sources.cache import Sources
+
+MAX_DEPTH = 12
+# Below a folder that jobs share, as in results/run_17/sim.log.
+NEARBY_DEPTH = 3
+SPARE_FOLDERS = 50
+_RUN_LOG = re.compile(r"\.(?:log|out)(?:\.(?:gz|bz2|xz))?$", re.I)
+
+
+@dataclass
+class Run:
+    """A job with its logs, or one log with no job."""
+
+    id: str
+    job: Job | None = None
+    named: list[str] = field(default_factory=list)  # known to be its own
+    nearby: list[str] = field(default_factory=list)  # tied to it by their name or folder, and time
+    appended: list[str] = field(
+        default_factory=list
+    )  # in which the scheduler heads each job's part
+    gaps: list[Gap] = field(default_factory=list)
+
+
+async def runs_under(paths: Sequence[str], sources: Sources, files: Files) -> list[Run]:
+    """A folder that cannot be listed is a run that cannot be read. Raises `BwhyError`."""
+    site, timeout = sources.site, sources.settings.file_timeout
+    logs: list[str] = []
+    folders: list[str] = []
+    runs = []
+    for path in map(posixpath.normpath, paths):
+        # A shell may have named thousands of logs, and their reading will tell if one is not there.
+        if len(paths) > SPARE_FOLDERS and _RUN_LOG.search(path):
+            logs.append(path)
+            continue
+        kind = await site.kind_of(await site.real_path(path, timeout), timeout)
+        if kind is None:
+            raise UsageError(say("triage.neither", typed=path))
+        (folders if kind == "folder" else logs).append(path)
+    for _ in range(MAX_DEPTH):
+        listings, folders = await files.listings(folders), []
+        for folder, entries in listings.items():
+            if isinstance(entries, Gap):
+                runs.append(Run(folder, gaps=[entries]))
+                continue
+            folders += [each.path for each in entries if _is_open_folder(each)]
+            logs += [e.path for e in entries if not e.is_folder and _RUN_LOG.search(e.path)]
+        if len(logs) + len(folders) > MAX_ENTRIES:
+            raise UsageError(say("triage.too_many_logs", limit=MAX_ENTRIES))
+    runs += [Run(path, gaps=[Gap(path, say("triage.too_deep"))]) for path in folders]
+    runs += [Run(path, named=[path]) for path in dict.fromkeys(map(posixpath.normpath, logs))]
+    if not runs:
+        raise BwhyError(say("triage.no_logs", paths=list(paths)))
+    return sorted(runs, key=lambda run: in_order(run.id))
+
+
+def _is_open_folder(entry: Entry) -> bool:
+    # A filer's .snapshot holds copies of everything.
+    return entry.is_folder and not posixpath.basename(entry.path).startswith(".")
+
+
+async def runs_of(jobs: Sequence[Job], siblings: Sequence[Job], files: Files) -> list[Run]:
+    started = [job for job in siblings if job.started_at]
+    logs = {job.id: list(dict.fromkeys(named_logs(job))) for job in started}
+    writers = Counter(path for paths in logs.values() for path in paths)
+    await files.listings(map(posixpath.dirname, writers))
+    nearby = await _nearby_logs(started, files)
+    runs = [Run(job.id, job) for job in jobs]
+    for run, job in zip(runs, jobs, strict=True):
+        for path in logs.get(job.id, ()):
+            _add_named(run, job, path, is_shared=writers[path] > 1)
+        others = (path for path in nearby[job.id] if path not in writers)
+        run.nearby = [path for path in others if path not in job.known_outputs][:MAX_NEARBY_LOGS]
+    return runs
+
+
+def _add_named(run: Run, job: Job, path: str, is_shared: bool) -> None:
+    is_output = path in (job.output_file, job.error_file)
+    is_appended = is_output and job.output_is_own is None
+    if is_appended and is_shared:
+        run.appended += [path] if path == job.output_file and job.phase in FINISHED else []
+    elif is_shared or (is_output and job.output_is_own is False):
+        run.gaps += [Gap(path, say("triage.shared_log"))] if is_output else []
+    else:
+        run.named.append(path)
+
+
+async def _nearby_logs(jobs: list[Job], files: Files) -> defaultdict[str, list[str]]:
+    by_folder = defaultdict(list)
+    for job in jobs:
+        if folder := working_folder(job):
+            by_folder[folder].append(job)
+    await files.listings(by_folder)
+    found = defaultdict(list)
+    for folder, there in by_folder.items():
+        # Jobs with a folder each own all that was written there while they ran.
+        owns_it = len(there) == 1 and (len(by_folder) > 1 or not there[0].shares_folder)
+        entries = await _logs_below(folder, there, files, 1 if owns_it else NEARBY_DEPTH)
+        if owns_it:
+            found[there[0].id] = [each.path for each in entries if is_of_this_run(each, there[0])]
+            continue
+        for job, path in _numbered_logs(folder, entries, there):
+            found[job.id].append(path)
+    return found
+
+
+async def _logs_below(top: str, jobs: list[Job], files: Files, depth: int) -> list[Entry]:
+    since = min(job.started_at or job.seen_at for job in jobs) - CLOCK_SLACK
+    logs, folders, budget = [], [top], SPARE_FOLDERS + 2 * len(jobs)
+    for _ in range(depth):
+        listings = (await files.listings(folders)).values()
+        entries = [entry for each in listings if not isinstance(each, Gap) for entry in each]
+        written = [each for each in entries if not each.is_folder and each.modified >= since]
+        logs += [each for each in written if LOG_NAME.search(posixpath.basename(each.path))]
+        below = sorted(filter(_is_open_folder, entries), key=lambda each: each.modified)
+        folders = [each.path for each in below[::-1][:budget]]
+        budget -= len(folders)
+    return logs
+
+
+def _numbered_logs(top: str, entries: list[Entry], jobs: list[Job]) -> Iterator[tuple[Job, str]]:
+    """Pair jobs with logs whose paths differ only in numbers, one of which is each job's own."""
+    by_number = defaultdict(list)
+    for job in jobs:
+        number, index = number_and_index(job.id)
+        for key in {int(job.raw_id or number) if index is None else index, int(job.raw_id or -1)}:
+            by_number[key].append(job)
+    families = defaultdict(list)
+    for entry in entries:
+        families[re.sub(r"[0-9]{1,18}", "#", entry.path.removeprefix(top))].append(entry)
+    for shape, family in families.items():
+        numbers = [re.findall(r"[0-9]{1,18}", each.path.removeprefix(top)) for each in family]
+        for column in zip(*numbers, strict=False) if "#" in shape else ():
+            owners = [by_number.get(int(number), []) for number in column]
+            # One number that is no job's, or two logs with one number, show another numbering.
+            if not all(owners) or len(set(column)) < len(column):
+                continue
+            for entry, candidates in zip(family, owners, strict=True):
+                fitting = [job for job in candidates if is_of_this_run(entry, job)]
+                yield from ((job, entry.path) for job in fitting if len(fitting) == 1)
+            break
+
+
+async def add_spooled(runs: Sequence[Run], files: Files) -> set[str]:
+    """Give running jobs the files in which the scheduler keeps their output, and return those."""
+    running = {
+        (job.spool_folder, *job.id_numbers): run
+        for run in runs
+        if (job := run.job) and job.spool_folder and job.started_at and job.phase not in FINISHED
+    }
+    added = set()
+    for folder, entries in (await files.listings(key[0] for key in running)).items():
+        for entry in [] if isinstance(entries, Gap) else entries:
+            # TIME.JOB.INDEX.out
+            _, *numbers, suffix = f".{posixpath.basename(entry.path)}".split(".")
+            if suffix in ("out", "err") and (run := running.get((folder, *numbers[1:]))):
+                run.named.append(entry.path)
+                added.add(entry.path)
+    return added

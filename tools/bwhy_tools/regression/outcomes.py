@@ -1,0 +1,128 @@
+"""How each run has ended. A job's cause comes from the same checks as in a diagnosis."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.wording import Text, say
+from bwhy_tools.checks.evidence import Evidence, Remains
+from bwhy_tools.checks.failed import advice
+from bwhy_tools.checks.failed.remains import logged_causes
+from bwhy_tools.checks.finding import Finding
+from bwhy_tools.checks.registry import findings
+from bwhy_tools.checks.site_checks import load_site_checks
+from bwhy_tools.facts.blame import Liability
+from bwhy_tools.facts.files import Log
+from bwhy_tools.facts.job import Job, Phase
+from bwhy_tools.logs.failure.reader import FirstCause
+from bwhy_tools.logs.failure.trace import Traced
+from bwhy_tools.logs.reading import read_log
+from bwhy_tools.regression.finding_logs import Run
+from bwhy_tools.sources.cache import Sources
+
+Verdicts = Mapping[Log, Traced]
+# For these, the scheduler's own record is the cause, whatever the log says.
+_STATED = ("exit-runlimit", "exit-cpulimit", "exit-memlimit", "exit-killed")
+
+
+class Fault(NamedTuple):
+    signature: str
+    cause: str
+    kind: str | None
+    liability: Liability
+    summary: Text
+    fix: Text
+    line: FirstCause | None = None
+    path: str | None = None
+
+
+class Outcome(NamedTuple):
+    id: str
+    job: Job | None
+    state: Literal["passed", "failed", "unfinished", "unread"]
+    fault: Fault | None = None
+    gap: Gap | None = None
+
+
+def of_a_log(run: Run, verdicts: Verdicts) -> Outcome:
+    if not verdicts:
+        return Outcome(run.id, None, "unread", gap=run.gaps[0])
+    [(path, (outcome, cause, _))] = verdicts.values()
+    if outcome != "failed" or cause is None:
+        return Outcome(run.id, None, "passed" if outcome == "passed" else "unfinished")
+    kind, cause_id, liability, summary, fix = advice.of_cause(cause)
+    signature = _signature(cause, kind, liability)
+    fault = Fault(signature, cause_id, kind, liability, summary, fix, cause, path)
+    return Outcome(run.id, None, "failed", fault)
+
+
+class JobJudge:
+    def __init__(self, sources: Sources):
+        self._messages = sources.messages
+        self._catalogue = sources.failure_reader.catalogue
+        self._site_checks = load_site_checks(sources.settings.site_checks)
+
+    def outcome(self, run: Run, job: Job, verdicts: Verdicts) -> Outcome:
+        """`job` has ended."""
+        gap = _gap_that_matters(run, verdicts)
+        has_a_failure = any(each.verdict.outcome == "failed" for each in verdicts.values())
+        if job.phase is Phase.DONE and not has_a_failure:
+            return Outcome(run.id, job, "unread" if gap else "passed", gap=gap)
+        evidence = Evidence(
+            job,
+            self._messages,
+            self._site_checks,
+            logs=tuple(read_log(log, self._messages, ()) for log in verdicts),
+            remains=Remains(self._catalogue, verdicts),
+            output_is_missing=not verdicts,
+        )
+        finding = findings(evidence)[0]
+        if finding.cause == "healthy":
+            return Outcome(run.id, job, "passed")
+        fault = _fault(evidence, finding)
+        is_explained = fault.line or job.ending or finding.cause in _STATED
+        if gap and not is_explained:
+            return Outcome(run.id, job, "unread", gap=gap)
+        return Outcome(run.id, job, "failed", fault)
+
+
+def _gap_that_matters(run: Run, verdicts: Verdicts) -> Gap | None:
+    """Beside a log that was read, one that was never written hides nothing."""
+    harmless = ("triage.no_file", "triage.other_run", "triage.shared_log") if verdicts else ()
+    return next((gap for gap in run.gaps if gap.why.key not in harmless), None)
+
+
+def _fault(evidence: Evidence, finding: Finding) -> Fault:
+    job, liability = evidence.job, finding.liability
+    quoted = [each for each in logged_causes(evidence)[:1] if each.proofs[0] in finding.proofs]
+    fault = Fault("", finding.cause, finding.kind, liability, finding.statement, finding.fix)
+    if not quoted:
+        reason = re.sub(r"\d+", "#", job.end_reason or "")
+        detail = job.killed_by or reason if finding.cause in _STATED else job.exit_code
+        parts = [finding.kind or finding.cause, detail, finding.feature and finding.feature.name]
+        signature = " ".join(str(part) for part in parts if part)
+        return fault._replace(signature=signature, path=job.output_file if evidence.logs else None)
+    signature = _signature(quoted[0].cause, finding.kind, liability)
+    if finding.cause in _STATED:
+        signature = f"{finding.cause}: {signature}"
+    return fault._replace(signature=signature, line=quoted[0].cause, path=quoted[0].source)
+
+
+def _signature(cause: FirstCause, kind: str | None, liability: Liability) -> str:
+    """Every program has its own words for the same dead mount or the same missing seat."""
+    is_from_outside = liability.blame in ("farm", "license") or kind in ("no-space", "quota")
+    if not (kind and is_from_outside):
+        return cause.signature
+    return " ".join([kind, *(cause.trail.features[:1] if cause.trail else ())])
+
+
+def blamed_on_its_host(outcome: Outcome, host: str) -> Outcome:
+    assert outcome.fault
+    fault = outcome.fault._replace(
+        signature=f"{outcome.fault.signature} @ {host}",
+        liability=Liability("farm", "helps"),
+        summary=say("triage.on_bad_host", host=host),
+        fix=say("triage.avoid_host", host=host),
+    )
+    return outcome._replace(fault=fault)

@@ -1,0 +1,144 @@
+"""Reading which jobs or logs a person means."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, time, timedelta
+from typing import NamedTuple
+
+from bwhy_tools.base.errors import Gap, JobNotFound, UsageError
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import Job
+from bwhy_tools.facts.job_sets import as_ranges, in_order, is_wanted, number_and_index
+from bwhy_tools.sources.cache import Sources
+
+# Each is one word of a command line. An array counts as one.
+MAX_NUMBERS = 5000
+DEFAULT_WINDOW = timedelta(days=1)
+LONGEST_WINDOW = timedelta(days=366)
+
+_SPAN = r"[0-9]{1,10}(?:-[0-9]{1,10}(?::[1-9][0-9]{0,9})?)?"
+_ITEM = rf"([0-9]{{1,10}})(?:_?\[({_SPAN}(?:,{_SPAN})*)\]|_({_SPAN})|-([0-9]{{1,10}}))?"
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+class Named(NamedTuple):
+    """What was typed."""
+
+    # By job or array: the indexes that are meant. An empty list means all.
+    numbers: dict[str, list[range]]
+    # Those that only lie within a range of ids, and may be anyone's.
+    in_a_range: set[str]
+    paths: list[str]
+
+
+class Chosen(NamedTuple):
+    jobs: list[Job]
+    siblings: list[Job]  # those, and the elements of their arrays that were left out
+    gaps: list[Gap]
+
+
+def read_words(words: Sequence[str]) -> Named:
+    """A word that is no list of ids is a path. Raises `UsageError`."""
+    spans: dict[str, list[range]] = defaultdict(list)
+    whole: list[str] = []
+    in_a_range: set[str] = set()
+    paths = []
+    for word in words:
+        plain = unicodedata.normalize("NFKC", word).strip().removeprefix("<").removesuffix(">")
+        plain = plain.replace(", ", ",")
+        if not re.fullmatch(rf"{_ITEM}(?:[, ]+{_ITEM})*,?", plain):
+            paths.append(word)
+            continue
+        for first, listed, one, last in re.findall(_ITEM, plain):
+            if int(first) == 0:
+                raise UsageError(say("error.job_zero"))
+            if listed or one:
+                spans[str(int(first))] += map(_span, (listed or one).split(","))
+            elif last:
+                ids = _span(f"{first}-{last}")
+                in_a_range |= set(map(str, ids[: MAX_NUMBERS + 1]))
+            else:
+                whole.append(str(int(first)))
+    numbers = dict(spans)
+    numbers |= {number: [] for number in (*whole, *sorted(in_a_range, key=int))}
+    if len(numbers) > MAX_NUMBERS:
+        raise UsageError(say("triage.too_many_ids", limit=MAX_NUMBERS))
+    return Named(numbers, in_a_range - set(whole), paths)
+
+
+def _span(text: str) -> range:
+    first, last, step = map(int, [*re.split("[-:]", text), "-1", "-1"][:3])
+    if 0 <= last < first:
+        raise UsageError(say("triage.backwards", typed=text))
+    return range(first, max(first, last) + 1, max(1, step))
+
+
+def read_since(typed: str, now: datetime) -> datetime:
+    """Read 90m, 12h, 2d, 1w, today, yesterday, 18:00 or an ISO date. Raises `UsageError`."""
+    text = unicodedata.normalize("NFKC", typed).strip().lower()
+    midnight = datetime.combine(now.date(), time(), now.tzinfo)
+    try:
+        if length := re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) ?([mhdw])[a-z]{0,6}", text):
+            is_months = re.search("mo", text)
+            since = now if is_months else now - timedelta(**{_UNITS[length[2]]: float(length[1])})
+        elif text in ("today", "yesterday"):
+            since = midnight - timedelta(days=text == "yesterday")
+        elif re.fullmatch(r"[0-9]{1,2}:[0-9]{2}", text):
+            since = datetime.combine(now.date(), time.fromisoformat(text.zfill(5)), now.tzinfo)
+            since -= timedelta(days=since > now)
+        else:
+            since = datetime.fromisoformat(text.upper())
+            since = since if since.tzinfo else since.replace(tzinfo=now.tzinfo)
+    except (ValueError, OverflowError) as error:
+        raise UsageError(say("triage.bad_since", typed=typed)) from error
+    if not now - LONGEST_WINDOW <= since < now:
+        raise UsageError(say("triage.bad_since", typed=typed))
+    return since
+
+
+async def choose(
+    sources: Sources, named: Named, name: str | None, since: datetime | None
+) -> Chosen:
+    """With no ids, take the caller's jobs of the last day. Raises `JobNotFound`."""
+    sets, access = sources.batch.sets, sources.access
+    if not named.numbers:
+        since = since or sources.site.now() - DEFAULT_WINDOW
+        jobs, gap, _ = await sets.jobs_since(access.own_name, since, name)
+        jobs = sorted((job for job in jobs if access.may_see(job.user)), key=_position)
+        return Chosen(jobs, jobs, [gap] if gap else [])
+
+    found, gap, _ = await sets.read_set(list(named.numbers))
+    siblings = [
+        access.require_visible(job)
+        for job in sorted(found, key=_position)
+        if job.user == access.own_name or number_and_index(job.id)[0] not in named.in_a_range
+    ]
+    jobs = [job for job in siblings if _is_named(job, named)]
+    seen = {number for job in jobs for number in _numbers_of(job)}
+    missing = as_ranges(named.numbers.keys() - seen - (named.in_a_range if jobs else set()), 100)
+    if not jobs:
+        key = "error.job_not_found_no_history" if gap else "error.job_not_found"
+        raise JobNotFound(say(key, job=missing, gap=gap and gap.text))
+    gaps = [gap] if gap else []
+    gaps += [Gap(missing, say("triage.unknown_ids"))] if missing else []
+    earliest = since or datetime.min.replace(tzinfo=sources.site.now().tzinfo)
+    return Chosen([job for job in jobs if is_wanted(job, earliest, name)], siblings, gaps)
+
+
+def _position(job: Job) -> list[str | int]:
+    return in_order(job.id)
+
+
+def _numbers_of(job: Job) -> list[str]:
+    """On Slurm, an element and a part of a job each have a second id."""
+    return [job.id_numbers[0], job.raw_id]
+
+
+def _is_named(job: Job, named: Named) -> bool:
+    number, index = job.id_numbers[0], number_and_index(job.id)[1]
+    if number not in named.numbers:
+        return named.numbers.get(job.raw_id) == []
+    spans = named.numbers[number]
+    return not spans or any(index in span for span in spans if index is not None)

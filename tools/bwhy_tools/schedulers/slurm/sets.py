@@ -1,0 +1,103 @@
+"""Reading many Slurm jobs at once: `squeue` for those that it remembers, `sacct` for the rest."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from datetime import datetime
+
+from bwhy_tools.base.concurrency import both, off_the_loop, or_gap
+from bwhy_tools.base.errors import Gap
+from bwhy_tools.facts.job import FINISHED, Job
+from bwhy_tools.facts.job_sets import as_one_job, is_wanted
+from bwhy_tools.facts.snapshot import Census
+from bwhy_tools.schedulers.client import QueryClient
+from bwhy_tools.schedulers.own_jobs import without_ours
+from bwhy_tools.schedulers.slurm import accounting
+from bwhy_tools.schedulers.slurm.meter import Meter
+from bwhy_tools.schedulers.slurm.queries import Queries
+from bwhy_tools.schedulers.slurm.rows import Row
+from bwhy_tools.schedulers.slurm.shared_files import with_owners
+from bwhy_tools.site import Output
+
+Records = tuple[list[Row], Output]
+_ENDS = "COMPLETED,FAILED,CANCELLED,TIMEOUT,OUT_OF_MEMORY,NODE_FAIL,BOOT_FAIL,PREEMPTED,DEADLINE"
+
+
+class SlurmSets:
+    def __init__(
+        self, client: QueryClient, queries: Queries, require_local: Callable[[], Awaitable[None]]
+    ):
+        self._client = client
+        self._site = client.site
+        self._queries = queries
+        self._require_local = require_local
+        self._timeout = client.settings.sweep_timeout
+
+    async def read_set(self, numbers: Sequence[str]) -> Census:
+        await self._require_local()
+        listed, records = await both(
+            self._queries.jobs_by_id(numbers, self._timeout),
+            or_gap(self._queries.records(numbers, self._timeout)),
+        )
+        return await self._completed(await off_the_loop(self._joined, listed, records), records)
+
+    async def jobs_since(self, user: str, since: datetime, name: str | None) -> Census:
+        await self._require_local()
+        filters = [f"--user={user}", self._window(since)]
+        filters += [f"--name={name}"] if name and re.fullmatch(r"[\w.-]+", name) else []
+        listed, records = await both(
+            self._queries.jobs(f"--user={user}", "--states=all", timeout=self._timeout),
+            or_gap(self._queries.records_by(filters, f"sacct -u {user}", self._timeout)),
+        )
+        jobs = await off_the_loop(self._joined, listed, records)
+        wanted = [job for job in jobs if job.user == user and is_wanted(job, since, name)]
+        return await self._completed(wanted, records)
+
+    async def lately_ended(self, user: str | None, since: datetime) -> list[Job]:
+        """Without accounting, squeue remembers them for MinJobAge, five minutes by default."""
+        whose = [f"--user={user}"] if user else []
+        filters = ["--allocations", *(whose or ["--allusers"]), self._window(since)]
+        records = await or_gap(self._queries.records_by(filters, "sacct -X", None))
+        if isinstance(records, Gap):
+            jobs = await self._queries.jobs(*whose, f"--states={_ENDS}", label="squeue")
+        else:
+            jobs = await off_the_loop(lambda: list(self._recorded(records)))
+        return [job for job in jobs if job.phase in FINISHED and is_wanted(job, since, None)]
+
+    async def read_array(self, number: str) -> Job:
+        query = ["squeue", "--noheader", "--all", f"--jobs={number}", "--format=%K"]
+        elements, ranges = await both(
+            self._queries.jobs_by_id([number], self._timeout), self._client.ask(*query)
+        )
+        # The elements that have not started share a line, such as 3-9%2.
+        limit = re.search(r"%([0-9]{1,9})$", ranges.stdout, re.M)
+        return as_one_job(number, elements, int(limit[1]) if limit else None)
+
+    def _window(self, since: datetime) -> str:
+        return f"--starttime=now-{max(1, round((self._site.now() - since).total_seconds()))}"
+
+    def _joined(self, listed: list[Job], records: Records | Gap) -> list[Job]:
+        if isinstance(records, Gap):
+            return listed
+        known = {job.id for job in listed}
+        forgotten = [job for job in self._recorded(records) if job.id not in known]
+        return listed + forgotten
+
+    def _recorded(self, records: Records) -> Iterator[Job]:
+        """Yield the jobs that have ended."""
+        rows, result = records
+        jobs = (
+            accounting.forgotten_job(row, result.source, result.at, self._site.zone)
+            for row in rows
+            if "." not in row["JobID"]
+        )
+        for job in without_ours(jobs, self._client.settings):
+            if job.phase in FINISHED:
+                yield from (job._replace(id=job_id) for job_id in accounting.ids_in(job.id))
+
+    async def _completed(self, jobs: list[Job], records: Records | Gap) -> Census:
+        over = [job for job in jobs if job.phase in FINISHED]
+        if not isinstance(records, Gap):
+            over = accounting.with_records(over, records[0])
+        meter = Meter(self._queries, self._site.user, self._timeout)
+        jobs = over + await meter.measured([job for job in jobs if job.phase not in FINISHED])
+        return Census(with_owners(jobs, jobs), records if isinstance(records, Gap) else None)

@@ -1,0 +1,55 @@
+"""The tool `triage_jobs`."""
+
+from typing import Annotated
+
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.types import CallToolResult
+from pydantic import Field
+
+from bwhy_tools.base.errors import UsageError
+from bwhy_tools.base.wording import say
+from bwhy_tools.report import markdown
+from bwhy_tools.report import triage as report
+from bwhy_tools.results.triage import Triage
+from bwhy_tools.server.replies import READS, reply, reporting_to, telling_the_model
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.triage import TriageQuestion, triage
+
+PAGE_CHARS = 5000
+_WHAT = "Ids, an array, 5[1-10], 100-120, or folders of logs. Default: the user's last day"
+
+
+def add_triage_tool(server: MCPServer, service: Service) -> None:
+    wording = service.wording
+
+    @server.tool(title="Triage many jobs", annotations=READS)
+    async def triage_jobs(
+        ctx: Context,
+        what: Annotated[list[str | int] | str | int | None, Field(description=_WHAT)] = None,
+        name: Annotated[str | None, Field(description="A glob of job names")] = None,
+        since: Annotated[str | None, Field(description="12h, 2d, yesterday, a date")] = None,
+        group: Annotated[int | None, Field(ge=1, description="Only this group, in full")] = None,
+        offset: Annotated[int, Field(ge=0, description="Groups, or its jobs, to skip")] = 0,
+    ) -> Annotated[CallToolResult, Triage]:
+        """For an array or a regression: failures grouped by first cause and by whose fault, bad
+        hosts, what to ask for next time, and why it was slower. One option reruns the farm's."""
+        words = what if isinstance(what, list) else [] if what in (None, "") else [what]
+        asked = TriageQuestion(list(map(str, words)), name, since, is_a_models=True)
+        with telling_the_model(wording):
+            progress = reporting_to(ctx, wording)
+            result = (await triage(service, asked, progress, not (group or offset))).result
+            if group and group > result.group_count:
+                raise UsageError(say("triage.no_such_group", last=result.group_count))
+        if group:
+            return _one_group(result, group, offset)
+        result.groups = result.groups[offset:]
+        text = report.as_markdown(result, wording, report.Detail(report.GROUPS_SHOWN, 80))
+        return reply(markdown.cut(text, 3 * markdown.MAX_TOOL_TEXT // 2), result)
+
+    def _one_group(result: Triage, number: int, offset: int) -> CallToolResult:
+        chosen = result.groups[number - 1]
+        longest = max(map(len, chosen.jobs)) + 4
+        chosen.jobs = chosen.jobs[offset:][: max(1, PAGE_CHARS // longest)]
+        others = ("unfinished_groups", "unread_groups", "noise", "notes", "actions")
+        alone = result.model_copy(update={"groups": [chosen]} | {key: [] for key in others})
+        return reply(report.one_group(chosen, offset, wording), alone)

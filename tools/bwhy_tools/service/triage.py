@@ -1,0 +1,172 @@
+"""Triaging a regression: from what a person names to the finished result."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import BwhyError, Gap, Refused, UsageError
+from bwhy_tools.base.progress import Progress, no_progress
+from bwhy_tools.base.wording import Text, Verbatim, Wording, one_line, printable, say
+from bwhy_tools.facts.job import Phase
+from bwhy_tools.facts.job_sets import as_ranges, in_order
+from bwhy_tools.regression.examine import Regression, examine_jobs, examine_logs
+from bwhy_tools.regression.groups import FailureGroup
+from bwhy_tools.regression.outcomes import Outcome
+from bwhy_tools.regression.selection import choose, read_since, read_words
+from bwhy_tools.remediation.options import Option, as_actions
+from bwhy_tools.remediation.set_options import options_for_regression
+from bwhy_tools.results.triage import FailureGroupInfo, NoiseInfo, OtherGroupInfo, Triage
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.triage_figures import as_bad_host, as_comparison, as_sizing
+from bwhy_tools.site import MayRead
+from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sources.jobs import own_jobs
+
+MAX_NOISE = 10
+
+
+class TriageQuestion(NamedTuple):
+    what: Sequence[str] = ()
+    name: str | None = None
+    since: str | None = None
+    # A model may name only folders that the rule for its reading opens.
+    is_a_models: bool = False
+
+
+class Triaged(NamedTuple):
+    result: Triage
+    passed: list[str]
+    seconds: dict[str, float]  # how long each job ran
+
+
+async def triage(
+    service: Service,
+    asked: TriageQuestion,
+    progress: Progress = no_progress,
+    with_menu: bool = True,
+) -> Triaged:
+    sources = service.sources()
+    found = await examine(service, sources, asked, progress)
+    has_jobs = any(each.job for each in found.outcomes)
+    options = await options_for_regression(sources, found) if has_jobs else []
+    result = await _present(found, options, sources, service.wording)
+    if options and with_menu and service.makes_menus:
+        summary = service.wording(say("triage.headline", **_counts(found)))
+        try:
+            menu = await service.approvals(sources).propose(None, "triage", summary, options)
+            result.menu = menu.menu
+        except BwhyError as error:
+            result.gaps.append(service.wording(say("gap.no_menu", why=error.text)))
+    passed = [printable(each.id) for each in found.outcomes if each.state == "passed"]
+    seconds = {each.id: each.job.run_seconds or 0 for each in found.outcomes if each.job}
+    return Triaged(result, passed, seconds)
+
+
+async def examine(
+    service: Service, sources: Sources, asked: TriageQuestion, progress: Progress
+) -> Regression:
+    is_open = not (asked.what or asked.name or asked.since)
+    named = read_words([service.recording.job] if service.recording and is_open else asked.what)
+    since = read_since(asked.since, sources.site.now()) if asked.since else None
+    # With no scheduler, a number can only be a folder's name, as that of a night's logs is.
+    paths = asked.what if named.numbers and not sources.batch_names else named.paths
+    if not paths:
+        chosen = await choose(sources, named, asked.name or None, since)
+        return await examine_jobs(chosen, sources, progress)
+    if len(paths) < len(asked.what) or asked.name or asked.since:
+        raise UsageError(say("triage.jobs_or_logs", typed=paths[0]))
+    may_read = await _rule_for(paths, sources) if asked.is_a_models else None
+    return await examine_logs(paths, sources, may_read, progress)
+
+
+async def _rule_for(paths: Sequence[str], sources: Sources) -> MayRead:
+    if sources.access.caller:
+        raise Refused(say("triage.no_folders_here"))
+    jobs = await or_gap(own_jobs(sources)) if sources.batch_names else []
+    rule = sources.access.read_rule([] if isinstance(jobs, Gap) else jobs)
+    for path in paths:
+        await rule.allowed(path)
+    return await rule.for_many()
+
+
+def _counts(found: Regression) -> dict[str, int]:
+    states = Counter(each.state for each in found.outcomes)
+    counts = {state: states[state] for state in ("passed", "failed", "unfinished", "unread")}
+    return {"total": len(found.outcomes), **counts}
+
+
+async def _present(
+    found: Regression, options: list[Option], sources: Sources, wording: Wording
+) -> Triage:
+    return Triage(
+        **_counts(found),
+        group_count=len(found.groups),
+        groups=[_failure_group(group, wording) for group in found.groups],
+        bad_hosts=[as_bad_host(each, wording) for each in found.bad_hosts],
+        unfinished_groups=list(_unfinished_groups(found, wording)),
+        unread_groups=list(_unread_groups(found.outcomes, wording)),
+        noise=[NoiseInfo(signature=text, count=count) for text, count in found.noise[:MAX_NOISE]],
+        sizing=await as_sizing(found.sizing, sources, wording) if found.sizing else None,
+        comparison=as_comparison(found.comparison, wording) if found.comparison else None,
+        notes=[wording(note) for note in _left_out(found, options, sources)],
+        gaps=[wording(gap.text) for gap in found.gaps],
+        actions=as_actions(options, wording),
+        menu=None,
+    )
+
+
+def _failure_group(group: FailureGroup, wording: Wording) -> FailureGroupInfo:
+    fault = group.fault
+    hosts = Counter(host for job in group.jobs for host in job.hosts[:1])
+    return FailureGroupInfo(
+        signature=fault.signature,
+        kind=fault.kind,
+        blame=fault.liability.blame,
+        rerun=fault.liability.rerun,
+        count=len(group.members),
+        jobs=[printable(each.id) for each in group.members],
+        hosts=[host for host, _ in hosts.most_common()],
+        summary=wording(fault.summary),
+        line=fault.line and fault.line.line,
+        path=fault.path and printable(fault.path),
+        line_number=fault.line and fault.line.number,
+        fix=wording(fault.fix),
+    )
+
+
+def _other_group(cause: str | None, summary: str, ids: list[str]) -> OtherGroupInfo:
+    jobs = sorted(map(printable, ids), key=in_order)
+    return OtherGroupInfo(cause=cause, summary=summary, count=len(jobs), jobs=jobs)
+
+
+def _unfinished_groups(found: Regression, wording: Wording) -> Iterator[OtherGroupInfo]:
+    for group in found.open_groups:
+        yield _other_group(group.cause, wording(group.summary), [job.id for job in group.jobs])
+    if logs := [each.id for each in found.outcomes if each.state == "unfinished" and not each.job]:
+        yield _other_group(None, wording.label("triage.no_verdict"), logs)
+
+
+def _unread_groups(outcomes: list[Outcome], wording: Wording) -> Iterator[OtherGroupInfo]:
+    by_reason = defaultdict(list)
+    for each in outcomes:
+        if each.state == "unread" and each.gap:
+            has_failed = each.job is not None and each.job.phase is Phase.FAILED
+            by_reason[wording(each.gap.why), has_failed].append(each)
+    for (why, has_failed), alike in by_reason.items():
+        assert alike[0].gap
+        key = "triage.unread_failed" if has_failed else "triage.unread"
+        summary = wording(say(key, path=one_line(alike[0].gap.source, 100), why=why))
+        yield _other_group(None, summary, [each.id for each in alike])
+
+
+def _left_out(found: Regression, options: list[Option], sources: Sources) -> Iterator[Text]:
+    """Name the farm's failures that no option can run again."""
+    listed = {each.job.id for option in options for each in option.listed}
+    jobs = [job for group in found.groups if group.is_the_farms for job in group.jobs]
+    left = [job for job in jobs if job.id not in listed and job.user == sources.site.user]
+    for is_forgotten in (True, False):
+        ids = [job.id for job in left if job.forgotten is is_forgotten]
+        if ids and (is_forgotten or not sources.settings.read_only):
+            key = "triage.forgotten" if is_forgotten else "triage.not_listed"
+            yield say(key, count=len(ids), jobs=Verbatim(as_ranges(ids, 2000)))
