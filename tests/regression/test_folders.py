@@ -184,3 +184,11 @@ def test_page_and_junit_keep_a_logs_text_as_text(sort, tmp_path):
         "cut_0.log": ["skipped"],
     }
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == list("4111")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "expected"), [("*** PASSED ***\n", (9, [1], 0, 0)), ("", (0, [1], 9, 0))]
+)
+def test_an_error_that_every_run_outlives_fails_none(sort, verdict, expected):
+    start = "error: config not found, using defaults\n" + work()
+    assert counts(sort(good=[start + verdict] * 9, bad=start + "FATAL: tb.v:9: no\n")) == expected

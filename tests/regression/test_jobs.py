@@ -138,9 +138,12 @@ def test_exit_code_zero_is_no_pass_without_its_log_or_against_it():
 @pytest.mark.parametrize("log", ["logs/seed_{}.log", "results/run_{}/sim.log"])
 def test_logs_that_the_script_names_itself_are_found_by_their_number(log):
     cluster = SlurmCluster()
-    for index in range(1, 7):
-        element(cluster, index, STALE if index == 4 else PASSED, log=log, STDOUT="/dev/null")
-    assert [group.jobs for group in sort(cluster, "7").groups] == [["7_4"]]
+    for index, text in enumerate([PASSED, PASSED, PASSED, STALE, PASSED, None], start=1):
+        # Each element's second id is its neighbour's index.
+        element(cluster, index, text, log=log, STDOUT="/dev/null", JobID=str(index + 1))
+    cluster.pending("BeginTime", "7_7").file(log.format(7), STALE)
+    found = sort(cluster, "7")
+    assert [group.jobs for group in found.groups + found.unread_groups] == [["7_4"], ["7_6"]]
 
 
 def test_logs_with_another_numbering_are_not_given_to_the_wrong_jobs():

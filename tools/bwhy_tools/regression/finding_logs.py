@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
 from bwhy_tools.base.errors import BwhyError, Gap, UsageError
@@ -26,6 +26,7 @@ MAX_DEPTH = 12
 # Below a folder that jobs share, as in results/run_17/sim.log.
 NEARBY_DEPTH = 3
 SPARE_FOLDERS = 50
+_NUMBER = re.compile(r"[0-9]{1,18}")
 _RUN_LOG = re.compile(r"\.(?:log|out)(?:\.(?:gz|bz2|xz))?$", re.I)
 
 
@@ -85,14 +86,24 @@ async def runs_of(jobs: Sequence[Job], siblings: Sequence[Job], files: Files) ->
     logs = {job.id: list(dict.fromkeys(named_logs(job))) for job in started}
     writers = Counter(path for paths in logs.values() for path in paths)
     await files.listings(map(posixpath.dirname, writers))
-    nearby = await _nearby_logs(started, files)
+    nearby = await _nearby_logs(siblings, files)
     runs = [Run(job.id, job) for job in jobs]
     for run, job in zip(runs, jobs, strict=True):
         for path in logs.get(job.id, ()):
             _add_named(run, job, path, is_shared=writers[path] > 1)
         others = (path for path in nearby[job.id] if path not in writers)
         run.nearby = [path for path in others if path not in job.known_outputs][:MAX_NEARBY_LOGS]
+    _note_missing_logs(runs)
     return runs
+
+
+def _note_missing_logs(runs: list[Run]) -> None:
+    """Where an array's script writes a log for each element, one that has none is not known."""
+    logging = {number_and_index(run.id)[0] for run in runs if run.nearby}
+    for run in runs:
+        has_started = run.job and run.job.started_at
+        if has_started and not run.nearby and number_and_index(run.id)[0] in logging:
+            run.gaps.append(Gap(run.id, say("triage.no_log_of_its_own")))
 
 
 def _add_named(run: Run, job: Job, path: str, is_shared: bool) -> None:
@@ -106,14 +117,15 @@ def _add_named(run: Run, job: Job, path: str, is_shared: bool) -> None:
         run.named.append(path)
 
 
-async def _nearby_logs(jobs: list[Job], files: Files) -> defaultdict[str, list[str]]:
+async def _nearby_logs(jobs: Sequence[Job], files: Files) -> defaultdict[str, list[str]]:
     by_folder = defaultdict(list)
     for job in jobs:
         if folder := working_folder(job):
             by_folder[folder].append(job)
-    await files.listings(by_folder)
+    used = {path: there for path, there in by_folder.items() if any(j.started_at for j in there)}
+    await files.listings(used)
     found = defaultdict(list)
-    for folder, there in by_folder.items():
+    for folder, there in used.items():
         # Jobs with a folder each own all that was written there while they ran.
         owns_it = len(there) == 1 and (len(by_folder) > 1 or not there[0].shares_folder)
         entries = await _logs_below(folder, there, files, 1 if owns_it else NEARBY_DEPTH)
@@ -141,25 +153,33 @@ async def _logs_below(top: str, jobs: list[Job], files: Files, depth: int) -> li
 
 def _numbered_logs(top: str, entries: list[Entry], jobs: list[Job]) -> Iterator[tuple[Job, str]]:
     """Pair jobs with logs whose paths differ only in numbers, one of which is each job's own."""
-    by_number = defaultdict(list)
+    by_index, by_id = defaultdict(list), defaultdict(list)
     for job in jobs:
-        number, index = number_and_index(job.id)
-        for key in {int(job.raw_id or number) if index is None else index, int(job.raw_id or -1)}:
-            by_number[key].append(job)
+        if (index := number_and_index(job.id)[1]) is not None:
+            by_index[index].append(job)
+        by_id[int(job.raw_id or job.id_numbers[0])].append(job)
     families = defaultdict(list)
     for entry in entries:
-        families[re.sub(r"[0-9]{1,18}", "#", entry.path.removeprefix(top))].append(entry)
-    for shape, family in families.items():
-        numbers = [re.findall(r"[0-9]{1,18}", each.path.removeprefix(top)) for each in family]
-        for column in zip(*numbers, strict=False) if "#" in shape else ():
-            owners = [by_number.get(int(number), []) for number in column]
-            # One number that is no job's, or two logs with one number, show another numbering.
-            if not all(owners) or len(set(column)) < len(column):
-                continue
-            for entry, candidates in zip(family, owners, strict=True):
-                fitting = [job for job in candidates if is_of_this_run(entry, job)]
-                yield from ((job, entry.path) for job in fitting if len(fitting) == 1)
-            break
+        families[_NUMBER.sub("#", entry.path.removeprefix(top))].append(entry)
+    for family in families.values():
+        numbers = [map(int, _NUMBER.findall(each.path.removeprefix(top))) for each in family]
+        numberings = (
+            [jobs_by.get(number, []) for number in column]
+            for column in zip(*numbers, strict=False)
+            for jobs_by in (by_index, by_id)
+            if _is_their_numbering(column, jobs_by.keys())
+        )
+        for entry, candidates in zip(family, next(numberings, []), strict=False):
+            fitting = [job for job in candidates if is_of_this_run(entry, job)]
+            if len(fitting) == 1:
+                yield fitting[0], entry.path
+
+
+def _is_their_numbering(numbers: Sequence[int], known: Set[int]) -> bool:
+    """A scheduler may have forgotten the first jobs. Any other stray number shows an offset."""
+    strays, last = set(numbers) - known, max(known, default=0)
+    is_mostly_known = len(strays) <= len(numbers) / 2 and len(set(numbers)) == len(numbers)
+    return is_mostly_known and all(1 <= number < last for number in strays)
 
 
 async def add_spooled(runs: Sequence[Run], files: Files) -> set[str]:

@@ -24,6 +24,12 @@ from bwhy_tools.sources.cache import Sources
 Verdicts = Mapping[Log, Traced]
 # For these, the scheduler's own record is the cause, whatever the log says.
 _STATED = ("exit-runlimit", "exit-cpulimit", "exit-memlimit", "exit-killed")
+_NEVER_WRITTEN = (
+    "triage.no_file",
+    "triage.other_run",
+    "triage.shared_log",
+    "triage.no_log_of_its_own",
+)
 
 
 class Fault(NamedTuple):
@@ -89,7 +95,7 @@ class JobJudge:
 
 def _gap_that_matters(run: Run, verdicts: Verdicts) -> Gap | None:
     """Beside a log that was read, one that was never written hides nothing."""
-    harmless = ("triage.no_file", "triage.other_run", "triage.shared_log") if verdicts else ()
+    harmless = _NEVER_WRITTEN if verdicts else ()
     return next((gap for gap in run.gaps if gap.why.key not in harmless), None)
 
 

@@ -53,6 +53,18 @@ def noise_in(runs: Sequence[Told]) -> Noise:
     for signature, count in _counted(trusted).items():
         if count >= max(LEAST_RUNS, NEARLY_ALL * len(claiming)) and signature not in checks:
             counts[signature] = count
+    # With no exit codes, an error that nearly every run outlives does not tell them apart.
+    outlived = Counter(
+        s.outlived.signature
+        for r in runs
+        if r.exited_well is None
+        for s in r.stories
+        if s.outlived and not _is_a_failed_check(s.outlived)
+    )
+    everywhere = _counted(runs)
+    for signature, count in outlived.items():
+        if everywhere[signature] >= max(LEAST_RUNS, NEARLY_ALL * len(runs)):
+            counts[signature] = max(count, counts[signature])
     usual = (signature for signature, count in counts.items() if count >= len(passed) / 2)
     return Noise(counts, frozenset(usual))
 
