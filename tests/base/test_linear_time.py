@@ -49,7 +49,7 @@ def lsf_record(text):
 
 
 def lsf_request(text):
-    resources.reserved_memory(text, "MB")
+    resources.read_request(text, "MB", 2)
     resources.reserves(f"rusage[{text}")
     reasons.read_conditions(text)
     reasons.read_pending_reasons((text,))
@@ -112,7 +112,7 @@ FRAGMENTS = {
     mask_secrets: ["eyJ-", "password", "name: ", "token='", "://a:", "bearer ", "-----BEGIN "],
     lsf_output: ["Sender: x\nSubject: Job 1\n", "PS:\n", "-"],
     lsf_record: ["Command <", "CWD <", ", User <a>, Status <R>, Queue <q>, ", "\n" + " " * 21],
-    lsf_request: ["rusage[", "a(a", "queue ", "mem ", "user "],
+    lsf_request: ["rusage[", "select[a", "mem>1", "(!", "a(a", "queue ", "mem ", "user "],
     slurm_log: ["*** STEP ", " DUE TO NODE", " ON ", "exceeded "],
     slurm_fields: ["after", "a(", "afternotok:1,"],
     kubernetes_messages: ["task ", 'Gang "a" gets rejected due to member Pod'],

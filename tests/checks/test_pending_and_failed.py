@@ -116,7 +116,8 @@ def test_holder_of_a_scheduler_license_is_found_by_its_reservation():
     holder = incident.job_text(
         job="9", owner="bo", submit=", Requested Resources <rusage[solver=2]>"
     )
-    diagnosis = incident.answer("bjobs -UF 9", holder).diagnose()
+    kinds = "RESOURCE_NAME: solver\nTYPE ORDER INTERVAL BUILTIN DYNAMIC\nNumeric Dec 0 No No\n"
+    diagnosis = incident.answer("bjobs -UF 9", holder).answer("lsinfo -l", kinds).diagnose()
     assert (diagnosis.outlook, diagnosis.license.holders[0].user) == ("never", "bo")
 
 

@@ -141,7 +141,7 @@ def test_more_hosts_than_the_partition_has_can_never_start():
 def test_no_switch_is_offered_to_a_partition_that_may_not_hold_the_job(columns, switch):
     cluster = SlurmCluster().pending("PartitionDown", **columns)
     cluster.partitions += "PartitionName=other MaxTime=UNLIMITED Nodes=n2 State=UP\n"
-    assert commands_of(cluster.diagnose()) == switch
+    assert [each for each in commands_of(cluster.diagnose()) if "Partition=" in each] == switch
 
 
 def test_dependency_sees_a_failed_element_that_squeue_has_dropped():

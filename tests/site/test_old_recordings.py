@@ -15,10 +15,10 @@ def ask_differently(monkeypatch):
     wider = probes.PS_COLUMNS.replace("wchan:32", "nlwp,wchan:40")
     monkeypatch.setattr(probes, "PS_COLUMNS", wider)
     monkeypatch.setattr(job_queries, "JSON_FIELDS", f"nthreads {job_queries.JSON_FIELDS}")
-    monkeypatch.setattr(job_rows, "COLUMNS", ("QOS", *job_rows.COLUMNS))
+    monkeypatch.setattr(job_rows, "COLUMNS", ("Nice", *job_rows.COLUMNS))
     monkeypatch.setattr(accounting, "COLUMNS", ("QOS", *accounting.COLUMNS))
     monkeypatch.setattr(usage, "SSTAT_COLUMNS", f"AveCPU,{usage.SSTAT_COLUMNS}")
-    monkeypatch.setattr(cluster_tables, "SINFO_FORMAT", f"%G|{cluster_tables.SINFO_FORMAT}")
+    monkeypatch.setattr(cluster_tables, "SINFO_COLUMNS", ("Disk", *cluster_tables.SINFO_COLUMNS))
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)

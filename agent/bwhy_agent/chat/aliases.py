@@ -40,7 +40,7 @@ class Aliases:
             self._learn("HOST", *(await sources.scheduler.hosts()).hosts)
 
         async def from_licenses() -> None:
-            servers = sources.licenses.servers()
+            servers = await sources.licenses.servers()
             for server in servers:
                 self._learn("HOST", *re.findall(r"@([\w.-]+)", server.address))
             for feature in (await sources.licenses.ask(servers)).features:

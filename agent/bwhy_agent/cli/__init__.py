@@ -15,6 +15,7 @@ import typer
 COMMANDS = {
     "diagnose": "diagnose",
     "triage": "triage",
+    "wait": "wait",
     "pid": "diagnose",
     "log": "logs",
     "demo": "diagnose",

@@ -67,7 +67,7 @@ def pid(
     with started(lang, replay) as service:
         with showing_progress(service.wording) as progress:
             result = run(lambda: diagnose_process(service, process, progress))
-        _print_report(result.diagnoses[0], service.wording, Style(json, markdown, verbose))
+        print_report(result.diagnoses[0], service.wording, Style(json, markdown, verbose))
 
 
 def demo(
@@ -127,7 +127,7 @@ def _diagnose(service: Service, jobs: list[str], style: Style) -> None:
     for position, diagnosis in enumerate([] if sums_up else result.diagnoses):
         if position and not style.json:
             print()
-        _print_report(diagnosis, wording, style)
+        print_report(diagnosis, wording, style)
     if not sums_up:
         _print_remarks(result, wording, style)
     for error in result.errors:
@@ -157,7 +157,7 @@ def _print_summary(result: Diagnoses, wording: Wording, style: Style) -> None:
         show(terminal.overview(result, wording))
 
 
-def _print_report(diagnosis: Diagnosis, wording: Wording, style: Style) -> None:
+def print_report(diagnosis: Diagnosis, wording: Wording, style: Style) -> None:
     if style.json:
         print_json(diagnosis)
     elif style.markdown:

@@ -34,13 +34,17 @@ def warn(text: str) -> None:
 
 @contextmanager
 def showing_progress(wording: Wording) -> Iterator[Progress]:
-    """Spin in a terminal. Elsewhere, mention only the steps that take long."""
+    """Spin in a terminal. Elsewhere, mention only long steps, and a job's new state."""
     console = Console(stderr=True)
     if not console.is_terminal:
+        last_state = None
 
         async def mention(text: Text) -> None:
-            if text.key == "progress.waiting":
+            nonlocal last_state
+            state = text.values.get("state", last_state)
+            if text.key == "progress.waiting" or state != last_state:
                 warn(wording(text))
+            last_state = state
 
         yield mention
         return

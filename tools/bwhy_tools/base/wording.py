@@ -162,6 +162,19 @@ def bundled_texts(language: Language) -> dict[str, str]:
     return {key: text for name in CATALOGS for key, text in _catalog(language, name).items()}
 
 
+# [[a|b]] stands for the first part whose values are all known, or else for nothing.
+_OPTIONAL = re.compile(r"\[\[([^\[\]]*\{[^\[\]]*)\]\]")
+
+
+def _known_part(parts: str, text: Text) -> str:
+    def is_known(name: str) -> bool:
+        value = text.values.get(name)
+        return value is not None and not (isinstance(value, Text) and value.key == "unit.unknown")
+
+    whole = (part for part in parts.split("|") if all(map(is_known, re.findall(r"\{(\w+)", part))))
+    return next(whole, "")
+
+
 class Wording:
     """Puts a `Text` into one language. Values are cleaned here, so they always stay text."""
 
@@ -171,7 +184,10 @@ class Wording:
 
     def __call__(self, text: Text) -> str:
         values = {name: self._show(value) for name, value in text.values.items()}
-        return self.label(text.key).format_map(values)
+        template = self.label(text.key)
+        if "[[" in template:
+            template = _OPTIONAL.sub(lambda part: _known_part(part[1], text), template)
+        return template.format_map(values)
 
     def label(self, key: str) -> str:
         if key in self._overrides:

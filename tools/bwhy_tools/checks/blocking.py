@@ -26,6 +26,14 @@ class Holding(NamedTuple):
     is_idle: bool
     flat_since: datetime | None
 
+    @property
+    def is_working(self) -> bool:
+        jobs = self.claim.jobs
+        are_busy = all(
+            job.phase is Phase.RUNNING and (job.idle_factor or 0) >= BUSY_CORES for job in jobs
+        )
+        return bool(jobs) and are_busy and not (self.is_idle or self.flat_since)
+
 
 class Cycle(NamedTuple):
     links: list[tuple[Job, Feature, Feature]]  # a job, what it holds, and what it wants

@@ -13,10 +13,10 @@ from bwhy_tools.checks.activity import Activity, Pace, assess, inspected
 from bwhy_tools.checks.finding import Proof
 from bwhy_tools.checks.running.inside.result import Analysis
 from bwhy_tools.facts.files import Entry, Log
-from bwhy_tools.facts.history import Past
-from bwhy_tools.facts.host import Host, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.history import Past, UsualWait
+from bwhy_tools.facts.host import Booking, Host, Layout, Queue
 from bwhy_tools.facts.job import Job, Phase
-from bwhy_tools.facts.licenses import Licenses
+from bwhy_tools.facts.licenses import Licenses, ServerStatus
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.logs.reading import LogReading
 from bwhy_tools.logs.signs import Sighting, Sign
@@ -50,11 +50,14 @@ def programs_in(command: str) -> list[str]:
 class PendingContext:
     """What a pending job's reasons refer to. None: not asked for, or unknown."""
 
-    hosts: tuple[Host, ...] = ()
+    layout: Layout = field(default_factory=Layout)
     queue: Queue | None = None
-    user: UserLimit | None = None
-    shared: dict[str, SharedResource] | None = None
-    jobs: list[Job] | None = None
+    other_queues: list[Queue] | None = None
+    jobs: list[Job] | None = None  # that use up what it waits for
+    line: list[Job] | None = None
+    bookings: list[Booking] = field(default_factory=list)
+    counted: ServerStatus | None = None
+    usual_wait: UsualWait | None = None
     running_in_full: list[Job] = field(default_factory=list)
     depended_on: dict[str, list[Job]] = field(default_factory=dict)
 

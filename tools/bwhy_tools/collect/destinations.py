@@ -1,93 +1,86 @@
-"""Choosing a better host or queue for a job."""
+"""Reading where else a job could run, and picking a better host or queue for it."""
 
-from bwhy_tools.base.concurrency import both, or_gap
+from typing import NamedTuple
+
+from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import Gap
-from bwhy_tools.facts.host import Host, HostTable, Queue
-from bwhy_tools.facts.job import FINISHED, WAITING, Job
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.pending.fit import hosts_with_room
+from bwhy_tools.checks.pending.other_queues import usable_queues
+from bwhy_tools.collect.layout import LayoutReader
+from bwhy_tools.facts.host import Host, Layout, Queue
+from bwhy_tools.facts.job import WAITING, Job
 from bwhy_tools.sources.cache import Sources
 
 QUIET_LOAD_PER_CORE = 0.7
 QUEUES_TO_TRY = 3
 
 
+class Surroundings(NamedTuple):
+    queue: Queue | None
+    layout: Layout
+
+
+async def surroundings(sources: Sources, evidence: Evidence) -> Surroundings:
+    if evidence.job.phase in WAITING and evidence.pending.layout.hosts:
+        return Surroundings(evidence.pending.queue, evidence.pending.layout)
+    return await _read(sources, evidence.job, [])
+
+
+async def _read(sources: Sources, job: Job, other_queues: list[Queue]) -> Surroundings:
+    reader = LayoutReader(sources, job)
+    queue, _ = await both(or_gap(sources.queue(job.queue)), reader.read_hosts())
+    own = None if isinstance(queue, Gap) else queue
+    await gather(
+        [
+            reader.read_groups([*filter(None, [own]), *other_queues]),
+            reader.read_features(),
+            reader.read_general_limits(),
+        ]
+    )
+    return Surroundings(own, reader.layout)
+
+
 async def quieter_hosts(sources: Sources, job: Job) -> list[Host]:
-    """List the hosts of the job's queue that have room for it, the quietest first."""
+    """List the hosts on which the job could start now, the quietest first."""
     if len(job.hosts) > 1:
         return []
-    table, queue = await both(or_gap(sources.hosts()), or_gap(sources.queue(job.queue)))
-    if isinstance(table, Gap) or isinstance(queue, Gap):
+    queue, layout = await _read(sources, job, [])
+    if queue is None:
         return []
-    candidates = [
+    quiet = [
         host
-        for host in table.hosts.values()
-        if host.name not in job.hosts and _serves(queue, host.name) and _has_room(host, job)
+        for host in layout.hosts
+        if host.name not in job.hosts and host.load_per_core is not None
+        if host.load_per_core < QUIET_LOAD_PER_CORE
+        and (host.free_mem_mb or 0) > (job.max_mem_mb or 0)
     ]
-    return sorted(candidates, key=lambda host: host.load_per_core or 0)
+    quiet.sort(key=lambda host: host.load_per_core or 0)
+    # Its place on the old host proves nothing of a new one.
+    moved = job._replace(asked_hosts=(), hosts=())
+    roomy = {host.name for host in hosts_with_room(moved, queue, layout)}
+    return [host for host in quiet if host.name in roomy]
 
 
-def _serves(queue: Queue, host: str) -> bool:
-    return queue.hosts is None or host in queue.hosts
+async def other_queue(sources: Sources, evidence: Evidence, job: Job) -> str | None:
+    """Pick the most used queue in which the job, as it is or as it would be changed, could run."""
+    queues = evidence.pending.other_queues
+    if queues is not None:
+        layout = evidence.pending.layout
+    else:
+        queues = await _open_queues(sources, job)
+        layout = (await _read(sources, job, queues)).layout
+    return next((queue.name for queue in usable_queues(job, queues, layout)), None)
 
 
-def _has_room(host: Host, job: Job) -> bool:
-    is_quiet = host.load_per_core is not None and host.load_per_core < QUIET_LOAD_PER_CORE
-    has_slots = host.max_slots is None or host.max_slots - (host.used_slots or 0) >= job.slots
-    has_memory = (host.free_mem_mb or 0) > max(job.max_mem_mb or 0, job.requested_mem_mb or 0)
-    return bool(host.accepts_jobs) and is_quiet and has_slots and has_memory
-
-
-async def largest_memory(sources: Sources, job: Job) -> float | None:
-    """Find the most memory that a host of the job's queue has."""
-    table, queue = await both(or_gap(sources.hosts()), or_gap(sources.queue(job.queue)))
-    if isinstance(table, Gap) or isinstance(queue, Gap):
-        return None
-    sizes = [host.total_mem_mb for host in _hosts_of(queue, table) or ()]
-    return None if None in sizes else max(filter(None, sizes), default=None)
-
-
-def _hosts_of(queue: Queue, table: HostTable) -> list[Host] | None:
-    """None: the queue names a group of hosts."""
-    names = table.hosts if queue.hosts is None else queue.hosts
-    return [table.hosts[name] for name in names] if set(names) <= set(table.hosts) else None
-
-
-async def _can_hold(sources: Sources, queue: Queue, job: Job, own: Queue | None) -> bool:
-    if job.needs_special_hosts and own is None:
-        return False
-    if queue.hosts is None:
-        return True
-    if job.needs_special_hosts and own and not set(own.hosts or ()) <= set(queue.hosts):
-        return False
-    table = await or_gap(sources.hosts())
-    hosts = None if isinstance(table, Gap) else _hosts_of(queue, table)
-    if hosts is None:
-        return True
-    memory = job.requested_mem_mb or 0
-    large_enough = [host for host in hosts if (host.total_mem_mb or memory) >= memory]
-    slots = sorted((host.max_slots or job.slots for host in large_enough), reverse=True)
-    # A job may spread over more hosts than it now asks for, but that is not counted on.
-    return len(slots) >= job.least_hosts and sum(slots[: job.least_hosts]) >= job.slots
-
-
-async def other_queue(sources: Sources, job: Job, needed: float | None) -> str | None:
-    """Pick the most used open queue that can hold the job, and allows `needed` seconds."""
-    queues = await or_gap(sources.batch.queues())
-    if isinstance(queues, Gap):
-        return None
-    own = next((queue for queue in queues if queue.name == job.queue), None)
-    usable = [
-        queue
-        for queue in queues
-        if queue.name != job.queue and queue.dispatches and queue.accepts_jobs
-        if await _can_hold(sources, queue, job, own)
-    ]
-    usable.sort(key=lambda queue: (queue.running or 0, len(queue.hosts or ())), reverse=True)
-    hosts = job.asked_hosts if job.phase in WAITING | FINISHED else job.hosts
-    for candidate in usable[:QUEUES_TO_TRY]:
-        queue = await or_gap(sources.queue(candidate.name))
-        if isinstance(queue, Gap) or not all(_serves(queue, host) for host in hosts):
-            continue
-        limit = queue.run_limit_seconds
-        if limit is None or (needed is not None and limit >= needed):
-            return queue.name
-    return None
+async def _open_queues(sources: Sources, job: Job) -> list[Queue]:
+    queues = await or_gap(sources.queues_open_to(job.user))
+    if not isinstance(queues, Gap):
+        return queues
+    # An older recording holds the list of queues, and the most used of them in full.
+    listed = await or_gap(sources.batch.queues())
+    others = [] if isinstance(listed, Gap) else [each for each in listed if each.name != job.queue]
+    others = [each for each in others if each.dispatches and each.accepts_jobs]
+    others.sort(key=lambda queue: queue.running or 0, reverse=True)
+    answers = await gather(or_gap(sources.queue(each.name)) for each in others[:QUEUES_TO_TRY])
+    return [each for each in answers if isinstance(each, Queue)]

@@ -22,7 +22,7 @@ async def collect_gang(
     in_trouble = any(reading.trail and reading.trail.is_trouble for reading in evidence.logs)
     if not (in_trouble and job.phase is Phase.RUNNING):
         return evidence
-    licenses = await sources.licenses.ask(sources.licenses.servers())
+    licenses = await sources.licenses.ask(await sources.licenses.servers())
     return _with_logs(replace(evidence, licenses=licenses, gaps=(*gaps, *licenses.gaps)), logs)
 
 

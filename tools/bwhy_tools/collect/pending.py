@@ -1,103 +1,197 @@
-"""Collecting what a pending job's reasons refer to, and no more."""
+"""Collecting what a pending job's outlook rests on, within a fixed number of queries."""
 
-from collections.abc import Awaitable
-from typing import TypeVar
+from functools import partial
+from typing import TYPE_CHECKING
 
-from bwhy_tools.base.concurrency import both, gather
+from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.checks.evidence import PendingContext
+from bwhy_tools.collect.layout import LayoutReader
+from bwhy_tools.facts.history import UsualWait
 from bwhy_tools.facts.job import WAITING, Job, Phase, ReasonKind
 from bwhy_tools.sources.cache import Sources
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from sqlite3 import Connection
 
-MAX_JOBS_FOLLOWED = 12
+# Of twelve, these go to the job, the hosts, the queue, and the scheduler's version and settings.
+FREE_QUERIES = 12 - 7
+# A job that the scheduler has forgotten takes two more.
+DEPENDENCY_QUERIES = 8
+MAX_JOBS_FOLLOWED = 50
 MAX_RUNNING_READ = 1000
+_DEPENDENCIES = {ReasonKind.DEPENDENCY, ReasonKind.DEPENDENCY_NEVER}
+_LIMITS = {ReasonKind.USER_LIMIT, ReasonKind.QUOTA}
+# With one of these the scheduler has not looked at the job's limits, which it does before hosts.
+_GATES = {
+    *_DEPENDENCIES,
+    ReasonKind.BEGIN_TIME,
+    ReasonKind.QUEUE_WINDOW,
+    ReasonKind.QUEUE_CLOSED,
+    ReasonKind.ARRAY_LIMIT,
+    ReasonKind.HOLD,
+}
 
 
 class PendingContextReader:
     def __init__(self, sources: Sources, job: Job):
         self._sources = sources
-        self._scheduler = sources.batch
         self._job = job
         self._kinds = {reason.kind for reason in job.pending_reasons}
+        self._reader = LayoutReader(sources, job, FREE_QUERIES)
         self.found = PendingContext()
-        self.gaps: list[Gap] = []
-
-    @property
-    def wants_a_shared_resource(self) -> bool:
-        named = {reason.resource for reason in self._job.pending_reasons} - {None, "mem"}
-        return bool(named) or ReasonKind.LICENSE in self._kinds
+        self.gaps = self._reader.gaps
+        # For a license that it waits for: the servers' figures, and those of its own environment.
+        self.wants_license_servers = False
+        self.may_read_environment = False
 
     async def read(self) -> None:
-        if self._kinds & {ReasonKind.DEPENDENCY, ReasonKind.DEPENDENCY_NEVER}:
-            await self._follow_dependencies()
-            return
-        if self._job.phase is Phase.HELD or ReasonKind.BEGIN_TIME in self._kinds:
-            return
-        work = [self._read_queue()]
-        if ReasonKind.USER_LIMIT in self._kinds:
-            work.append(self._read_user())
-        if self.wants_a_shared_resource:
-            work.append(self._read_reservations())
-        elif (
-            self._kinds & {ReasonKind.SLOTS, ReasonKind.CAPACITY}
-            and len(self._job.asked_hosts) == 1
-        ):
-            work.append(self._read_jobs_on(self._job.asked_hosts[0]))
-        await gather(work)
+        if self._kinds & _DEPENDENCIES:
+            used = await self._follow_dependencies()
+            self._reader.queries -= used
+            if self._reader.queries < 0:
+                return
+        await both(self._read_queues(), self._reader.read_hosts())
+        own = self.found.queue
+        # In the order of their worth, since the last may go unread.
+        await self._reader.read_groups([*filter(None, [own]), *(self.found.other_queues or ())])
+        if self._awaited_resources or ReasonKind.LICENSE in self._kinds:
+            await self._read_license_wait()
+        else:
+            await self._reader.read_shared()
+        if self._kinds & (_LIMITS | _GATES) or self._job.qos:
+            await self._reader.read_own_limits(own, is_awaited=bool(self._kinds & _LIMITS))
+        await gather(
+            [
+                self._read_rivals(),
+                self._reader.read_general_limits(),
+                self._reader.read_features(),
+                self._read_bookings(),
+                self._read_line(),
+                self._read_usual_wait(),
+            ]
+        )
+        self.found.layout = self._reader.layout
 
-    async def _read_queue(self) -> None:
-        self.found.queue = await self._attempt(self._sources.queue(self._job.queue))
+    @property
+    def _awaited_resources(self) -> set[str]:
+        return {reason.resource or "mem" for reason in self._job.pending_reasons} - {"mem"}
 
-    async def _read_user(self) -> None:
-        user = self._job.user
-        self.found.user, self.found.jobs = await both(
-            self._attempt(self._scheduler.user_limit(user)),
-            self._attempt(self._sources.jobs_of(user)),
+    async def _read_queues(self) -> None:
+        queues = await or_gap(self._sources.queues_open_to(self._job.user))
+        self.found.other_queues = None if isinstance(queues, Gap) else queues
+        for queue in self.found.other_queues or ():
+            if queue.name == self._job.queue and queue.pending is not None:
+                self.found.queue = queue
+                return
+        self.found.queue = await self._reader.ask(
+            partial(self._sources.queue, self._job.queue), True
         )
 
-    async def _read_jobs_on(self, host: str) -> None:
-        everyone = await self._attempt(self._sources.jobs_of(None))
-        self.found.jobs = everyone and [job for job in everyone if host in job.hosts]
+    async def _read_rivals(self) -> None:
+        """Read the jobs that use up what this one waits for."""
+        job = self._job
+        waits_for_room = self._kinds & {
+            ReasonKind.SLOTS,
+            ReasonKind.CAPACITY,
+            ReasonKind.HOST_DOWN_OR_TAKEN,
+        }
+        has_devices = job.request.devices or job.request.devices_in_all
+        if self._kinds & _LIMITS:
+            self.found.jobs = await self._reader.ask(partial(self._sources.jobs_of, job.user), True)
+        elif waits_for_room and (len(job.asked_hosts) == 1 or has_devices):
+            self.found.jobs = await self._reader.ask(partial(self._sources.jobs_of, None), True)
 
-    async def _read_reservations(self) -> None:
-        self.found.shared, self.found.jobs = await both(
-            self._attempt(self._scheduler.shared_resources()),
-            self._attempt(self._sources.jobs_of(None)),
-        )
+    async def _read_line(self) -> None:
+        if self._job.phase is Phase.HELD or self._kinds & {*_DEPENDENCIES, ReasonKind.BEGIN_TIME}:
+            return
+        line = await self._reader.ask(partial(self._sources.line, self._job.queue))
+        # Where other users' jobs are hidden, everyone would be first.
+        if line and await or_gap(self._sources.batch.why_jobs_are_hidden()) is None:
+            self.found.line = line
+
+    async def _read_bookings(self) -> None:
+        if self._kinds & {ReasonKind.MAINTENANCE, ReasonKind.BOOKING}:
+            self.found.bookings = await self._reader.ask(self._sources.batch.bookings, True) or []
+
+    async def _read_usual_wait(self) -> None:
+        def query(db: "Connection") -> UsualWait | None:
+            from bwhy_tools.history import queries
+
+            return queries.usual_wait(db, self._job)
+
+        ask = self._sources.history.ask(f"wait {self._job.id}", UsualWait | None, query)
+        usual = await or_gap(ask)
+        self.found.usual_wait = None if isinstance(usual, Gap) else usual
+
+    async def _read_license_wait(self) -> None:
+        reader = self._reader
+        counted, _ = await both(or_gap(self._sources.counted_licenses()), reader.read_shared(True))
+        if counted and not isinstance(counted, Gap):
+            self.found.counted = counted
+            if self._awaited_resources & {feature.name for feature in counted.features}:
+                holders = [
+                    seat.job for each in counted.features for seat in each.checkouts if seat.job
+                ]
+                await self._read_in_full(list(dict.fromkeys(holders)))
+                return
+        await reader.read_kinds()
+        self.wants_license_servers = True
+        self.found.jobs = await reader.ask(partial(self._sources.jobs_of, None), True)
+        kinds = reader.layout.kinds
+        if kinds and self._awaited_resources <= kinds.dynamic:
+            # Reservations of such a resource lapse, and only its server knows the holders.
+            self.may_read_environment = reader.queries > 0
+            reader.queries -= 1
+            return
         # Where the list does not show what a job has reserved, its full record does.
         placed = [job for job in self.found.jobs or () if job.hosts]
-        reserving = [job for job in placed if job.reserves] or placed
-        running = [job.id for job in reserving[:MAX_RUNNING_READ]]
-        if running:
-            in_full = await self._attempt(self._scheduler.read_jobs(running))
-            self.found.running_in_full = self._as_seen(in_full)
+        await self._read_in_full(
+            [job.id for job in [each for each in placed if each.reserves] or placed]
+        )
 
-    async def _follow_dependencies(self) -> None:
-        known = self.found.depended_on
-        waiting = [self._job]
-        while waiting and len(known) < MAX_JOBS_FOLLOWED:
+    async def _read_in_full(self, job_ids: list[str]) -> None:
+        if job_ids:
+            query = partial(self._sources.batch.read_jobs, job_ids[:MAX_RUNNING_READ])
+            self.found.running_in_full = self._as_seen(await self._reader.ask(query, True))
+
+    async def _follow_dependencies(self) -> int:
+        """Read one level at a time, and return how many queries that took."""
+        known, waiting, used = self.found.depended_on, [self._job], 0
+        while waiting and used < DEPENDENCY_QUERIES:
             named = {each.job_id: None for job in waiting for each in job.conditions}
-            job_ids = [each for each in named if each not in known][
-                : MAX_JOBS_FOLLOWED - len(known)
-            ]
-            groups = await gather(
-                self._attempt(self._scheduler.find_jobs(each)) for each in job_ids
-            )
-            known |= dict(zip(job_ids, map(self._as_seen, groups), strict=True))
-            waiting = [job for group in groups for job in group or () if job.phase in WAITING]
+            job_ids = [each for each in named if each not in known][:MAX_JOBS_FOLLOWED]
+            if not job_ids:
+                break
+            used += 1
+            listed = await or_gap(self._sources.batch.read_jobs(job_ids))
+            waiting = []
+            for job_id in job_ids:
+                jobs = [] if isinstance(listed, Gap) else _named(job_id, listed)
+                # Slurm forgets an array's elements one by one.
+                is_whole = jobs and (jobs[0].id == job_id or not jobs[0].raw_id)
+                if not is_whole and used + 2 <= DEPENDENCY_QUERIES:
+                    # An older recording has an answer for each job, and none for them all.
+                    used += 0 if isinstance(listed, Gap) else 2
+                    jobs = await self._find(job_id)
+                known[job_id] = self._as_seen(jobs)
+                waiting += [job for job in jobs if job.phase in WAITING]
+        return used
+
+    async def _find(self, job_id: str) -> list[Job]:
+        try:
+            return await self._sources.batch.find_jobs(job_id)
+        except CouldNotLook as error:
+            self.gaps.append(error.gap._replace(source=error.gap.source[:60]))
+        except JobNotFound as error:
+            self.gaps.append(Gap(self._job.dependency or "", error.text))
+        return []
 
     def _as_seen(self, jobs: list[Job] | None) -> list[Job]:
         """Anyone can make a job depend on another's, and must not learn its name that way."""
         may_see = self._sources.access.may_see
         return [job if may_see(job.user) else job._replace(name="-") for job in jobs or ()]
 
-    async def _attempt(self, work: Awaitable[T]) -> T | None:
-        try:
-            return await work
-        except CouldNotLook as error:
-            self.gaps.append(error.gap._replace(source=error.gap.source[:60]))
-        except JobNotFound as error:
-            self.gaps.append(Gap(self._job.dependency or "", error.text))
-        return None
+
+def _named(job_id: str, jobs: list[Job]) -> list[Job]:
+    return [job for job in jobs if job_id in (job.id, job.id_numbers[0], job.raw_id)]

@@ -35,7 +35,7 @@ def parse_pid(typed: str) -> int:
 async def collect_tree(sources: Sources, pid: int, progress: Progress) -> Evidence:
     """Raises `BwhyError`."""
     job = await _where_it_works(sources, pid)
-    licenses = await sources.licenses.ask(sources.licenses.servers())
+    licenses = await sources.licenses.ask(await sources.licenses.servers())
     evidence = Evidence(
         job,
         sources.messages,
@@ -47,7 +47,7 @@ async def collect_tree(sources: Sources, pid: int, progress: Progress) -> Eviden
     if evidence.inside and (wait := evidence.inside.too_early_by):
         await progress(say("progress.waiting", job=job.id, seconds=round(wait)))
         await sources.site.sleep(wait)
-        licenses = await sources.licenses.ask(sources.licenses.servers(), waits=1)
+        licenses = await sources.licenses.ask(await sources.licenses.servers(), waits=1)
         evidence = await _look(sources, replace(evidence, licenses=licenses), pid, progress)
     return evidence.with_gaps(*licenses.gaps) if licenses.servers else evidence
 

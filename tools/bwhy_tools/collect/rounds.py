@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import TypeVar
 
-from bwhy_tools.base.concurrency import both, gather, off_the_loop, or_gap
+from bwhy_tools.base.concurrency import both, gather, off_the_loop
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, first_few, say
@@ -130,13 +130,20 @@ class Collector:
             self._shares_folder = await shares_folder(self._sources, self._job)
         # Only now are the servers' feature names known, which the logs are searched for.
         await self._add_logs(streams, found)
+        if self._sources.licenses.has_slow_servers and self._wanted_features:
+            await self._read_licenses()
+
+    @property
+    def _wanted_features(self) -> list[str]:
+        trails = [reading.trail for reading in self._evidence.logs if reading.trail]
+        logged = [name for trail in trails if trail.is_trouble for name in trail.features]
+        return logged + [each.resource for each in self._job.pending_reasons if each.resource]
 
     async def _read_pending_context(self) -> None:
         reader = PendingContextReader(self._sources, self._job)
-        work = [reader.read(), self._read_hosts()]
-        await gather([*work, self._read_licenses()] if reader.wants_a_shared_resource else work)
-        table = await or_gap(self._sources.hosts())
-        reader.found.hosts = () if isinstance(table, Gap) else tuple(table.hosts.values())
+        await both(reader.read(), self._read_hosts())
+        if reader.wants_license_servers:
+            await self._read_licenses(reader.may_read_environment)
         self._note(*reader.gaps)
         self._evidence = replace(self._evidence, pending=reader.found)
 
@@ -175,13 +182,14 @@ class Collector:
             return []
         return await self._attempt(self._sources.output(self._job)) or []
 
-    async def _read_licenses(self) -> None:
-        query = self._sources.licenses
-        job_env, _ = await both(
-            self._attempt(self._sources.license_variables(self._job)),
-            query.ask(query.servers(), self._waits),
-        )
-        licenses = await query.ask(query.servers(job_env), self._waits)
+    async def _read_licenses(self, with_environment: bool = True) -> None:
+        query, job_env = self._sources.licenses, None
+        if with_environment:
+            job_env, _ = await both(
+                self._attempt(self._sources.license_variables(self._job)),
+                query.ask(await query.servers(), self._waits),
+            )
+        licenses = await query.ask(await query.servers(job_env), self._waits, self._wanted_features)
         self._note(*licenses.gaps)
         self._evidence = replace(self._evidence, licenses=licenses)
 

@@ -169,7 +169,7 @@ class CommandRunner:
         rule, operands = invocation.rule, invocation.operands
         recursive = invocation.has(rule.recursive)
         if invocation.name in _LICENSE_PROGRAMS:
-            self._check_license_options(invocation)
+            await self._check_license_options(invocation)
         if rule.operands == "any-path":
             return invocation.argv([await self._paths.absolute(word) for word in operands])
         if rule.operands not in ("files", "names"):
@@ -189,9 +189,9 @@ class CommandRunner:
             options.append(("-H", None))
         return invocation._replace(options=options).argv(paths)
 
-    def _check_license_options(self, invocation: Invocation) -> None:
+    async def _check_license_options(self, invocation: Invocation) -> None:
         """A site's prefix may hand these to a shell, and `-c` can name any file."""
-        known = [server.address for server in self._sources.licenses.servers()]
+        known = [server.address for server in await self._sources.licenses.servers()]
         for option, value in invocation.options:
             if value is None:
                 continue

@@ -42,6 +42,7 @@ class Change(NamedTuple):
             "start-now": {"begin_at": [None]},
             "drop-dependency": {"dependency": [None]},
             "more-time": {"run_limit_seconds": [seconds]},
+            "extend-time": {"run_limit_seconds": [seconds]},
             "throttle": {"throttle": [self.throttle]},
             "more-cpu": {"cpu_limit_seconds": [seconds]},
         }

@@ -109,3 +109,14 @@ class Past(NamedTuple):
     load: LoadTrend | None = None
     seats: SeatTrend | None = None
     waits: Durations | None = None
+
+
+LEAST_STARTS = 5
+
+
+class UsualWait(NamedTuple):
+    """How long jobs of about this size have waited in a queue."""
+
+    seconds: float  # the median
+    starts: int
+    source: str

@@ -8,6 +8,8 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from bwhy_tools.base.errors import Gap
+from bwhy_tools.facts.host import Limit
+from bwhy_tools.facts.request import Per, Request
 
 BUSY_CORES = 0.3
 IDLE_CORES = 0.06
@@ -70,6 +72,7 @@ class ReasonKind(StrEnum):
     HOST_DOWN_OR_TAKEN = "host-down-or-taken"
     MAINTENANCE = "maintenance"
     BOOKING = "booking"  # the hosts that were booked for it in advance
+    LAUNCH_FAILED = "launch-failed"  # it was sent to a host, and came back
     IRRELEVANT_HOST = "irrelevant-host"
     UNKNOWN = "unknown"
 
@@ -80,6 +83,9 @@ class PendingReason(NamedTuple):
     hosts: int = 1
     resource: str | None = None
     may_exceed_alone: bool = False  # a limit on an amount, which one job's request can be over
+    is_per_host: bool = False  # it holds on `hosts` of them, and need not on the others
+    is_non_candidate: bool = False  # these hosts could never run the job
+    limit: Limit | None = None  # that the reason itself states
 
 
 class Condition(NamedTuple):
@@ -154,11 +160,16 @@ class Job(NamedTuple):
     request_may_be_limit: bool = False  # the scheduler can end it at the memory that it asked for
     run_limit_seconds: float | None = None
     cpu_limit_seconds: float | None = None
-    selected_mem_mb: float | None = None  # what a host must have, without reserving it
+    request: Request = Request()
     reserves: Mapping[str, float] = MappingProxyType({})
-    single_host: bool = False
-    least_hosts: int = 1
-    needs_special_hosts: bool = False  # with a feature or a device, which no host list shows
+    submit_host: str | None = None
+    account: str | None = None
+    qos: str | None = None
+    booking: str | None = None
+    priority: int | None = None
+    estimated_start: datetime | None = None  # the scheduler's own
+    has_run_before: bool = False
+    last_host: str | None = None  # of a job that is waiting again
     begin_at: datetime | None = None
     dependency: str | None = None
     conditions: tuple[Condition, ...] = ()
@@ -188,6 +199,13 @@ class Job(NamedTuple):
     @property
     def memory_ceiling_mb(self) -> float | None:
         return self.mem_limit_mb or (self.requested_mem_mb if self.request_may_be_limit else None)
+
+    def limit_beside(self, memory_mb: float) -> float:
+        """Give the memory limit that lets the whole job use this much."""
+        if self.request.mem_per is not Per.TASK or not self.mem_limit_mb:
+            return memory_mb
+        # Such a job's limit may be for each task or for all, so it keeps its proportion.
+        return memory_mb * self.mem_limit_mb / max(self.mem_limit_mb, self.max_mem_mb or 0)
 
     @property
     def pending_seconds(self) -> float | None:

@@ -1,6 +1,7 @@
 """What a license server reports, whichever manager it is."""
 
 import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import NamedTuple
@@ -19,6 +20,7 @@ class Seat(NamedTuple):
     seats: int
     start: str = ""  # such as "Fri 12/25 15:49"; read only when needed, as there can be 100,000
     pid: int | None = None
+    job: str | None = None  # where whoever counts the seats knows it
 
     def belongs_to(self, user: str, hosts: tuple[str, ...]) -> bool:
         return self.user == user and any(same_host(self.host, host) for host in hosts)
@@ -89,6 +91,9 @@ class ServerStatus:
     daemons_down: dict[str, str] = field(default_factory=dict)
     hosts_down: dict[str, str] = field(default_factory=dict)  # of a redundant set
     features: list[Feature] = field(default_factory=list)
+    members: list[tuple[int, str]] = field(
+        default_factory=list
+    )  # by the names that it gives itself
     broke_off: bool = False  # it began to answer, so what it did not list may still exist
 
     def break_off(self, said: str) -> None:
@@ -118,6 +123,24 @@ class Licenses(NamedTuple):
     def source_of(self, feature: Feature) -> str:
         owners = (server for server in self.servers if any(f is feature for f in server.features))
         return next((server.source for server in owners), "")
+
+
+def with_jobs_named(feature: Feature, counted: ServerStatus | None) -> list[Seat]:
+    """A scheduler that counts the same feature knows which job is behind each holder."""
+    known: dict[tuple[str, str], list[Seat]] = defaultdict(list)
+    for other in counted.features if counted else ():
+        for seat in other.checkouts if other.name == feature.name else ():
+            known[seat.user, seat.host.partition(".")[0]].append(seat)
+    places = [(seat.user, seat.host.partition(".")[0]) for seat in feature.checkouts]
+    counts = Counter(places)
+    seats = []
+    for seat, place in zip(feature.checkouts, places, strict=True):
+        jobs = known[place]
+        # Both list the oldest first, so equally long lists pair up.
+        is_paired = len(jobs) == counts[place]
+        seats.append(seat._replace(job=jobs.pop(0).job) if is_paired else seat)
+        counts[place] -= is_paired
+    return seats
 
 
 def parse_expiry(text: str) -> date | None:

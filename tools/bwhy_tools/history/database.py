@@ -50,6 +50,13 @@ MIGRATIONS = [
     CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, at INTEGER, event TEXT);
     """
 ]
+# Not a migration, which a user who may only read the farm's history could not make.
+_STARTS = """
+    CREATE TABLE IF NOT EXISTS starts (
+        queue TEXT, started_at INTEGER, job TEXT, slots INTEGER, submitted_at INTEGER,
+        PRIMARY KEY (queue, started_at, job)
+    ) WITHOUT ROWID
+"""
 
 
 def stamp(moment: datetime) -> int:
@@ -75,6 +82,7 @@ def writing(path: Path) -> Iterator[sqlite3.Connection]:
         _migrate(connection, path)
         with connection:
             connection.execute("BEGIN IMMEDIATE")
+            connection.execute(_STARTS)
             yield connection
 
 

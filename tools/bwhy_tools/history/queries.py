@@ -8,11 +8,13 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from bwhy_tools.facts.history import (
+    LEAST_STARTS,
     CpuTrail,
     Durations,
     LoadTrend,
     PastRun,
     SeatTrend,
+    UsualWait,
     Waits,
     shape_of,
 )
@@ -183,3 +185,16 @@ def seat_series(
         f"WHERE {_FEATURE} AND at >= ? AND in_use IS NOT NULL GROUP BY at / ?",
         (name, server, stamp(since), step),
     ).fetchall()
+
+
+def usual_wait(db: Connection, job: Job) -> UsualWait | None:
+    """Look at the latest starts of the past week, in its queue and within twice its size."""
+    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'starts'").fetchone():
+        return None
+    rows = db.execute(
+        "SELECT started_at - submitted_at FROM starts WHERE queue = ? AND started_at > ? "
+        "AND slots BETWEEN ?3 / 2.0 AND ?3 * 2 ORDER BY started_at DESC LIMIT 500",
+        (job.queue, stamp(job.seen_at - timedelta(days=7)), job.slots),
+    )
+    waits = [max(0, seconds) for [seconds] in rows]
+    return UsualWait(median(waits), len(waits), "history") if len(waits) >= LEAST_STARTS else None

@@ -32,6 +32,18 @@ def add_sample(db: Connection, snapshot: Snapshot, ended: Sequence[Job], stuck: 
             f"INSERT OR REPLACE INTO runs VALUES ({', '.join('?' * 18)})",
             _runs([*snapshot.jobs, *ended], snapshot),
         )
+        _add_starts(db, [*snapshot.jobs, *ended])
+
+
+def _add_starts(db: Connection, jobs: Iterable[Job]) -> None:
+    db.executemany(
+        "INSERT OR IGNORE INTO starts VALUES (?, ?, ?, ?, ?)",
+        [
+            (job.queue, stamp(job.started_at), job.id, job.slots, stamp(job.submitted_at))
+            for job in jobs
+            if job.started_at and job.submitted_at and not job.dependency
+        ],
+    )
 
 
 def _whole(value: float | None, scale: int = 1) -> int | None:
@@ -156,6 +168,7 @@ def drop_older(db: Connection, now: datetime, days: float) -> None:
         "DELETE FROM feature_samples WHERE feature IN (SELECT id FROM features) AND at < ?",
         "DELETE FROM samples WHERE at < ?",
         "DELETE FROM waits WHERE last_seen < ?",
+        "DELETE FROM starts WHERE started_at < ?",
         "DELETE FROM runs WHERE started_at < ?1 AND last_seen < ?1",
     ):
         db.execute(statement, cutoff)

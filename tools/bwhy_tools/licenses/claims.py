@@ -60,6 +60,8 @@ class JobIndex:
 
     def _holder(self, seat: Seat) -> Claim:
         jobs = self.candidates(seat)
+        if named := [job for job in jobs if job.id == seat.job]:
+            return Claim(seat, tuple(named), True)
         if owners := [job for job in jobs if seat.pid in job.pids]:
             return Claim(seat, tuple(owners), len(owners) == 1)
         if jobs and (since := seat.since(self._now)):

@@ -14,6 +14,7 @@ Users of PrimeTime:  (Total of 2 licenses issued;  Total of 2 licenses in use)
 import re
 
 from bwhy_tools.facts.licenses import Feature, Seat, ServerStatus, parse_expiry
+from bwhy_tools.licenses.servers import endpoints
 
 _USERS_OF = re.compile(r"Users of (\S+): +(.*)")
 _TOTALS = re.compile(r"Total of (\d{1,15}) licenses? issued; +Total of (\d{1,15}) licenses? in use")
@@ -44,7 +45,9 @@ class _Parser:
     def __init__(self, address: str):
         self.status = ServerStatus(address)
         self._server = address
-        self._vendor: str | None = None
+        self._port = 27000
+        self._vendors: list[str] = []  # the daemons that were named just above the features
+        self._has_features = False
         self._feature: Feature | None = None
         self._in_daemon_list = False
 
@@ -81,7 +84,8 @@ class _Parser:
         if "@" not in self.status.address:
             self._server = name
         self._in_daemon_list = False
-        self._feature = self._vendor = None
+        self._feature, self._vendors = None, []
+        self._port = next((port for port, _ in endpoints([name])), self._port)
 
     def _start_feature(self, line: str) -> None:
         heading = _USERS_OF.match(line)
@@ -90,7 +94,9 @@ class _Parser:
             self._feature = None
             return
         name, rest = heading.groups()
-        self._feature = Feature(name, self._server, self._vendor)
+        # A feature that nobody uses has no line that names its vendor.
+        vendor = self._vendors[0] if len(self._vendors) == 1 else None
+        self._feature, self._has_features = Feature(name, self._server, vendor), True
         if totals := _TOTALS.search(rest):
             self._feature.issued, self._feature.in_use = int(totals[1]), int(totals[2])
         elif "Error" in rest or _ERROR_CODE.search(rest):
@@ -103,16 +109,22 @@ class _Parser:
     def _note_status(self, name: str, said: str) -> None:
         if said.startswith("license server UP"):
             self.status.answered = True
+            self.status.members.append((self._port, name))
         elif said.startswith("UP"):
-            self._vendor, self._feature = name, None
+            self._note_daemon(name)
         elif not _ERROR_CODE.search(said) and "DOWN" not in said:
             return
         elif self._in_daemon_list:
-            self._vendor, self._feature = name, None
+            self._note_daemon(name)
             self.status.daemons_down[name] = said
         else:
             self.status.hosts_down[name] = said
+            self.status.members.append((self._port, name))
             self.status.error = said
+
+    def _note_daemon(self, name: str) -> None:
+        self._vendors = [name] if self._has_features else [*self._vendors, name]
+        self._feature, self._has_features = None, False
 
 
 def _add_seat(feature: Feature, line: str) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from bwhy_tools.base.addresses import split_addresses
+from bwhy_tools.facts.host import same_host
+from bwhy_tools.facts.licenses import ServerStatus
 
 Manager = Literal["flexnet", "rlm"]
 
@@ -38,6 +40,42 @@ def servers_in(env: Mapping[str, str]) -> list[Server]:
         if (manager := _manager_of(name))
         for address in split_addresses(env[name])
     ]
+
+
+def servers_in_flexlmrc(text: str) -> list[Server]:
+    """Read lines such as `SNPSLMD_LICENSE_FILE = 27000@lic01`."""
+    pairs = (line.partition("=") for line in text.splitlines())
+    return servers_in({name.strip(): value for name, _, value in pairs})
+
+
+def without_repeats(statuses: Iterable[ServerStatus]) -> list[ServerStatus]:
+    """An alias, a full name or one member of a redundant set all give the same answer."""
+    kept: list[ServerStatus] = []
+    for status in statuses:
+        if not any(_is_the_same(status, other) for other in kept):
+            kept.append(status)
+    return kept
+
+
+def _own_endpoints(status: ServerStatus) -> list[tuple[int, str]]:
+    return sorted(set(status.members or endpoints([status.address])))
+
+
+def _is_among(endpoint: tuple[int, str], others: list[tuple[int, str]]) -> bool:
+    return any(port == endpoint[0] and same_host(host, endpoint[1]) for port, host in others)
+
+
+def _is_the_same(first: ServerStatus, second: ServerStatus) -> bool:
+    ours, theirs = _own_endpoints(first), _own_endpoints(second)
+    if not ours or len(ours) != len(theirs) or not all(_is_among(each, theirs) for each in ours):
+        return False
+    seats = [[(each.name, each.issued) for each in status.features] for status in (first, second)]
+    return first.answered and second.answered and seats[0] == seats[1]
+
+
+def is_member_of(server: Server, status: ServerStatus) -> bool:
+    own = endpoints([server.address])
+    return bool(own) and all(_is_among(each, status.members) for each in own)
 
 
 def distinct(servers: Iterable[Server]) -> list[Server]:

@@ -38,7 +38,7 @@ async def unfinished_groups(
     if not jobs:
         return [], []
     started = [job for job in jobs if job.phase not in WAITING]
-    servers = sources.licenses.servers() if started else []
+    servers = await sources.licenses.servers() if started else []
     table, licenses = await both(or_gap(sources.hosts()), sources.licenses.ask(servers))
     gaps = [table] if isinstance(table, Gap) else list(table.gaps)
     table = HostTable({}, "") if isinstance(table, Gap) else table

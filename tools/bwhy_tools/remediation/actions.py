@@ -91,12 +91,33 @@ _KINDS = (
         runner=Runner.NOBODY,
     ),
     ActionKind(name="submit", loses_work=False, cost=_fixed("submit")),
-    ActionKind(name="resume", loses_work=False, cost=_NOTHING, runner=Runner.OWNER),
+    ActionKind(
+        name="resume",
+        loses_work=False,
+        cost=_NOTHING,
+        plan=plans.if_it_could_run,
+        runner=Runner.OWNER,
+    ),
+    ActionKind(
+        name="resume-elsewhere", loses_work=False, cost=_NOTHING, plan=plans.without_its_last_host
+    ),
+    ActionKind(
+        name="extend-time", loses_work=False, cost=_fixed("in_place"), plan=plans.time_in_place
+    ),
+    ActionKind(
+        name="extend-memory", loses_work=False, cost=_fixed("in_place"), plan=plans.memory_in_place
+    ),
     ActionKind(name="continue", loses_work=False, cost=_NOTHING),
     ActionKind(name="any-host", loses_work=False, cost=_NOTHING, plan=plans.if_hosts_are_named),
     ActionKind(name="start-now", loses_work=False, cost=_NOTHING),
     ActionKind(
         name="switch", loses_work=False, cost=_fixed("other_queue"), plan=plans.another_queue
+    ),
+    ActionKind(
+        name="switch-sooner",
+        loses_work=False,
+        cost=_fixed("other_queue"),
+        plan=plans.a_queue_with_room,
     ),
     ActionKind(name="stop", loses_work=False, cost=_fixed("stop")),
     ActionKind(name="hold", loses_work=False, cost=_fixed("hold")),

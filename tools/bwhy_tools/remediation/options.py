@@ -62,15 +62,31 @@ async def options_for(sources: Sources, evidence: Evidence, found: list[Finding]
     if "manifest" not in kinds and any("manifest" in each.options for each in others):
         kinds.insert(1, "manifest")
     may_lose_work = finding.justifies_lost_work and not evidence.why_to_keep_running
-    options = []
+    options = await _in_place(sources, evidence, finding)
     for kind in kinds:
+        if kind == "reserve-memory" and any(each.kind == "extend-memory" for each in options):
+            continue
         if action_kind(kind).loses_work and not may_lose_work:
             continue
         if _would_be_in_vain(action_kind(kind), evidence.job, finding):
             continue
         if option := await _option(action_kind(kind), sources, evidence, finding):
             options.append(option)
-    return options
+    if options and not kinds:
+        return [Option("wait", say("option.wait"), say("cost.nothing_lost")), *options]
+    return sorted(options, key=lambda option: option.kind != "wait")
+
+
+async def _in_place(sources: Sources, evidence: Evidence, finding: Finding) -> list[Option]:
+    """A working job that nears one of its limits can be given more, where the site allows that."""
+    is_working = finding.is_about_a_working_job or finding.cause in (
+        "memory-pressure",
+        "host-overload",
+    )
+    if evidence.job.phase is not Phase.RUNNING or evidence.survey or not is_working:
+        return []
+    kinds = (ACTIONS["extend-time"], ACTIONS["extend-memory"])
+    return [option for kind in kinds if (option := await _option(kind, sources, evidence, finding))]
 
 
 def _would_be_in_vain(kind: ActionKind, job: Job, finding: Finding) -> bool:
@@ -99,6 +115,8 @@ async def _option(
         return _ask_admin(sources, job, finding) if is_admins_to_lift else None
     change = await planned(kind, sources, evidence)
     option = await option_of(change, sources, job, finding.cause) if change else None
+    if option and not option.steps and kind.name == "resume" and not job.forgotten:
+        return _ask_admin(sources, job, finding)
     return option if option and option.steps else None
 
 

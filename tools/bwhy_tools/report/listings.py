@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from bwhy_tools.base.wording import Wording, duration, first_few, one_line, say, size
 from bwhy_tools.facts.job_sets import as_ranges
-from bwhy_tools.results.lookups import FeatureInfo, Holder, JobInfo, JobList
+from bwhy_tools.results.lookups import FeatureInfo, Holder, HoldingInfo, JobInfo, JobList
 from bwhy_tools.results.model import JsonModel
 
 if TYPE_CHECKING:
@@ -92,7 +92,22 @@ def features(found: list[FeatureInfo], total: int, wording: Wording) -> str:
         if each.waiters:
             waiting = say("listing.waiting", feature=each.feature, users=_names(each.waiters, 5))
             lines.append(wording(waiting))
+    if held := [_holding(each, one, wording) for each in found for one in each.holdings]:
+        lines += ["", columns([wording.label("listing.holding_columns").split(), *held])]
     return "\n".join(lines) + _cut_note(len(found), total, wording)
+
+
+def _holding(feature: FeatureInfo, holding: HoldingInfo, wording: Wording) -> Sequence[object]:
+    jobs = wording(say("unit.list", items=first_few(holding.jobs, 2)))
+    doing = "idle" if holding.idle else "working" if holding.working else None
+    return [
+        feature.feature,
+        f"{holding.user}@{holding.host}",
+        holding.count,
+        None if holding.held_seconds is None else wording(duration(holding.held_seconds)),
+        f"{jobs}?" if holding.ambiguous else jobs or None,
+        doing and wording.label(f"listing.{doing}"),
+    ]
 
 
 def _names(holders: list[Holder], limit: int) -> list[object]:

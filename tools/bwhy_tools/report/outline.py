@@ -59,7 +59,10 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
         header += [(wording.label("header.trend"), line) for line in diagnosis.trend]
     for line in cache_note(diagnosis.cache_age_seconds, wording):
         header.append((wording.label("header.cache"), line))
+    start = diagnosis.start_estimate
     notes = [
+        _note("report.when", _with_sources(start.notes if start else []), items, wording),
+        _note("report.sooner", _with_sources(start.sooner if start else []), items, wording),
         _note("report.also", also, note_items, wording),
         _note("report.alternatives", diagnosis.alternatives, note_items, wording),
         _note("report.ruled_out", diagnosis.ruled_out, note_items, wording),
@@ -79,6 +82,10 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
         menu=diagnosis.menu,
         verbose=items is None,
     )
+
+
+def _with_sources(proofs: list[ProofInfo]) -> list[str]:
+    return [f"{proof.text} [{proof.source}]" for proof in proofs]
 
 
 def _waits(diagnosis: Diagnosis, wording: Wording, items: int | None) -> list[tuple[int, str]]:

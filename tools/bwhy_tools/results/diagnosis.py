@@ -1,25 +1,14 @@
 """A diagnosis."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
 
 from bwhy_tools.facts.blame import Blame, Rerun
 from bwhy_tools.results.actions import Action
-from bwhy_tools.results.lookups import FeatureInfo, JobInfo
+from bwhy_tools.results.lookups import FeatureInfo, HoldingInfo, JobInfo
 from bwhy_tools.results.model import JsonModel
-
-
-class HoldingInfo(JsonModel):
-    user: str
-    host: str
-    count: int
-    jobs: list[str] = Field(description="The holder's job, or each that it may be")
-    ambiguous: bool
-    held_seconds: float | None
-    idle_factor: float | None
-    idle: bool
-    text: str
 
 
 class ProofInfo(JsonModel):
@@ -48,6 +37,15 @@ class ProgressInfo(JsonModel):
     seconds_left: float | None
 
 
+class StartEstimateInfo(JsonModel):
+    at: datetime | None = Field(description="It will not start before, or the scheduler's estimate")
+    basis: Literal["begin-time", "window", "maintenance", "booking", "scheduler"] | None
+    place: int | None = Field(description="Among the pending jobs of its queue, from 1")
+    usual_wait_seconds: float | None
+    notes: list[ProofInfo]
+    sooner: list[ProofInfo] = Field(description="A queue or a smaller request that has room now")
+
+
 class Diagnosis(JsonModel):
     job: str
     state: str
@@ -71,6 +69,7 @@ class Diagnosis(JsonModel):
     outlook: Literal["in-time", "needs-action", "never"] | None = Field(
         description="Whether a pending job will start"
     )
+    start_estimate: StartEstimateInfo | None = Field(description="When a pending job will start")
     alike: list[str] = Field(description="Jobs that were not examined, and may have any cause")
     fix: str
     actions: list[Action]

@@ -95,6 +95,19 @@ class Holder(JsonModel):
         return [cls(user=seat.user, host=seat.host, count=seat.seats) for seat in seats]
 
 
+class HoldingInfo(JsonModel):
+    user: str
+    host: str
+    count: int
+    jobs: list[str] = Field(description="The holder's job, or each that it may be")
+    ambiguous: bool
+    held_seconds: float | None
+    idle_factor: float | None
+    idle: bool
+    working: bool = Field(description="It computes. Where neither is true, that cannot be told")
+    text: str
+
+
 class FeatureInfo(JsonModel):
     feature: str
     server: str | None
@@ -108,6 +121,7 @@ class FeatureInfo(JsonModel):
     waiters: list[Holder]
     expires: date | None
     problem: str | None
+    holdings: list[HoldingInfo] = Field(default=[], description="In a look-up: the holders' jobs")
 
     @classmethod
     def of(cls, feature: Feature) -> Self:

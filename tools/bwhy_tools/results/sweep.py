@@ -5,7 +5,8 @@ from datetime import datetime
 from pydantic import Field
 
 from bwhy_tools.results.actions import Action
-from bwhy_tools.results.diagnosis import HoldingInfo, ProofInfo
+from bwhy_tools.results.diagnosis import ProofInfo
+from bwhy_tools.results.lookups import HoldingInfo
 from bwhy_tools.results.model import JsonModel
 from bwhy_tools.results.triage import BadHostInfo
 

@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.facts.change import Change, Expected, Step, Values
 from bwhy_tools.facts.files import Log
-from bwhy_tools.facts.host import Cluster, HostTable, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.host import (
+    Booking,
+    Cluster,
+    HostTable,
+    Limit,
+    Queue,
+    ResourceKinds,
+    SharedResource,
+)
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.facts.licenses import ServerStatus
 from bwhy_tools.facts.snapshot import Census
@@ -181,7 +189,29 @@ class QueueReader(Protocol):
 
     async def queue(self, name: str) -> Queue: ...
 
-    async def user_limit(self, user: str) -> UserLimit | None: ...
+    async def queues_open_to(self, user: str) -> list[Queue]:
+        """Read in full, with one query, the queues that admit this user."""
+
+    async def line(self, queue: str) -> list[Job]:
+        """List a queue's jobs, those that wait in the order in which they are considered."""
+
+    async def own_limits(self, job: Job, queue: Queue | None) -> list[Limit]:
+        """Read the limits that the job's user and account have, with their use."""
+
+    @property
+    def has_general_limits(self) -> bool: ...
+
+    async def general_limits(self, user: str) -> list[Limit]:
+        """Read the site's other limits, any of which may apply to this user's jobs."""
+
+    async def host_groups(self) -> dict[str, tuple[str, ...]]: ...
+
+    async def resource_kinds(self) -> ResourceKinds: ...
+
+    async def bookings(self) -> list[Booking]: ...
+
+    async def why_jobs_are_hidden(self) -> str | None:
+        """Name the setting that may keep other users' jobs from the caller."""
 
     async def shared_resources(self) -> dict[str, SharedResource]: ...
 

@@ -1,5 +1,7 @@
 """Recording an incident, so that it can be replayed, shared and scored."""
 
+from collections.abc import Mapping
+
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.progress import Progress
@@ -37,7 +39,9 @@ async def capture(service: Service, typed: str, progress: Progress) -> Recording
         job=job_id,
         host=site.host if recorder.commands else None,
         source=source,
-        env=license_variables(site.env) if recorder.commands else {},
+        env=_environment(site.env, [file.path for file in recorder.files()])
+        if recorder.commands
+        else {},
         settings=own_settings | learned_settings,
         commands=recorder.commands,
         files=recorder.files(),
@@ -48,6 +52,13 @@ async def capture(service: Service, typed: str, progress: Progress) -> Recording
         cut_folders=sorted(recorder.cut_folders),
         **(recorder.used_api.recorded() if recorder.used_api else {}),
     )
+
+
+def _environment(env: Mapping[str, str], paths: list[str]) -> dict[str, str]:
+    """Keep what names license servers, and the folders of ~/.flexlmrc and lsf.conf."""
+    files = {"HOME": ".flexlmrc", "LSF_ENVDIR": "lsf.conf"}
+    folders = {name: env[name] for name in files if f"{env.get(name)}/{files[name]}" in paths}
+    return license_variables(env) | folders
 
 
 async def _ask_about(
@@ -64,7 +75,7 @@ async def _ask_about(
             collect(sources, job, progress, Depth.EVERYTHING), scheduler.ask_everything(job)
         )
         if evidence.survey is None:
-            await other_queue(sources, job, job.run_limit_seconds)
+            await other_queue(sources, evidence, job)
     cluster = await or_gap(scheduler.cluster())
     name = "" if isinstance(cluster, Gap) else f"{cluster.product} {cluster.version}"
     return name, await scheduler.settings_to_record()

@@ -11,10 +11,10 @@ from bwhy_tools.base.errors import BwhyError, Gap, UsageError
 from bwhy_tools.base.progress import Progress, no_progress
 from bwhy_tools.base.wording import Wording, command_line, one_line, say
 from bwhy_tools.checks import ruled_out
-from bwhy_tools.checks.blocking import Holding, describe
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.checks.license_context import holders_of
+from bwhy_tools.checks.pending.start import StartEstimate, start_estimate
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.checks.running.inside.result import JobProgress, WaitNode
 from bwhy_tools.checks.trend import trend_lines
@@ -24,7 +24,6 @@ from bwhy_tools.collect.process_tree import PREFIX, collect_tree, parse_pid
 from bwhy_tools.collect.rounds import collect
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.facts.job_sets import as_ranges
-from bwhy_tools.licenses.claims import Contest
 from bwhy_tools.node.inspection import source_of
 from bwhy_tools.remediation.actions import ACTIONS
 from bwhy_tools.remediation.options import Option, as_actions, options_for, resubmit_options
@@ -33,19 +32,19 @@ from bwhy_tools.results.diagnosis import (
     Diagnoses,
     Diagnosis,
     FailedLately,
-    HoldingInfo,
     OtherFault,
     ProgressInfo,
     ProofInfo,
+    StartEstimateInfo,
     WaitInfo,
 )
-from bwhy_tools.results.lookups import FeatureInfo, JobInfo
+from bwhy_tools.results.lookups import FeatureInfo, HoldingInfo, JobInfo
 from bwhy_tools.schedulers import GangScheduler
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.licenses import MAX_HOLDERS, as_holding
 from bwhy_tools.sources.cache import Sources
 
 log = logging.getLogger(__name__)
-MAX_HOLDERS = 20
 _RANGE = re.compile(r"^[0-9]+(?:_?\[[0-9]+|_[0-9]+)?[-,][0-9]")
 
 
@@ -176,9 +175,7 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
         rerun=finding.liability.rerun,
         confidence=finding.confidence.value,
         summary=wording(finding.statement),
-        evidence=[
-            ProofInfo(text=wording(proof.text), source=one_line(proof.source)) for proof in proofs
-        ],
+        evidence=_proofs(proofs, wording),
         waits=list(_waits(wait_tree(evidence, finding), wording)),
         progress=_progress(inside.progress) if inside and inside.progress else None,
         alternatives=[
@@ -198,6 +195,7 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
         trend=[wording(line) for line in trend_lines(evidence, finding)],
         cache_age_seconds=None,
         outlook=finding.outlook.value if finding.outlook else None,
+        start_estimate=_start(start_estimate(evidence, finding), wording),
         alike=[],
         fix=wording(fix),
         actions=as_actions(case.options, wording),
@@ -205,6 +203,21 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
         prevention=wording(prevention).splitlines(),
         skill=case.skill,
         details=JobInfo.of(job),
+    )
+
+
+def _proofs(proofs: list[Proof], wording: Wording) -> list[ProofInfo]:
+    return [ProofInfo(text=wording(proof.text), source=one_line(proof.source)) for proof in proofs]
+
+
+def _start(estimate: StartEstimate | None, wording: Wording) -> StartEstimateInfo | None:
+    return estimate and StartEstimateInfo(
+        at=estimate.at,
+        basis=estimate.basis,
+        place=estimate.place,
+        usual_wait_seconds=estimate.usual_wait_seconds,
+        notes=_proofs(estimate.notes, wording),
+        sooner=_proofs(estimate.sooner, wording),
     )
 
 
@@ -236,24 +249,6 @@ def _holders(evidence: Evidence, finding: Finding, wording: Wording) -> list[Hol
         return []
     contest, holdings = held
     return [as_holding(each, contest, wording, evidence.asker) for each in holdings[:MAX_HOLDERS]]
-
-
-def as_holding(
-    holding: Holding, contest: Contest, wording: Wording, asker: str | None = None
-) -> HoldingInfo:
-    claim = holding.claim
-    idle_factor = claim.job.idle_factor if claim.job else None
-    return HoldingInfo(
-        user=claim.seat.user,
-        host=claim.seat.host,
-        count=holding.seats,
-        jobs=[job.id for job in claim.jobs],
-        ambiguous=bool(claim.jobs) and not claim.is_certain,
-        held_seconds=None if holding.held_seconds is None else round(holding.held_seconds),
-        idle_factor=None if idle_factor is None else round(idle_factor, 3),
-        idle=holding.is_idle,
-        text=wording(describe(holding, contest, asker)),
-    )
 
 
 def _other_fault(finding: Finding, wording: Wording) -> OtherFault:

@@ -5,12 +5,20 @@ import difflib
 from bwhy_tools.base.addresses import split_addresses
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import BwhyError, Gap, UsageError
-from bwhy_tools.base.wording import Text, first_few, say
+from bwhy_tools.base.wording import Text, Wording, first_few, say
+from bwhy_tools.checks.blocking import Holding, describe, holdings
+from bwhy_tools.collect.context import jobs_behind
+from bwhy_tools.collect.snapshot import cpu_trails
 from bwhy_tools.facts.licenses import Feature, Licenses
+from bwhy_tools.licenses.claims import Contest, JobIndex
 from bwhy_tools.licenses.servers import Server
-from bwhy_tools.results.lookups import FeatureInfo, LicenseInfo
+from bwhy_tools.results.lookups import FeatureInfo, HoldingInfo, LicenseInfo
 from bwhy_tools.service.core import Service
 from bwhy_tools.sources.cache import Sources
+
+FEW_FEATURES = 3
+MAX_FEATURES_WITH_JOBS = 5
+MAX_HOLDERS = 20
 
 
 async def license_info(
@@ -21,7 +29,7 @@ async def license_info(
     limit: int | None,
 ) -> LicenseInfo:
     sources, wording = service.sources(), service.wording
-    licenses = await _all_licenses(sources, server)
+    licenses = await _all_licenses(sources, server, feature)
     if not licenses.answered:
         reasons = [gap.text for gap in licenses.gaps]
         raise BwhyError(say("error.no_license_answer", reasons=first_few(reasons, 3)))
@@ -41,17 +49,59 @@ async def license_info(
         ]
     if limit and len(features) > limit:
         features.sort(key=lambda each: (not each.waiters, not each.full, not each.in_use))
+    shown, gaps = await _with_holdings(sources, features[:limit], wording)
     return LicenseInfo(
-        features=[FeatureInfo.of(each) for each in features[:limit]],
+        features=shown,
         total=len(features),
-        notes=[wording(note) for note in notes],
+        notes=[wording(note) for note in notes + gaps],
         cache_age_seconds=sources.cache_age,
     )
 
 
-async def _all_licenses(sources: Sources, server: str | None) -> Licenses:
+async def _with_holdings(
+    sources: Sources, features: list[Feature], wording: Wording
+) -> tuple[list[FeatureInfo], list[Text]]:
+    """In a long list, only the features that are short of seats get their holders' jobs."""
+    is_short_list = len(features) <= FEW_FEATURES
+    chosen = [each for each in features if is_short_list or each.full or each.waiters]
+    chosen = [each for each in chosen if each.checkouts][:MAX_FEATURES_WITH_JOBS]
+    jobs = await or_gap(jobs_behind(sources, chosen)) if chosen and sources.batch_names else []
+    notes = [jobs.text] if isinstance(jobs, Gap) else []
+    jobs, now = [] if isinstance(jobs, Gap) else jobs, sources.site.now()
+    index, trails = JobIndex(jobs, now), await cpu_trails(sources, jobs)
+    infos = [FeatureInfo.of(each) for each in features]
+    for feature, info in zip(features, infos, strict=True):
+        if any(feature is each for each in chosen):
+            contest = index.contest(feature)
+            found = holdings(contest, {} if isinstance(trails, Gap) else trails, now)
+            info.holdings = [as_holding(each, contest, wording) for each in found[:MAX_HOLDERS]]
+    return infos, notes
+
+
+def as_holding(
+    holding: Holding, contest: Contest, wording: Wording, asker: str | None = None
+) -> HoldingInfo:
+    claim = holding.claim
+    idle_factor = claim.job.idle_factor if claim.job else None
+    return HoldingInfo(
+        user=claim.seat.user,
+        host=claim.seat.host,
+        count=holding.seats,
+        jobs=[job.id for job in claim.jobs],
+        ambiguous=bool(claim.jobs) and not claim.is_certain,
+        held_seconds=None if holding.held_seconds is None else round(holding.held_seconds),
+        idle_factor=None if idle_factor is None else round(idle_factor, 3),
+        idle=holding.is_idle,
+        working=holding.is_working,
+        text=wording(describe(holding, contest, asker)),
+    )
+
+
+async def _all_licenses(sources: Sources, server: str | None, feature: str | None) -> Licenses:
     """Put the licenses that the scheduler counts beside those of the servers."""
-    asking = sources.licenses.ask(_servers(sources, server))
+    asking = sources.licenses.ask(
+        await _servers(sources, server), features=[feature] if feature else []
+    )
     if server:
         return await asking
     served, counted = await both(asking, or_gap(sources.counted_licenses()))
@@ -60,8 +110,8 @@ async def _all_licenses(sources: Sources, server: str | None) -> Licenses:
     return served._replace(servers=(*served.servers, counted)) if counted else served
 
 
-def _servers(sources: Sources, wanted: str | None) -> list[Server]:
-    known = sources.licenses.servers()
+async def _servers(sources: Sources, wanted: str | None) -> list[Server]:
+    known = await sources.licenses.servers()
     if wanted is None:
         return known
     if matching := [server for server in known if wanted.lower() in server.address.lower()]:

@@ -27,7 +27,7 @@ async def site_readiness(service: Service) -> list[CheckItem]:
         checks += [("jobs", _jobs(sources)), ("hosts", _hosts(sources))]
     if has_batch:
         checks.append(("commands", _programs(sources)))
-    servers = sources.licenses.servers()
+    servers = await sources.licenses.servers()
     checks += [("licenses", _licenses(sources, [server])) for server in servers]
     if not servers:
         checks.append(("licenses", _licenses(sources, [])))

@@ -22,7 +22,7 @@ from bwhy_tools.results.sweep import (
     WaiterInfo,
 )
 from bwhy_tools.service.core import Service
-from bwhy_tools.service.diagnose import as_holding
+from bwhy_tools.service.licenses import as_holding
 from bwhy_tools.service.triage_figures import as_bad_host
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sweep.blocking_jobs import BlockingJob

@@ -10,7 +10,7 @@ from bwhy_tools.base.concurrency import Once, Recent
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.facts.caller import Caller
 from bwhy_tools.facts.files import Log
-from bwhy_tools.facts.host import Cluster, HostTable, Queue
+from bwhy_tools.facts.host import Cluster, HostTable, Limit, Queue, ResourceKinds, SharedResource
 from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.licenses import ServerStatus
 from bwhy_tools.facts.snapshot import Census
@@ -117,6 +117,24 @@ class Sources:
 
     async def queue(self, name: str) -> Queue:
         return await self._cluster_wide.get(("queue", name), lambda: self.batch.queue(name))
+
+    async def queues_open_to(self, user: str) -> list[Queue]:
+        return await self._once.get(("queues", user), partial(self.batch.queues_open_to, user))
+
+    async def line(self, queue: str) -> list[Job]:
+        return await self._cluster_wide.get(("line", queue), partial(self.batch.line, queue))
+
+    async def general_limits(self, user: str) -> list[Limit]:
+        return await self._once.get(("limits", user), partial(self.batch.general_limits, user))
+
+    async def host_groups(self) -> dict[str, tuple[str, ...]]:
+        return await self._cluster_wide.get("groups", self.batch.host_groups)
+
+    async def resource_kinds(self) -> ResourceKinds:
+        return await self._cluster_wide.get("kinds", self.batch.resource_kinds)
+
+    async def shared_resources(self) -> dict[str, SharedResource]:
+        return await self._once.get("shared", self.batch.shared_resources)
 
     async def counted_licenses(self) -> ServerStatus | None:
         if not self.batch_names:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence, PendingContext
-from bwhy_tools.facts.host import Host, Queue, UserLimit
+from bwhy_tools.facts.host import Host, Layout, Limit, Queue
 from bwhy_tools.facts.job import Job, ReasonKind
 from bwhy_tools.sources.cache import Sources
 
@@ -25,9 +25,13 @@ def _kinds(job: Job) -> set[ReasonKind]:
 
 def _look(job: Job) -> Hashable:
     """All that the verdict on a pending job can depend on, in a sweep."""
-    request = job.slots, job.least_hosts, job.resources, job.asked_hosts
+    request = job.slots, job.request.least_hosts, job.request.text, job.asked_hosts
     user = job.user if ReasonKind.USER_LIMIT in _kinds(job) else None
-    return job.phase, job.queue, user, request, job.pending_reasons, has_waited_long(job)
+    return job.phase, job.queue, user, request, job.reasons, has_waited_long(job)
+
+
+def _limit_key(job: Job) -> Hashable:
+    return (job.user, job.account, job.qos, job.queue, job.reasons) if job.qos else job.user
 
 
 async def waiting_evidence(
@@ -41,7 +45,8 @@ async def waiting_evidence(
     queues, users, gaps = await _limits(limited, sources) if limited else ({}, {}, [])
 
     def evidence(job: Job) -> Evidence:
-        context = PendingContext(tuple(hosts), queues.get(job.queue), users.get(job.user))
+        layout = Layout(tuple(hosts), limits=tuple(users.get(_limit_key(job), ())))
+        context = PendingContext(layout, queues.get(job.queue))
         return Evidence(job, sources.messages, is_bulk=True, pending=context)
 
     return [(evidence(alike[0]), alike) for alike in by_look.values()], gaps
@@ -49,19 +54,19 @@ async def waiting_evidence(
 
 async def _limits(
     jobs: list[Job], sources: Sources
-) -> tuple[dict[str, Queue], dict[str, UserLimit], list[Gap]]:
+) -> tuple[dict[str, Queue], dict[Hashable, list[Limit]], list[Gap]]:
     """Only the limit itself tells a job that waits its turn from one that can never fit."""
     # The largest jobs are the ones that may be over it on their own.
     ranked = sorted(jobs, key=lambda job: -job.slots)
-    users = list({job.user: None for job in ranked if ReasonKind.USER_LIMIT in _kinds(job)})
-    del users[MAX_USERS_ASKED:]
+    of_users = [job for job in ranked if ReasonKind.USER_LIMIT in _kinds(job)]
+    users = list({_limit_key(job): job for job in of_users}.values())[:MAX_USERS_ASKED]
     queues, limits = await both(
         or_gap(sources.batch.queues()),
-        gather(or_gap(sources.batch.user_limit(user)) for user in users),
+        gather(or_gap(sources.batch.own_limits(job, None)) for job in users),
     )
     answers = zip(users, limits, strict=True)
     return (
         {} if isinstance(queues, Gap) else {queue.name: queue for queue in queues},
-        {user: limit for user, limit in answers if isinstance(limit, UserLimit)},
+        {_limit_key(job): limit for job, limit in answers if isinstance(limit, list)},
         [each for each in (queues, *limits) if isinstance(each, Gap)][:2],
     )

@@ -1,14 +1,15 @@
 """Why has the job not started, and can it ever? One reason binds; the rest are noise."""
 
-from dataclasses import replace
-
 from bwhy_tools.base.wording import duration, say
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof, Shared
-from bwhy_tools.checks.pending import figures
-from bwhy_tools.checks.pending.common import first_reason, found
-from bwhy_tools.checks.pending.hosts import check_hosts
-from bwhy_tools.facts.job import PendingReason, Phase, ReasonKind
+from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof
+from bwhy_tools.checks.pending import figures, limits
+from bwhy_tools.checks.pending.common import first_reason, found, without_outlook
+from bwhy_tools.checks.pending.fit import Fit, Verdict, fit, too_long
+from bwhy_tools.checks.pending.hosts import check_hosts, hosts_down
+from bwhy_tools.checks.pending.license import check_license
+from bwhy_tools.checks.pending.limited import check_limit, over_a_limit
+from bwhy_tools.facts.job import WAITING, PendingReason, Phase, ReasonKind
 
 # These hold the job back on every host, so they bind whatever else is listed.
 _ABOUT_THE_JOB = (
@@ -27,54 +28,155 @@ _ABOUT_THE_JOB = (
     ReasonKind.MAINTENANCE,
     ReasonKind.BOOKING,
     ReasonKind.REQUEUED,
+    ReasonKind.LAUNCH_FAILED,
 )
+# Of a job in several queues, the scheduler states the reason of the last one that it tried.
+_ABOUT_ONE_QUEUE = (
+    ReasonKind.QUEUE_CLOSED,
+    ReasonKind.QUEUE_RUN_LIMIT,
+    ReasonKind.NOT_ALLOWED,
+    ReasonKind.REQUIREMENT,
+)
+# With one of these, the scheduler has not yet held the job against its limits.
+_BEFORE_LIMITS = ("pend-held", "pend-dependency", "pend-queue-closed")
+_ABOUT_SIZE = (ReasonKind.RESERVATION, ReasonKind.REQUIREMENT, ReasonKind.NOT_ALLOWED)
 _NEW_FOR_SECONDS = 600
 
 
 def check_pending(evidence: Evidence) -> Finding | None:
-    job = evidence.job
+    job, around = evidence.job, evidence.pending
     if job.phase is Phase.HELD:
-        return found(
-            evidence, first_reason(job, ReasonKind.HOLD), "held", say("summary.held"), Outlook.STUCK
-        )
-    if reason := first_reason(job, *_ABOUT_THE_JOB):
-        return _about_the_job(evidence, reason)
-    if reason := figures.scarcest_license(evidence):
-        return _license(evidence, reason)
-    return check_hosts(evidence) or _new(evidence)
+        return _held(evidence)
+    placed = fit(job, around.queue, around.layout)
+    finding = _as_stated(evidence, placed)
+    if finding is None or finding.outlook is Outlook.NEVER:
+        return finding
+    return _held_against(evidence, finding, placed)
 
 
-def _about_the_job(evidence: Evidence, reason: PendingReason) -> Finding:
+def _as_stated(evidence: Evidence, placed: Fit) -> Finding | None:
+    job = evidence.job
+    if "," in job.queue and (reason := first_reason(job, *_ABOUT_ONE_QUEUE)):
+        return _in_several_queues(evidence, reason, placed)
+    whole = tuple(each for each in job.pending_reasons if not _is_about_some_hosts(each))
+    if reason := first_reason(job._replace(pending_reasons=whole), *_ABOUT_THE_JOB):
+        return _about_the_job(evidence, reason, placed)
+    if finding := check_license(evidence) or check_hosts(evidence, placed):
+        return finding
+    if reason := first_reason(job, ReasonKind.LAUNCH_FAILED):
+        return _about_the_job(evidence, reason, placed)
+    return _new(evidence)
+
+
+def _is_about_some_hosts(reason: PendingReason) -> bool:
+    kinds = (
+        ReasonKind.USER_LIMIT,
+        ReasonKind.QUOTA,
+        ReasonKind.LAUNCH_FAILED,
+    )
+    return reason.is_per_host and reason.kind in kinds
+
+
+def _held_against(evidence: Evidence, finding: Finding, placed: Fit) -> Finding:
+    """The stated reason is only the first obstacle. The outlook needs all the others cleared."""
+    job = evidence.job
+    reason = first_reason(job, *_ABOUT_SIZE) or next(iter(job.pending_reasons), None)
+    if placed.verdict is Verdict.NEVER:
+        return _never(evidence, reason, placed)
+    if finding.outlook is not Outlook.IN_TIME:
+        return finding
+    if placed.verdict is Verdict.OUT_OF_SERVICE:
+        if finding.cause in ("pend-slots", "pend-resources", "pend-priority"):
+            return hosts_down(evidence, first_reason(job, ReasonKind.HOST_DOWN) or reason, placed)
+        return without_outlook(finding, say("missing.hosts_back"))
+    if finding.cause == "pend-license" and placed.why and placed.why.key == "missing.resource":
+        # Its own figures come from the license server, which the layout does not hold.
+        others = {
+            name: amount
+            for name, amount in job.reserves.items()
+            if name != finding.values["resource"]
+        }
+        placed = fit(job._replace(reserves=others), evidence.pending.queue, evidence.pending.layout)
+    if not placed.is_certain:
+        return without_outlook(finding, placed.why)
+    queue = evidence.pending.queue
+    if queue and not queue.dispatches and finding.topic != "pend-queue-closed.window":
+        return without_outlook(finding, say("missing.queue_opens", queue=queue.name))
+    is_unchecked = finding.cause in _BEFORE_LIMITS or finding.variant == "array"
+    if is_unchecked and not evidence.pending.layout.has_all_limits:
+        return without_outlook(finding, say("missing.limits"))
+    return finding
+
+
+def _never(evidence: Evidence, reason: PendingReason | None, placed: Fit) -> Finding:
+    job, around = evidence.job, evidence.pending
+    limit = limits.exceeded(job, around.queue, around.layout)
+    if limit and limit.is_sure:
+        return over_a_limit(evidence, reason, limit)
+    assert placed.why
+    is_about_memory = placed.topic == "resources.memory"
+    proofs = figures.memory(evidence, placed) if is_about_memory else []
+    # Where the scheduler's own words point elsewhere, this is our inference alone.
+    is_stated = not is_about_memory or (reason and reason.kind in _ABOUT_SIZE)
+    confidence = Confidence.CONFIRMED if is_stated else Confidence.LIKELY
+    return found(evidence, reason, placed.topic, placed.why, Outlook.NEVER, proofs, confidence)
+
+
+def _in_several_queues(evidence: Evidence, reason: PendingReason, placed: Fit) -> Finding:
+    job = evidence.job
+    if placed.verdict is Verdict.NEVER:
+        return _never(evidence, reason, placed)
+    if placed.verdict is Verdict.OUT_OF_SERVICE:
+        return hosts_down(evidence, reason, placed)
+    summary = say("summary.several_queues", queues=job.queue)
+    proofs = figures.host_states(evidence, placed)
+    # A rule may be its account's, and then holds in all of them.
+    outlook = None if reason.kind is ReasonKind.NOT_ALLOWED else Outlook.IN_TIME
+    missing = say("missing.rule_in_others")
+    return found(evidence, reason, "slots", summary, outlook, proofs, Confidence.LIKELY, missing)
+
+
+def _held(evidence: Evidence) -> Finding:
+    job = evidence.job
+    reason = first_reason(job, ReasonKind.LAUNCH_FAILED)
+    if reason is None:
+        reason = first_reason(job, ReasonKind.HOLD)
+        return found(evidence, reason, "held", say("summary.held"), Outlook.STUCK)
+    key = "summary.launch_failed_on" if job.last_host else "summary.launch_failed_held"
+    hosts = tuple(host for host in evidence.pending.layout.hosts if host.name == job.last_host)
+    proofs = figures.host_states(evidence, Fit(Verdict.UNKNOWN, hosts=hosts))
+    return found(
+        evidence, reason, "held.launch", say(key, host=job.last_host), Outlook.STUCK, proofs
+    )
+
+
+def _about_the_job(evidence: Evidence, reason: PendingReason, placed: Fit) -> Finding:
     job = evidence.job
     match reason.kind:
         case ReasonKind.HOLD:
-            return found(evidence, reason, "held", say("summary.held"), Outlook.STUCK)
+            return _held(evidence)
+        case ReasonKind.LAUNCH_FAILED:
+            is_pre_exec = "exec command" in reason.text.lower()
+            summary = say("summary.pre_exec" if is_pre_exec else "summary.launch_failed")
+            missing = say("missing.launch")
+            return found(evidence, reason, "new.launch", summary, None, missing=missing)
         case ReasonKind.BEGIN_TIME:
-            summary = say("summary.begin_time", at=job.begin_at)
+            key = "summary.begin_time" if job.begin_at else "summary.begin_time_unseen"
+            summary = say(key, at=job.begin_at)
             return found(evidence, reason, "held.begin", summary, Outlook.IN_TIME)
         case ReasonKind.DEPENDENCY | ReasonKind.DEPENDENCY_NEVER:
             return _dependency(evidence, reason)
-        case ReasonKind.QUEUE_CLOSED | ReasonKind.QUEUE_WINDOW:
-            by_window = reason.kind is ReasonKind.QUEUE_WINDOW
-            summary = say(
-                "summary.queue_window" if by_window else "summary.queue_closed", queue=job.queue
-            )
-            outlook = Outlook.IN_TIME if by_window else Outlook.STUCK
-            return found(
-                evidence, reason, "queue-closed", summary, outlook, figures.queue(evidence)
-            )
+        case ReasonKind.QUEUE_CLOSED:
+            summary, proofs = say("summary.queue_closed", queue=job.queue), figures.queue(evidence)
+            return found(evidence, reason, "queue-closed", summary, Outlook.STUCK, proofs)
+        case ReasonKind.QUEUE_WINDOW:
+            summary, proofs = say("summary.queue_window", queue=job.queue), figures.queue(evidence)
+            return found(evidence, reason, "queue-closed.window", summary, Outlook.IN_TIME, proofs)
         case ReasonKind.QUEUE_RUN_LIMIT:
-            queue = evidence.pending.queue
-            limit = duration(queue.run_limit_seconds if queue else None)
-            asked = duration(job.run_limit_seconds)
-            summary = say("summary.over_queue_limit", asked=asked, queue=job.queue, limit=limit)
+            summary = too_long(job, evidence.pending.queue)
             return found(evidence, reason, "resources.time", summary, Outlook.NEVER)
         case ReasonKind.NOT_ALLOWED:
-            seconds = job.run_limit_seconds
-            timed = say("unit.for_time", what=job.resources, time=duration(seconds))
-            summary = say("summary.forbidden", request=timed if seconds else job.resources)
-            proofs = figures.memory(evidence) + figures.host_states(evidence)
-            return found(evidence, reason, "resources.forbidden", summary, Outlook.NEVER, proofs)
+            return _not_allowed(evidence, reason, placed)
         case ReasonKind.ARRAY_LIMIT:
             summary = say("summary.array_limit")
             return found(evidence, reason, "user-limit.array", summary, Outlook.IN_TIME)
@@ -82,42 +184,57 @@ def _about_the_job(evidence: Evidence, reason: PendingReason) -> Finding:
             return found(evidence, reason, "quota.budget", say("summary.budget"), Outlook.STUCK)
         case ReasonKind.MAINTENANCE:
             topic, summary = "host-unavailable.maintenance", say("summary.maintenance")
-            return found(evidence, reason, topic, summary, Outlook.IN_TIME)
+            proofs = figures.booking_dates(evidence)
+            return found(evidence, reason, topic, summary, Outlook.IN_TIME, proofs)
         case ReasonKind.BOOKING:
             topic, summary = "host-unavailable.booking", say("summary.booking")
-            return found(evidence, reason, topic, summary, None)
+            return found(evidence, reason, topic, summary, None, figures.booking_dates(evidence))
         case ReasonKind.REQUEUED:
             topic, summary = "new.requeued", say("summary.requeued")
             return found(evidence, reason, topic, summary, None)
         case _:
-            return _limit(evidence, reason)
+            return check_limit(evidence, reason)
 
 
-def _limit(evidence: Evidence, reason: PendingReason) -> Finding:
-    job, is_per_user = evidence.job, reason.kind is ReasonKind.USER_LIMIT
-    limit, proofs = figures.slot_limit(evidence, is_per_user)
-    outlook: Outlook | None = Outlook.IN_TIME
-    if limit is not None and job.slots > limit:
-        outlook = Outlook.NEVER
-    elif limit is None and reason.may_exceed_alone:
-        outlook = None
-    elif limit is None and is_per_user and figures.runs_nothing(evidence):
-        # No job of this user's will end and make room, so this one may itself be over the limit.
-        outlook = None
-    topic = "user-limit" if is_per_user else "quota"
-    summary = say("summary.user_limit" if is_per_user else "summary.quota", user=job.user)
-    finding = found(evidence, reason, topic, summary, outlook, proofs)
-    if outlook is not Outlook.NEVER:
-        return finding
-    of_all = say("sweep.over_limit", queue=job.queue)
-    return replace(finding, shared=Shared(job.queue, of_all, proofs[:1]))
+def _not_allowed(evidence: Evidence, reason: PendingReason, placed: Fit) -> Finding:
+    job = evidence.job
+    if placed.verdict is Verdict.NEVER and ".alone" in placed.topic:
+        return _never(evidence, reason, placed)
+    proofs = figures.memory(evidence, placed) + figures.host_states(evidence, placed)
+    if job.has_run_before and placed.is_certain and job.priority == 0:
+        # Slurm sets such a job aside when its hosts go away, and does not look at it again.
+        summary = say("summary.set_aside")
+        return found(
+            evidence, reason, "resources.aside", summary, Outlook.STUCK, proofs, Confidence.LIKELY
+        )
+    request, seconds = figures.request(job), job.run_limit_seconds
+    timed = say("unit.for_time", what=request, time=duration(seconds))
+    summary = say("summary.forbidden", request=timed if seconds else request)
+    return found(evidence, reason, "resources.forbidden", summary, Outlook.NEVER, proofs)
+
+
+def _all_will_run(evidence: Evidence) -> bool:
+    """A job that waits itself may never start, and one that was not seen may do anything."""
+    around = evidence.pending
+    queues = {queue.name: queue for queue in [*(around.other_queues or ()), around.queue] if queue}
+    waiting = [job for jobs in around.depended_on.values() for job in jobs if job.phase in WAITING]
+    named = [each.job_id for job in (evidence.job, *waiting) for each in job.conditions]
+    return all(around.depended_on.get(job_id) for job_id in named) and all(
+        job.conditions
+        and {reason.kind for reason in job.pending_reasons} == {ReasonKind.DEPENDENCY}
+        and job.queue in queues
+        and queues[job.queue].dispatches
+        and (job.slots == 1 or evidence.job.slots > 1)  # else its limits were not read
+        and fit(job, queues[job.queue], around.layout).is_certain
+        for job in waiting
+    )
 
 
 def _dependency(evidence: Evidence, reason: PendingReason) -> Finding:
     chain, is_broken = figures.blocking_chain(evidence)
     proofs = [Proof(say("fact.dependency", condition=evidence.job.dependency), evidence.job.source)]
     proofs += [figures.other_job(each) for each in chain]
-    outlook: Outlook | None = Outlook.IN_TIME if chain else None
+    outlook: Outlook | None = Outlook.IN_TIME if chain and _all_will_run(evidence) else None
     if is_broken or reason.kind is ReasonKind.DEPENDENCY_NEVER:
         outlook = Outlook.NEVER
     elif chain and chain[-1].phase in (Phase.HELD, Phase.SUSPENDED_BY_USER):
@@ -127,16 +244,9 @@ def _dependency(evidence: Evidence, reason: PendingReason) -> Finding:
     else:
         summary = say("summary.dependency_unseen")
     topic = "dependency.never" if outlook is Outlook.NEVER else "dependency"
-    return found(evidence, reason, topic, summary, outlook, proofs)
-
-
-def _license(evidence: Evidence, reason: PendingReason) -> Finding:
-    feature, proofs = figures.shared_license(evidence, reason)
-    wanted = evidence.job.reserves.get(reason.resource or "", 1)
-    issued = feature.issued if feature else None
-    outlook = None if issued is None else Outlook.NEVER if wanted > issued else Outlook.IN_TIME
-    summary = say("summary.pend_license", feature=reason.resource, wanted=f"{wanted:g}")
-    return replace(found(evidence, reason, "license", summary, outlook, proofs), feature=feature)
+    return found(
+        evidence, reason, topic, summary, outlook, proofs, missing=say("missing.dependency")
+    )
 
 
 def _new(evidence: Evidence) -> Finding | None:

@@ -9,7 +9,7 @@ from bwhy_tools.schedulers.lsf import long_format
 from bwhy_tools.schedulers.lsf.long_format import Reading, field_value
 from bwhy_tools.schedulers.lsf.long_layout import DATE, split_blocks
 from bwhy_tools.schedulers.lsf.reasons import read_pending_reasons
-from bwhy_tools.schedulers.lsf.resources import reserved_memory, reserves
+from bwhy_tools.schedulers.lsf.resources import read_request, reserves
 from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, hosts_and_slots, seconds
 
 _HEADER = re.compile(
@@ -22,7 +22,7 @@ _STARTED = re.compile(rf"\n({DATE}): (?:\[\d+\] )?[Ss]tarted [^<\n]*((?:<[^<>\n]
 _USAGE = re.compile(rf"\n({DATE}): Resource usage collected\.(.*(?:\n {{21}}.*)*)")
 _CPU = re.compile(rf"time used is (\d+:\d\d:\d\d|{NUMBER})")
 _PIDS = re.compile(r"PIDs: *([0-9 ]+)")
-_REASONS = re.compile(r"\n ?(?:PENDING|SUSPENDING) REASONS:(?:\n.+)+")
+_REASONS = re.compile(r"\n ?(?:PENDING|SUSPENDING) REASONS:(?:\n.+|\n(?=\n ?(?:Non-c|C)andidate))+")
 
 
 class BriefReader:
@@ -81,16 +81,20 @@ class BriefReader:
             reasons=reasons,
         )
         if phase in WAITING:
-            return self._waiting(job, submission)
+            return self._waiting(job, submission, events)
         return self._running(job, events, submitted[1])
 
-    def _waiting(self, job: Job, submission: str) -> Job:
+    def _waiting(self, job: Job, submission: str, events: str) -> Job:
+        slots = long_format.requested_slots(submission)
+        combined = long_format.combined_request(events) if "Combined:" in events else None
+        request = read_request(combined or job.resources, self._reading.memory_unit, slots)
         return job._replace(
-            slots=long_format.requested_slots(submission),
+            slots=slots,
             asked_hosts=long_format.asked_hosts(submission),
-            requested_mem_mb=reserved_memory(job.resources, self._reading.memory_unit),
-            single_host="hosts=1]" in (job.resources or ""),
-            pending_reasons=self._pending_reasons(job.reasons),
+            request=request,
+            requested_mem_mb=request.total_memory(slots),
+            reserves=self._reserves(request.text, None, slots),
+            pending_reasons=self._pending_reasons(job.reasons, job.source),
         )
 
     def _running(self, job: Job, events: str, submitted: str) -> Job | None:

@@ -2,15 +2,17 @@
 
 import math
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.facts.change import Change, Expected, Step, Values, modified, requeued
 from bwhy_tools.facts.job import PROBE_NAME, WAITING, Job, Phase
+from bwhy_tools.facts.request import Per
 from bwhy_tools.schedulers import TRACE_SECONDS, trace_command
 from bwhy_tools.schedulers.lsf.probe import probe_argv, withdraw
+from bwhy_tools.schedulers.lsf.site_setup import SiteSetup
 from bwhy_tools.schedulers.lsf.values import MB_PER_UNIT
 from bwhy_tools.site import TAIL_BYTES, Command, Output, Site
 
@@ -29,17 +31,10 @@ _EXPECTED = {
 
 
 class LsfChanges:
-    def __init__(
-        self,
-        site: Site,
-        settings: Settings,
-        is_ibm: Callable[[], Awaitable[bool]],
-        memory_unit: Callable[[], Awaitable[str]],
-    ):
+    def __init__(self, site: Site, settings: Settings, setup: SiteSetup):
         self._site = site
         self._settings = settings
-        self._is_ibm = is_ibm
-        self._memory_unit = memory_unit
+        self._setup = setup
 
     def allows(self, job: Job, kind: str) -> bool:
         return job.user == self._site.user
@@ -53,13 +48,13 @@ class LsfChanges:
 
         match change:
             case Change(kind="resume"):
-                return [step("resume", "bresume")]
+                return [step("resume", "bresume")] if await self._may_resume(job) else []
             case Change(kind="continue"):
                 # LSF resumes only a job that it has stopped itself.
                 return [step("stop", "bstop"), step("resume", "bresume")]
             case Change(kind="kill"):
                 return [step("kill", "bkill")]
-            case Change(kind="switch", queue=str(queue)):
+            case Change(kind="switch" | "switch-sooner", queue=str(queue)):
                 return [Step(["bswitch", queue, job.id], modified(change.values))]
             case Change(kind="throttle", throttle=int(limit)):
                 return [Step(["bmod", "-J", f"%{limit}", job.id], modified(change.values))]
@@ -67,15 +62,17 @@ class LsfChanges:
                 probe_queue = self._settings.probe_queue or job.queue
                 argv = probe_argv(probe_queue, job.hosts[0], trace_command(pid), self._settings)
                 return [Step(argv, None)]
+            case Change(kind="extend-time" | "extend-memory"):
+                return await self._in_place(job, change)
             case _ if job.forgotten or (job.interactive and job.phase not in WAITING):
                 # A restarted interactive job would have no terminal.
                 return []
             case Change(kind="requeue"):
                 return [step("requeue", *_requeue(job))]
-            case Change(kind="start-now") if not await self._is_ibm():
+            case Change(kind="start-now") if not await self._setup.is_ibm():
                 # Volclava accepts `bmod -bn`, and moves the start time to the year 2106.
                 return []
-        options, values = _modification(job, change, self._settings, await self._memory_unit())
+        options, values = await self._modification(job, change)
         if not options:
             return []
         modify = Step(["bmod", *options, job.id], modified(values))
@@ -85,7 +82,7 @@ class LsfChanges:
         return [step("requeue-hold", *_requeue(job), "-H"), modify, step("resume", "bresume")]
 
     async def submit_options(self, job: Job, change: Change) -> list[str]:
-        return _modification(job, change, self._settings, await self._memory_unit())[0]
+        return (await self._modification(job, change))[0]
 
     async def act(self, argv: Sequence[str]) -> Output:
         # One try: LSF itself must not send the request a second time.
@@ -101,31 +98,66 @@ class LsfChanges:
     def memory_option(self, amount: str) -> str:
         return f'-R "{self._settings.memory_request.format(amount=amount)}"'
 
+    async def _may_resume(self, job: Job) -> bool:
+        is_admins = any(re.search(r"by (?:the )?(?:LSF )?admin", each) for each in job.reasons)
+        if not is_admins or self._site.user == "root" or job.user != self._site.user:
+            return True
+        return bool(await self._setup.is_on("ENABLE_USER_RESUME"))
 
-def _modification(
-    job: Job, change: Change, settings: Settings, unit: str
-) -> tuple[list[str], Values]:
-    """Spell out a change for `bmod`, and what it leaves. Those that set a value suit `bsub` too."""
-    queue = ["-q", change.queue] if change.queue else []
-    match change:
-        case Change(kind="move", host=str(host)):
-            return ["-m", host], change.values
-        case Change(kind="avoid-hosts"):
-            resources = _without_hosts(job.resources or "", change.avoided)
-            return ["-R", resources] if resources else [], {"resources": [resources]}
-        case Change(kind="more-time", minutes=int(minutes)):
-            return [*queue, "-W", str(minutes)], change.values
-        case Change(slots=int(slots)):
-            return ["-n", str(slots)], {"slots": [slots]}
-        case Change(kind="more-cpu", minutes=int(minutes)):
-            return ["-c", str(minutes)], change.values
-        case Change(memory_mb=int(memory_mb)):
-            amount = math.ceil(memory_mb / MB_PER_UNIT[unit[0]])
-            resources = _with_memory(job.resources or "", amount, settings.memory_request)
-            limit = ["-M", str(amount)] if change.kind == "more-memory" and job.mem_limit_mb else []
-            return ["-R", resources, *limit] if resources else [], {"resources": [resources]}
-        case _:
-            return _CANCELLING.get(change.kind, []), change.values
+    async def _in_place(self, job: Job, change: Change) -> list[Step]:
+        """Change a running job's limit, if the site allows that."""
+        switches = ["LSB_MOD_ALL_JOBS", *(["LSB_JOB_MEMLIMIT"] if change.memory_mb else [])]
+        if not all([await self._setup.is_on_in_conf(name) for name in switches]):
+            return []
+        if change.minutes:
+            return [Step(["bmod", "-W", str(change.minutes), job.id], modified(change.values))]
+        limit = await self._memory_limit(job, change.memory_mb or 0)
+        return [Step(["bmod", *limit, job.id], Expected(renews="mem_limit_mb"))] if limit else []
+
+    async def _modification(self, job: Job, change: Change) -> tuple[list[str], Values]:
+        """Spell out a change for `bmod`, and what it leaves. Those with a value suit `bsub` too."""
+        queue = ["-q", change.queue] if change.queue else []
+        match change:
+            case Change(kind="move", host=str(host)):
+                return ["-m", host], change.values
+            case Change(kind="avoid-hosts"):
+                resources = _without_hosts(job.resources or "", change.avoided)
+                return ["-R", resources] if resources else [], {"resources": [resources]}
+            case Change(kind="more-time", minutes=int(minutes)):
+                return [*queue, "-W", str(minutes)], change.values
+            case Change(slots=int(slots)):
+                return ["-n", str(slots)], {"slots": [slots]}
+            case Change(kind="more-cpu", minutes=int(minutes)):
+                return ["-c", str(minutes)], change.values
+            case Change(memory_mb=int(memory_mb)):
+                resources = await self._reservation(job, memory_mb)
+                has_limit = change.kind == "more-memory" and job.mem_limit_mb
+                limit = await self._memory_limit(job, memory_mb) if has_limit else []
+                is_spelled = resources and (limit or not has_limit)
+                return ["-R", resources or "", *limit] if is_spelled else [], {
+                    "resources": [resources]
+                }
+            case _:
+                return _CANCELLING.get(change.kind, []), change.values
+
+    async def _reservation(self, job: Job, memory_mb: int) -> str | None:
+        each_mb = job.request.with_memory(memory_mb, job.slots).mem_mb or 0
+        unit_mb = MB_PER_UNIT[(await self._setup.memory_unit())[0]]
+        # Rounded up to a whole GB, it could be more than any host has.
+        is_coarse = unit_mb > 1 and (job.request.mem_per is Per.TASK or job.phase in WAITING)
+        amount = f"{each_mb / unit_mb:.2f}" if is_coarse else math.ceil(each_mb / unit_mb)
+        # A suffix that the queue gave would be lost, since the job's own amount replaces that one.
+        suffix = re.search(r"\bmem *= *[\w.]+(/\w+)", job.request.text or "")
+        spelled = f"{amount}{suffix[1] if suffix else ''}"
+        return _with_memory(job.resources or "", spelled, self._settings.memory_request)
+
+    async def _memory_limit(self, job: Job, memory_mb: int) -> list[str]:
+        """Empty: the unit of `-M` is not known, and this LSF takes none."""
+        limit_mb = job.limit_beside(memory_mb)
+        unit = await self._setup.limit_unit()
+        if unit != await self._setup.memory_unit() and await self._setup.is_recent_ibm():
+            return ["-M", f"{math.ceil(limit_mb)}MB"]
+        return ["-M", str(math.ceil(limit_mb / MB_PER_UNIT[unit[0]]))] if unit else []
 
 
 def _requeue(job: Job) -> list[str]:
@@ -144,11 +176,11 @@ def _without_hosts(resources: str, hosts: Sequence[str]) -> str | None:
     return changed if found else f"select[{avoided}] {resources}".strip()
 
 
-def _with_memory(resources: str, amount: int, template: str) -> str | None:
+def _with_memory(resources: str, amount: str, template: str) -> str | None:
     """Change the memory and keep the rest, since `bmod -R` replaces the whole requirement."""
     if resources.count("rusage[") > 1 or "||" in resources or "{" in resources:
         return None
     if "rusage[" not in resources:
         return f"{resources} {template.format(amount=amount)}".strip()
-    changed, found = re.subn(r"(rusage\[[^\]]*?\bmem) *= *[\w.]+", rf"\1={amount}", resources)
+    changed, found = re.subn(r"(rusage\[[^\]]*?\bmem) *= *[\w./]+", rf"\1={amount}", resources)
     return changed if found else resources.replace("rusage[", f"rusage[mem={amount}:")

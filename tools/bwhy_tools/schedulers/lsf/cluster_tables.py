@@ -1,4 +1,4 @@
-"""Reading `lsid`, `lsload`, `lshosts`, `bhosts` and `bqueues`.
+"""Reading `lsid`, `lsload`, `lshosts`, `bhosts`, `bmgroup` and `lsinfo`.
 
 Columns are found by their heading, since versions and sites add and drop some:
 
@@ -9,13 +9,15 @@ Columns are found by their heading, since versions and sites add and drop some:
 
 import re
 
-from bwhy_tools.facts.host import Cluster, Host, Queue, SharedResource, UserLimit
-from bwhy_tools.schedulers.lsf.values import count, megabytes, number, parse_limits
+from bwhy_tools.facts.host import Cluster, Host, ResourceKinds, SharedResource
+from bwhy_tools.schedulers.lsf.values import count, megabytes, number
 
 IBM, OPENLAVA, VOLCLAVA = "IBM LSF", "OpenLava", "Volclava"
 
 Row = dict[str, str]
 _OUT_OF_CONTACT = ("unavail", "unreach", "closed_LIM")
+# A host in any other closed state opens again by itself.
+_OUT_OF_SERVICE = (*_OUT_OF_CONTACT, "closed_Adm", "closed_Lock", "unlicensed")
 
 
 def parse_lsid(text: str) -> Cluster | None:
@@ -33,9 +35,16 @@ def parse_rows(text: str, first_heading: str) -> list[Row] | None:
     for position, words in enumerate(lines):
         if words[:1] == [first_heading]:
             headings = [word.lower() for word in words]
-            below = (row for row in lines[position + 1 :] if len(row) > 1)
-            return [dict(zip(headings, row, strict=False)) for row in below]
+            return [_as_row(headings, row) for row in lines[position + 1 :] if len(row) > 1]
     return None
+
+
+def _as_row(headings: list[str], words: list[str]) -> Row:
+    """The last column may be a list."""
+    last = len(headings) - 1
+    if headings[last] in ("resources", "hosts"):
+        words = [*words[:last], " ".join(words[last:])]
+    return dict(zip(headings, words, strict=False))
 
 
 def _is_status(word: str | None) -> bool:
@@ -52,10 +61,27 @@ def merge_hosts(loads: list[Row], hardware: list[Row], slots: list[Row]) -> dict
             hosts[name] = _with_slots(hosts.get(name, Host(name)), row)
     for row in hardware:
         name = row["host_name"]
-        cores, memory = count(row.get("ncpus")), megabytes(row.get("maxmem"))
-        if cores is not None or memory is not None:
-            hosts[name] = hosts.get(name, Host(name))._replace(cores=cores, total_mem_mb=memory)
+        if name in hosts or count(row.get("ncpus")) or megabytes(row.get("maxmem")):
+            hosts[name] = _with_hardware(hosts.get(name, Host(name)), row)
     return hosts
+
+
+def _with_hardware(host: Host, row: Row) -> Host:
+    listed = re.match(r"\((.*)\)", row.get("resources", ""))
+    features = listed[1].split() if listed else []
+    return host._replace(
+        cores=count(row.get("ncpus")),
+        total_mem_mb=megabytes(row.get("maxmem")),
+        is_client=row.get("server") == "No",
+        type=_known(row.get("type")),
+        model=_known(row.get("model")),
+        features=frozenset(name.removeprefix("!") for name in features) if listed else None,
+        only_for=frozenset(name[1:] for name in features if name.startswith("!")),
+    )
+
+
+def _known(word: str | None) -> str | None:
+    return None if word is None or word.startswith("UNKNOWN") else word
 
 
 def _with_load(row: Row) -> Host:
@@ -79,51 +105,10 @@ def _with_slots(host: Host, row: Row) -> Host:
         status=row["status"],
         reachable=row["status"] not in _OUT_OF_CONTACT and host.reachable is not False,
         accepts_jobs=row["status"] == "ok",
+        is_out=None if row["status"] == "closed" else row["status"] in _OUT_OF_SERVICE,
         max_slots=count(row.get("max")),
         used_slots=count(row.get("njobs")),
     )
-
-
-def parse_queues(text: str) -> list[Queue] | None:
-    """Read `bqueues -w`."""
-    rows = parse_rows(text, "QUEUE_NAME")
-    if rows is None:
-        return None
-    return [_queue(row["queue_name"], row) for row in rows if ":" in row.get("status", "")]
-
-
-def parse_queue_detail(text: str) -> Queue | None:
-    """Read `bqueues -l NAME`."""
-    name = re.search(r"^QUEUE: *(\S+)", text, re.M)
-    rows = parse_rows(text, "PRIO")
-    if name is None or not rows:
-        return None
-    hosts = re.search(r"^HOSTS: +(.*)", text, re.M)
-    names = tuple(word.partition("+")[0] for word in hosts[1].split()) if hosts else ("all",)
-    limits = parse_limits([line.strip() for line in text.splitlines()])
-    return _queue(name[1], rows[0])._replace(
-        hosts=None if "all" in names else names,
-        run_limit_seconds=limits.get("RUNLIMIT"),
-    )
-
-
-def _queue(name: str, row: Row) -> Queue:
-    return Queue(
-        name=name,
-        status=row.get("status", ""),
-        dispatches=row.get("status", "").endswith(":Active"),
-        accepts_jobs=row.get("status", "").startswith("Open"),
-        max_slots=count(row.get("max")),
-        slots_per_user=count(row.get("jl/u")),
-        pending=count(row.get("pend")),
-        running=count(row.get("run")),
-    )
-
-
-def parse_user_limit(text: str, source: str) -> UserLimit | None:
-    """Read `busers USER`."""
-    rows = parse_rows(text, "USER/GROUP")
-    return UserLimit(count(rows[0].get("max")), count(rows[0].get("run")), source) if rows else None
 
 
 def parse_shared_resources(text: str, source: str) -> dict[str, SharedResource] | None:
@@ -131,9 +116,39 @@ def parse_shared_resources(text: str, source: str) -> dict[str, SharedResource] 
     rows = parse_rows(text, "RESOURCE")
     if rows is None:
         return None
-    resources = {}
+    resources: dict[str, SharedResource] = {}
     for row in rows:
         free, reserved = number(row.get("total")), number(row.get("reserved"))
         if free is not None and reserved is not None:
-            resources[row["resource"]] = SharedResource(free, reserved, source)
+            # One that has an instance for each of several sets of hosts is listed for each.
+            other = resources.get(row["resource"])
+            if other is None or free + reserved > other.free + other.reserved:
+                resources[row["resource"]] = SharedResource(free, reserved, source)
     return resources
+
+
+def parse_host_groups(text: str, source: str) -> dict[str, tuple[str, ...]] | None:
+    """Read `bmgroup -r -w`. A member in brackets is the group's administrator."""
+    if not re.search(r"^GROUP_NAME", text, re.M):
+        return None
+    rows = [line.partition("(")[0].split() for line in text.splitlines()]
+    return {
+        words[0].removesuffix("/"): tuple(word for word in words[1:] if word != "-")
+        for words in rows
+        if words and words[0] != "GROUP_NAME"
+    }
+
+
+def parse_resource_kinds(text: str, source: str) -> ResourceKinds | None:
+    """Read `lsinfo -l`."""
+    static, dynamic, features = set(), set(), set()
+    for block in re.split(r"^RESOURCE_NAME: *", text, flags=re.M)[1:]:
+        name, row = block.split()[0], next(iter(parse_rows(block, "TYPE") or ()), {})
+        if row.get("dynamic") == "Yes":
+            dynamic.add(name)
+        elif row.get("dynamic") == "No":
+            static.add(name)
+            features |= {name} if row["type"] == "Boolean" else set()
+    if not (static or dynamic):
+        return None
+    return ResourceKinds(frozenset(static), frozenset(dynamic), frozenset(features))

@@ -1,18 +1,20 @@
 """Asking for jobs, in the best form that each LSF dialect has."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
-from bwhy_tools.base.concurrency import both, off_the_loop, or_gap
+from bwhy_tools.base.concurrency import off_the_loop, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job import FINISHED, SUSPENDED, WAITING, Job
+from bwhy_tools.facts.request import Per
 from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.schedulers.client import QueryClient, is_whole
 from bwhy_tools.schedulers.lsf.brief_format import BriefReader
 from bwhy_tools.schedulers.lsf.job_tables import JSON_FIELDS, parse_job_json, parse_job_table
 from bwhy_tools.schedulers.lsf.long_format import Reading, imitated_headers, parse_jobs
+from bwhy_tools.schedulers.lsf.site_setup import SiteSetup
 from bwhy_tools.schedulers.lsf.values import Calendar
 from bwhy_tools.schedulers.own_jobs import without_ours
 from bwhy_tools.site import Output
@@ -42,24 +44,20 @@ def with_past(job: Job, past: Job) -> Job:
 
 
 class JobQueries:
-    def __init__(
-        self,
-        client: QueryClient,
-        has_json: Callable[[], Awaitable[bool]],
-        memory_unit: Callable[[], Awaitable[str]],
-    ):
+    def __init__(self, client: QueryClient, setup: SiteSetup):
         self._client = client
-        self._has_json = has_json
-        self._memory_unit = memory_unit
+        self._setup = setup
         self._refuses_json = False
 
     async def find(self, job_id: str) -> list[Job]:
-        jobs, run_times = await both(self.read([job_id]), self._exact_run_times(job_id))
+        jobs = await self.read([job_id])
         if not jobs:
             return await self._forgotten(job_id)
         if len(jobs) == 1 and jobs[0].phase in SUSPENDED:
             with suppress(CouldNotLook):
                 jobs = [await self.with_history(jobs[0])]
+        has_started = any(job.phase not in WAITING for job in jobs)
+        run_times = await self._exact_run_times(job_id) if has_started else {}
         return [
             job._replace(run_seconds=run_times[job.id])
             if job.id in run_times and job.phase not in WAITING
@@ -113,10 +111,13 @@ class JobQueries:
     def _users(self, jobs: list[Job]) -> list[Job]:
         return without_ours(jobs, self._client.settings)
 
-    async def listing(self, user: str | None, host: str | None, finished_too: bool) -> list[Job]:
-        scope = ["-a"] if finished_too else []
+    async def listing(
+        self, user: str | None, host: str | None, finished_too: bool, queue: str | None = None
+    ) -> list[Job]:
+        scope = [*await self._setup.uncondensed(), *(["-a"] if finished_too else [])]
         filters = ["-u", user or "all", *(["-m", host] if host else [])]
-        if not self._refuses_json and await self._has_json():
+        filters += ["-q", queue] if queue else []
+        if not self._refuses_json and await self._setup.is_recent_ibm():
             with suppress(_Unsupported):
                 return await self._json(*scope, *filters)
         return await self.table("bjobs", *scope, "-w", *filters)
@@ -147,7 +148,7 @@ class JobQueries:
 
     async def _exact_run_times(self, job_id: str) -> dict[str, float]:
         """IBM's own figure leaves out the time spent suspended."""
-        if not await self._has_json():
+        if not await self._setup.is_recent_ibm():
             return {}
         jobs = await or_gap(self._json(job_id))
         if isinstance(jobs, Gap):
@@ -165,14 +166,23 @@ class JobQueries:
         jobs = await off_the_loop(parse_jobs, result.stdout, await self._reading(result, listed))
         if not (is_whole(result, _NO_SUCH_JOB) if jobs else _found_nothing(result)):
             raise result.failure()
-        return self._users(jobs)
+        return [await self._with_memory_settled(job) for job in self._users(jobs)]
+
+    async def _with_memory_settled(self, job: Job) -> Job:
+        if job.request.mem_per is not Per.UNSAID:
+            return job
+        is_per_task = await self._setup.is_on("RESOURCE_RESERVE_PER_TASK")
+        if is_per_task is None:
+            return job
+        request = job.request._replace(mem_per=Per.TASK if is_per_task else Per.HOST)
+        return job._replace(request=request, requested_mem_mb=request.total_memory(job.slots))
 
     async def _reading(self, result: Output, listed: list[Job]) -> Reading:
         site = self._client.site
         return Reading(
             source=result.source,
             calendar=self._calendar(result),
-            memory_unit=await self._memory_unit(),
+            memory_unit=await self._setup.memory_unit(),
             homes={site.user: site.env["HOME"]} if "HOME" in site.env else {},
             listed={job.id: job for job in listed},
         )

@@ -6,18 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cache
-from itertools import takewhile
 
 from bwhy_tools.facts.job import FINISHED, SUSPENDED, WAITING, Job, Phase
 from bwhy_tools.schedulers.lsf.job_ids import split_job_id
 from bwhy_tools.schedulers.lsf.long_layout import Event, Record, split_records
 from bwhy_tools.schedulers.lsf.reasons import (
     ENDINGS_BY_CODE,
+    is_heading,
     read_conditions,
     read_ending,
     read_pending_reasons,
 )
-from bwhy_tools.schedulers.lsf.resources import reserved_memory, reserves, selected_memory
+from bwhy_tools.schedulers.lsf.resources import read_request, reserves
 from bwhy_tools.schedulers.lsf.run_events import Run
 from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, Calendar, megabytes, parse_limits
 
@@ -26,6 +26,8 @@ _COMMAND = re.compile(r", ?Command ?<")
 _AFTER_COMMAND = re.compile(r"(?<=>), ?(?:Share ?group ?charged|Job ?Description|Esub) ?<")
 # A value may hold ">", so it ends only where another field or the line does.
 _FIELD_END = re.compile(r">(?=, ?[A-Za-z0-9]|;|[,.]? ?$)")
+_ESTIMATE = re.compile(r"Job ?will ?start ?no ?sooner")
+_REASON_TITLES = ("PENDING REASONS:", "SUSPENDING REASONS:")
 _SIZE = rf"({NUMBER} ?[KMGTP]bytes)"
 
 
@@ -83,7 +85,9 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
     if header is None:
         return None
     name, user, middle, command = header
-    run = Run(record.events, reading.calendar)
+    # This one event is dated ahead.
+    estimates = [event for event in record.events if _ESTIMATE.match(event.text)]
+    run = Run([event for event in record.events if event not in estimates], reading.calendar)
     state = listed.state if listed else field_value("Status", middle) or run.state()
     phase = PHASES.get(state, Phase.UNKNOWN)
     submission = record.events[0].text if record.events else ""
@@ -103,6 +107,8 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
     dependency = field_value("Dependency Condition", submission)
     reasons = stated_reasons(record.other_lines)
     run_seconds = run.seconds(record, until=ended_at or reading.calendar.now)
+    slots = slots or requested_slots(submission)
+    request = read_request(combined_request(tables) or resources, reading.memory_unit, slots)
     return Job(
         id=record.job_id,
         user=listed.user if listed else user,
@@ -116,7 +122,7 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
         command_variables={"LSB_JOBID": number, "LSB_JOBINDEX": index or "0"},
         interactive="Interactive" in middle,
         hosts=hosts,
-        slots=slots or requested_slots(submission),
+        slots=slots,
         cwd=cwd,
         home=home,
         spool_folder=home and posixpath.join(home, ".lsbatch"),
@@ -136,18 +142,19 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
         process_groups=run.numbers_after("PGID"),
         resources=resources,
         asked_hosts=asked_hosts(submission),
-        requested_mem_mb=reserved_memory(resources, reading.memory_unit),
+        requested_mem_mb=request.total_memory(slots),
         mem_limit_mb=limits.get("MEMLIMIT"),
         run_limit_seconds=limits.get("RUNLIMIT"),
         cpu_limit_seconds=limits.get("CPULIMIT"),
-        selected_mem_mb=selected_memory(resources, reading.memory_unit),
-        reserves=reserves(resources, run_seconds),
-        single_host=bool(re.search(r"hosts *= *1\b", resources or "")),
-        begin_at=_begin_time(submission, reading.calendar),
+        request=request,
+        reserves=reserves(request.text, run_seconds, slots),
+        submit_host=field_value("Submitted from host", submission),
+        begin_at=_ahead(field_value("Specified Start Time", submission), reading.calendar),
+        estimated_start=_ahead(estimates[-1].date, reading.calendar) if estimates else None,
         dependency=dependency,
         conditions=read_conditions(dependency),
-        pending_reasons=read_pending_reasons(reasons) if phase in WAITING else (),
-        reasons=reasons,
+        pending_reasons=read_pending_reasons(reasons, reading.source) if phase in WAITING else (),
+        reasons=tuple(line for line in reasons if not is_heading(line)),
         exit_code=exit_code,
         suggested_ending=ENDINGS_BY_CODE.get(exit_code),
         end_reason=end_reason,
@@ -212,20 +219,30 @@ def _size_after(label: str, text: str) -> float | None:
     return megabytes(match[1]) if match else None
 
 
-def _begin_time(submission: str, calendar: Calendar) -> datetime | None:
-    text = field_value("Specified Start Time", submission)
+def combined_request(tables: str) -> str | None:
+    """Read the job's requirement as merged with its queue's and its application's."""
+    found = re.search(r"^ ?Combined: *(.*\S)", tables, re.M)
+    return found[1] if found and found[1] != "-" else None
+
+
+def _ahead(text: str | None, calendar: Calendar) -> datetime | None:
     # This date lies ahead, where every other lies behind.
     ahead = calendar._replace(now=calendar.now + timedelta(days=300))
     return ahead.read(text) if text else None
 
 
 def stated_reasons(lines: list[str]) -> tuple[str, ...]:
-    for position, line in enumerate(lines):
-        if line in ("PENDING REASONS:", "SUSPENDING REASONS:"):
-            below = takewhile(_is_reason, lines[position + 1 :])
-            return tuple(" ".join(reason.rstrip(";").split()) for reason in below)
-    return ()
-
-
-def _is_reason(line: str) -> bool:
-    return bool(line) and not line.isupper() and not line.startswith("---")
+    """A blank line ends the list, unless another of its headings follows."""
+    titles = (at for at, line in enumerate(lines) if line in _REASON_TITLES)
+    reasons, is_after_blank = [], False
+    for line in lines[next(titles, len(lines)) + 1 :]:
+        if (
+            line.isupper()
+            or line.startswith("---")
+            or (line and is_after_blank and not is_heading(line))
+        ):
+            break
+        is_after_blank = not line
+        if line:
+            reasons.append(" ".join(line.rstrip(";").split()))
+    return tuple(reasons)

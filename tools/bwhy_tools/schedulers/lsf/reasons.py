@@ -3,7 +3,10 @@
 import re
 
 from bwhy_tools.base.patterns import any_of
+from bwhy_tools.base.wording import say
+from bwhy_tools.facts.host import Limit
 from bwhy_tools.facts.job import Condition, Ending, PendingReason, ReasonKind
+from bwhy_tools.schedulers.lsf.values import number
 
 # LSF's own reasons are shorter, and the patterns below are quadratic.
 _MAX_REASON_CHARS = 400
@@ -13,19 +16,32 @@ _KINDS = (
     (ReasonKind.BEGIN_TIME, any_of(r"specified (?:start|begin) time")),
     (ReasonKind.DEPENDENCY_NEVER, any_of(r"dependency.*(?:invalid|never)")),
     (ReasonKind.DEPENDENCY, any_of("dependency")),
+    (
+        ReasonKind.LAUNCH_FAILED,
+        any_of(
+            r"pre-?exec|initialization failed|failed (?:in|to) .*(?:start|accept)",
+            r"unable to (?:access|set|determine|open|fork|allocate|communicate)",
+        ),
+    ),
     (ReasonKind.QUEUE_WINDOW, any_of(r"queue.*window|window.*queue|before the run window")),
     (ReasonKind.QUEUE_CLOSED, any_of(r"queue is (?:inactiv|closed)")),
     (ReasonKind.IRRELEVANT_HOST, any_of(r"not specified in|not usable (?:to|by)|not a member of")),
+    (ReasonKind.NOT_ALLOWED, any_of(r"no longer satisfies|submitted by root|has no permission")),
+    # With CONDENSE_PENDING_REASONS, this stands for all the reasons that hosts have.
+    (ReasonKind.CAPACITY, any_of("individual host based reasons")),
     (
         ReasonKind.USER_LIMIT,
         any_of(
             r"\buser(?:'s)?\b.*\breached|limit defined on user|per-user",
-            r"limit (?:of|for) (?:the )?user",
+            r"limit (?:defined )?(?:of|for) (?:the )?user|user(?:'s groups)? has not enough",
             r"job group has reached",
         ),
     ),
     (ReasonKind.ARRAY_LIMIT, any_of(r"array has reached")),
-    (ReasonKind.QUOTA, any_of(r"queue has reached|limit defined (?:on|cluster)|queue's .*limit")),
+    (
+        ReasonKind.QUOTA,
+        any_of(r"queue has (?:reached|not enough)|limit defined|queue's .*limit|\bJOBS limit"),
+    ),
     (ReasonKind.LICENSE, any_of(r"licen[sc]e|\btokens?\b")),
     (ReasonKind.RESERVATION, any_of(r"reserving resource|resource reservation")),
     (
@@ -38,7 +54,10 @@ _KINDS = (
     ),
     (
         ReasonKind.SLOTS,
-        any_of(r"slot|not enough (?:processors|hosts)|exclusive|threshold|started a job recently"),
+        any_of(
+            r"slot|not enough (?:processors|hosts)|exclusive|threshold|started a job recently",
+            r"available .* is low|dispatch windows closed",
+        ),
     ),
     (ReasonKind.HOST_DOWN, any_of(r"closed|unavailable|unable to reach|unreach|locked|unlicensed")),
     (ReasonKind.NEW, any_of(r"new job|waiting for (?:re-?)?scheduling|requeued")),
@@ -53,33 +72,64 @@ _ENDINGS = {
     "PRE_EXEC_FAIL": Ending.COULD_NOT_START,
     "OWNER": Ending.KILLED_BY_OWNER,
     "FORCE_OWNER": Ending.KILLED_BY_OWNER,
+    "BUCKET_KILL": Ending.KILLED,
     "ADMIN": Ending.KILLED_BY_ADMIN,
     "FORCE_ADMIN": Ending.KILLED_BY_ADMIN,
 }
 # LSF sends SIGUSR2 at the run limit, and the kernel SIGXCPU at the CPU limit.
 ENDINGS_BY_CODE: dict[int | None, Ending] = {140: Ending.RUN_LIMIT, 152: Ending.CPU_LIMIT}
 _SAY_NOTHING = ("UNKNOWN", "OTHER")
+_HEADING = re.compile(r"(non-)?candidate host pending reasons|pending reasons? (?:at|for)", re.I)
+_LIMIT_FIELD = re.compile(r"(Resource|Limit Name|Limit Value): *([^,()]+)")
 # done(26), exit(7[2], >1), ended("name"), or a bare 26, which means done(26).
 _CONDITION = re.compile(r"(?:\b(\w+)\(\s*)?(?<![\w\"'\[])(\d+(?:\[\d+\])?)(?![\w\"'])[^()&|]*\)?")
 _WANTED = {"": "done", "done": "done", "post_done": "done", "exit": "failed", "started": "started"}
 
 
-def read_pending_reasons(reasons: tuple[str, ...]) -> tuple[PendingReason, ...]:
-    """Read lines such as `Job slot limit reached: 3 hosts`."""
-    parts = [part.strip() for reason in reasons for part in reason.split(";") if part.strip()]
-    return tuple(map(_pending_reason, parts))
+def is_heading(line: str) -> bool:
+    return bool(_HEADING.match(line))
 
 
-def _pending_reason(text: str) -> PendingReason:
+def read_pending_reasons(reasons: tuple[str, ...], source: str = "") -> tuple[PendingReason, ...]:
+    """Read lines such as `Job slot limit reached: 3 hosts`, and the headings that sort them."""
+    found, is_non_candidate = [], False
+    for part in (part.strip() for reason in reasons for part in reason.split(";")):
+        if heading := _HEADING.match(part):
+            is_non_candidate = bool(heading[1])
+        elif part:
+            found.append(_pending_reason(part, source)._replace(is_non_candidate=is_non_candidate))
+    return tuple(found)
+
+
+def _pending_reason(text: str, source: str) -> PendingReason:
     resource = re.search(r"resource \((\w[\w.-]*)\)", text, re.I)
-    # A resource may itself be called "license", "user" or "slots".
+    # A resource or a limit may itself be called "license", "user" or "slots".
     wording = text.replace(resource[0], "resource") if resource else text
-    wording = wording[:_MAX_REASON_CHARS]
+    wording = _LIMIT_FIELD.sub("", wording[:_MAX_REASON_CHARS])
     kind = next((kind for kind, words in _KINDS if words.search(wording)), ReasonKind.UNKNOWN)
     hosts = re.search(r": (\d{1,9}) hosts?$", text)
-    return PendingReason(
-        kind, text, int(hosts[1]) if hosts else 1, resource[1] if resource else None
+    reason = PendingReason(kind, text, int(hosts[1]) if hosts else 1, is_per_host=bool(hosts))
+    if kind not in (ReasonKind.USER_LIMIT, ReasonKind.QUOTA):
+        return reason._replace(resource=resource[1] if resource else None)
+    stated = dict(_LIMIT_FIELD.findall(text))
+    counted = str(stated.get("Resource") or (resource[1] if resource else "")).lower()
+    counted = "jobs" if "JOBS" in wording else counted
+    reason = reason._replace(may_exceed_alone="limit defined" in wording and counted != "jobs")
+    value = number(stated.get("Limit Value"))
+    # Sizes are in a unit that the reason does not give.
+    if value is None or counted not in ("slots", "jobs"):
+        return reason
+    limit = Limit(
+        say("limit.named", name=stated.get("Limit Name", "-")),
+        counted,
+        value,
+        None,
+        source,
+        is_per_user=kind is ReasonKind.USER_LIMIT,
+        is_per_host=bool(hosts),
+        is_sure=not hosts,
     )
+    return reason._replace(limit=limit)
 
 
 def read_ending(end_reason: str | None) -> Ending | None:

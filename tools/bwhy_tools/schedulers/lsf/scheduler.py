@@ -4,18 +4,27 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bwhy_tools.base.concurrency import Once, gather, or_gap
+from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.facts.files import Log
-from bwhy_tools.facts.host import Cluster, HostTable, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.host import (
+    Booking,
+    Cluster,
+    HostTable,
+    Limit,
+    Queue,
+    ResourceKinds,
+    SharedResource,
+)
 from bwhy_tools.facts.job import FINISHED, STATE_GROUPS, WAITING, Job, Phase
+from bwhy_tools.facts.licenses import ServerStatus
 from bwhy_tools.facts.snapshot import Census
 from bwhy_tools.licenses.servers import license_variables
 from bwhy_tools.schedulers.client import QueryClient
-from bwhy_tools.schedulers.lsf import cluster_tables
+from bwhy_tools.schedulers.lsf import cluster_tables, license_scheduler, queue_tables
 from bwhy_tools.schedulers.lsf.changes import LsfChanges
-from bwhy_tools.schedulers.lsf.cluster_tables import IBM, Row
+from bwhy_tools.schedulers.lsf.cluster_tables import Row
 from bwhy_tools.schedulers.lsf.environment import LSF_ENV
 from bwhy_tools.schedulers.lsf.job_ids import parse_job_id
 from bwhy_tools.schedulers.lsf.job_queries import JobQueries
@@ -27,6 +36,7 @@ from bwhy_tools.schedulers.lsf.output import (
 )
 from bwhy_tools.schedulers.lsf.probe import LsfProbes
 from bwhy_tools.schedulers.lsf.sets import LsfSets
+from bwhy_tools.schedulers.lsf.site_setup import SiteSetup
 from bwhy_tools.schedulers.lsf.values import PHASES
 from bwhy_tools.schedulers.states import own_states, read_state
 from bwhy_tools.site import Site
@@ -35,10 +45,11 @@ from bwhy_tools.site import Site
 QUERY_GIST = (
     r"^\w+| -(?:UF|json|env|[Aadlsw])\b| -[Jmnqu] \S+| (?=\d)\S+|(?<=busers) \S+|(?<= -l) \S+"
 )
-FIRST_VERSION_WITH_JSON = (10, 1, 0, 2)
+_NONE_DEFINED = re.compile(r"No .*(?:found|defined)", re.I)
 
 
 class LsfScheduler:
+    has_general_limits = True
     programs = (
         "bjobs",
         "bpeek",
@@ -56,11 +67,11 @@ class LsfScheduler:
         self._site = site
         self._settings = settings
         self._client = QueryClient(site, settings, LSF_ENV, QUERY_GIST)
-        self._once = Once()
-        self._jobs = JobQueries(self._client, self._has_json, self._memory_unit)
+        self._setup = SiteSetup(self._client)
+        self._jobs = JobQueries(self._client, self._setup)
         self.sets = LsfSets(self._client, self._jobs)
         self.probes = LsfProbes(site, settings)
-        self.changes = LsfChanges(site, settings, self._is_ibm, self._memory_unit)
+        self.changes = LsfChanges(site, settings, self._setup)
 
     @property
     def caller(self) -> str:
@@ -72,7 +83,7 @@ class LsfScheduler:
         return "lsf-job-failed" if job.phase is Phase.FAILED else "lsf-job-slow"
 
     async def cluster(self) -> Cluster:
-        return await self._once.get("lsid", self._identify)
+        return await self._setup.cluster()
 
     def phases_named(self, state: str) -> frozenset[Phase]:
         return read_state(state, STATE_GROUPS | own_states(PHASES), [*PHASES, "ALL"])
@@ -104,14 +115,29 @@ class LsfScheduler:
     def lines_before_output(self, text: str, job: Job) -> int:
         return lines_before_output(text, job.id)
 
-    async def user_limit(self, user: str) -> UserLimit:
-        return await self._client.read(cluster_tables.parse_user_limit, "busers", user)
+    async def own_limits(self, job: Job, queue: Queue | None) -> list[Limit]:
+        return await self._client.read(queue_tables.parse_user_limit, "busers", job.user)
+
+    async def general_limits(self, user: str) -> list[Limit]:
+        if not await self._setup.is_ibm():
+            return []
+        result = await self._client.ask_whole("blimits", "-c", harmless=_NONE_DEFINED)
+        return queue_tables.parse_configured_limits(result.stdout, result.source, user)
 
     async def shared_resources(self) -> dict[str, SharedResource]:
         return await self._client.read(cluster_tables.parse_shared_resources, "bhosts", "-s")
 
-    async def counted_licenses(self) -> None:
-        """LSF does not say which of its shared resources are licenses."""
+    async def counted_licenses(self) -> ServerStatus | None:
+        """Without License Scheduler, LSF does not say which shared resources are licenses."""
+        if not self._site.has_program("blstat"):
+            return None
+        features, holders = await both(
+            self._client.read(license_scheduler.parse_features, "blstat"),
+            or_gap(self._client.ask_whole("blusers", "-J")),
+        )
+        if not isinstance(holders, Gap):
+            license_scheduler.add_holders(features, holders.stdout)
+        return ServerStatus("scheduler", "blstat", answered=True, features=[*features.values()])
 
     async def output(self, job: Job) -> list[Log]:
         if job.phase in FINISHED:
@@ -120,7 +146,7 @@ class LsfScheduler:
         return split_streams(await peek)
 
     async def license_variables(self, job: Job) -> dict[str, str]:
-        if not await self._is_ibm():
+        if not await self._setup.is_ibm():
             return {}
         result = await self._client.ask("bjobs", "-env", job.id, redact=_license_lines)
         if result.exit != 0:
@@ -137,17 +163,37 @@ class LsfScheduler:
 
     async def queues(self) -> list[Queue]:
         result = await self._client.ask_whole("bqueues", "-w")
-        queues = cluster_tables.parse_queues(result.stdout)
+        queues = queue_tables.parse_queues(result.stdout)
         if queues is None:
             raise result.failure()
         return [queue._replace(source=result.source) for queue in queues]
 
     async def queue(self, name: str) -> Queue:
-        result = await self._client.ask_whole("bqueues", "-l", name)
-        queue = cluster_tables.parse_queue_detail(result.stdout)
-        if queue is None:
-            raise result.failure()
-        return queue._replace(source=result.source)
+        return (await self._queues_in_detail(name))[0]
+
+    async def queues_open_to(self, user: str) -> list[Queue]:
+        # The scheduler knows who is in a group of users, and we do not.
+        return [queue._replace(users=None) for queue in await self._queues_in_detail("-u", user)]
+
+    async def line(self, queue: str) -> list[Job]:
+        """bjobs lists pending jobs in the order in which they are considered."""
+        return await self._jobs.listing(None, None, finished_too=False, queue=queue)
+
+    async def host_groups(self) -> dict[str, tuple[str, ...]]:
+        return await self._client.read(cluster_tables.parse_host_groups, "bmgroup", "-r", "-w")
+
+    async def resource_kinds(self) -> ResourceKinds:
+        return await self._client.read(cluster_tables.parse_resource_kinds, "lsinfo", "-l")
+
+    async def bookings(self) -> list[Booking]:
+        """LSF's advance reservations are not read."""
+        return []
+
+    async def why_jobs_are_hidden(self) -> str | None:
+        if self._site.user == "root" or not await self._setup.is_ibm():
+            return None
+        level = (await self._setup.parameters() or {}).get("SECURE_JOB_INFO_LEVEL", "0")
+        return None if level in ("0", "") else f"SECURE_JOB_INFO_LEVEL={level}"
 
     async def ask_everything(self, job: Job) -> None:
         queries = [
@@ -165,40 +211,24 @@ class LsfScheduler:
         await gather(or_gap(self._client.ask(*query)) for query in queries)
 
     async def settings_to_record(self) -> dict[str, object]:
-        return {"lsf_unit": await self._memory_unit()}
+        unit = await self._setup.stated_unit()
+        return {"lsf_unit": unit} if unit else {}
 
-    async def _identify(self) -> Cluster:
-        result = await self._client.ask("lsid")
-        cluster = cluster_tables.parse_lsid(result.stdout)
-        if cluster is None:
+    async def _queues_in_detail(self, *filters: str) -> list[Queue]:
+        result = await self._client.ask_whole("bqueues", "-l", *filters)
+        now = result.at.astimezone(self._site.zone)
+        unit = await self._setup.memory_unit()
+        queues = queue_tables.parse_queue_details(result.stdout, now, unit)
+        if not queues:
             raise result.failure()
-        return cluster
-
-    async def _is_ibm(self) -> bool:
-        cluster = await or_gap(self.cluster())
-        return isinstance(cluster, Cluster) and cluster.product == IBM
-
-    async def _has_json(self) -> bool:
-        if not await self._is_ibm():
-            return False
-        version = (await self.cluster()).version
-        return tuple(int(part) for part in version.split(".")) >= FIRST_VERSION_WITH_JSON
-
-    async def _memory_unit(self) -> str:
-        return self._settings.lsf_unit or await self._once.get("unit", self._configured_unit)
-
-    async def _configured_unit(self) -> str:
-        """Read what a bare number in `rusage[mem=]` means at this site."""
-        folder = self._site.env.get("LSF_ENVDIR")
-        if not folder:
-            return "MB"
-        conf = await or_gap(self._site.read_tail(f"{folder}/lsf.conf", self._settings.file_timeout))
-        text = "" if conf is None or isinstance(conf, Gap) else conf.text
-        units = re.findall(r"^\s*LSF_UNIT_FOR_LIMITS\s*=\s*\"?([KMGT])", text, re.M | re.I)
-        return f"{units[-1].upper()}B" if units else "MB"
+        return [queue._replace(source=result.source) for queue in queues]
 
     async def _host_table(self, load_query: list[str]) -> HostTable:
-        queries = [load_query, ["lshosts", "-w"], ["bhosts", "-w"]]
+        queries = [
+            load_query,
+            ["lshosts", "-w"],
+            ["bhosts", "-w", *await self._setup.uncondensed()],
+        ]
         answers = await gather(or_gap(self._host_rows(query)) for query in queries)
         gaps = tuple(answer for answer in answers if isinstance(answer, Gap))
         if len(gaps) == len(queries):

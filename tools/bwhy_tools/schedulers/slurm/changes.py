@@ -72,6 +72,12 @@ class SlurmChanges:
                 return [step("continue", "scancel", "--signal=CONT", "--full")]
             case Change(kind="trace", pid=int(pid)):
                 return [Step(step_argv(job, trace_command(pid)), None)]
+            case Change(kind="extend-time" | "extend-memory"):
+                # Only an administrator may raise a running job's time limit, and nobody its memory.
+                if not change.minutes or self._site.user != "root":
+                    return []
+                argv = ["scontrol", "update", f"JobId={job.id}", f"TimeLimit={change.minutes}"]
+                return [Step(argv, modified(change.values))]
             case Change(kind="requeue"):
                 return [step("requeue", "scontrol", "requeue")] if _can_restart(job) else []
         memory = {"requested_mem_mb": [change.memory_mb]} if change.memory_mb else {}
@@ -80,6 +86,9 @@ class SlurmChanges:
             # The job's row does not show this list. scontrol reports a refusal, so that decides.
             fields, expected = await self._exclusion(job, change), _EXPECTED["requeue-hold"]
         update = Step(["scontrol", "update", f"JobId={job.id}", *fields], expected)
+        if change.kind == "resume-elsewhere":
+            is_possible = fields and self.allows(job, "resume")
+            return [update, step("resume", "scontrol", "release")] if is_possible else []
         if job.phase in WAITING:
             return [update] if fields else []
         # A switch is offered as keeping the job's progress, which Slurm cannot do.
@@ -132,7 +141,7 @@ def _can_restart(job: Job) -> bool:
 def _fields(change: Change) -> list[str]:
     partition = [f"Partition={change.queue}"] if change.queue else []
     match change:
-        case Change(kind="switch"):
+        case Change(kind="switch" | "switch-sooner"):
             return partition
         case Change(kind="move", host=str(host)):
             return [f"ReqNodeList={host}"]

@@ -1,29 +1,36 @@
-"""Reading Slurm's lists of nodes and partitions, and its name."""
+"""Reading Slurm's lists of nodes, partitions and reservations, and its name."""
 
 import re
 from collections.abc import Sequence
+from datetime import tzinfo
 
-from bwhy_tools.facts.host import Cluster, Host, Queue
+from bwhy_tools.facts.host import Booking, Cluster, Host, Queue
 from bwhy_tools.schedulers.slurm import values
-from bwhy_tools.schedulers.slurm.rows import plain_rows
+from bwhy_tools.schedulers.slurm.rows import Row, columns_in
 
-SINFO_FORMAT = "%N|%T|%O|%e|%m|%C"
+# A recording that was made with --format has only these.
+_OLDER_COLUMNS = ("NodeList", "StateLong", "CPUsLoad", "FreeMem", "Memory", "CPUsState")
+SINFO_COLUMNS = (*_OLDER_COLUMNS, "AllocMem", "Gres", "GresUsed", "features_act")
 # n01|mixed|1.05|23394|64000|5/27/0/32, where the CPUs are allocated/idle/other/total
 _CPUS = re.compile(r"(\d+)/\d+/\d+/(\d+)")
 # The marks say that a node is powered down, starting up, or planned for a job.
 _IN_SERVICE = re.compile(r"(?:idle|mixed|allocated|completing|planned)[~#%!+-]?")
-_IDENTITY = re.compile(r"^(ClusterName|SLURM_VERSION) += (\S+)$", re.M)
+_BOOKED = ("maint", "reserved")
+_IDENTITY = re.compile(r"^(ClusterName|SLURM_VERSION|PrivateData) += (\S+)$", re.M)
 
 
 def parse_hosts(text: str, layout: str) -> dict[str, Host]:
     """A node has one line for each of its partitions."""
+    columns = columns_in(layout) if layout else _OLDER_COLUMNS
     hosts = {}
-    for row in plain_rows(text, layout.split("|")):
-        if not (counts := _CPUS.fullmatch(row["%C"])):
+    for line in text.splitlines():
+        row = Row(zip(columns, line.split("|"), strict=False))
+        if not (counts := _CPUS.fullmatch(row["CPUsState"])):
             continue
-        name, state, load, free = row["%N"], row["%T"], row["%O"], row["%e"]
+        name, state, load, free = row["NodeList"], row["StateLong"], row["CPUsLoad"], row["FreeMem"]
         used, cpus = counts.groups()
-        total = row["%m"].removesuffix("+")
+        total = row["Memory"].removesuffix("+")
+        features = values.given(row["features_act"]) or ""
         is_silent = "*" in state
         # A node with no RealMemory in slurm.conf is listed with 1 MB.
         total_mb = values.count(total) if total != "1" else None
@@ -40,6 +47,12 @@ def parse_hosts(text: str, layout: str) -> dict[str, Host]:
             total_mem_mb=total_mb,
             max_slots=int(cpus),
             used_slots=int(used),
+            is_out=not _IN_SERVICE.fullmatch(state) and not state.startswith(_BOOKED),
+            counts_allocations=True,
+            allocated_mem_mb=values.count(row["AllocMem"]),
+            features=frozenset(filter(None, features.split(","))) if row["features_act"] else None,
+            devices=values.devices(row["Gres"]) if row["Gres"] else None,
+            used_devices=values.devices(row["GresUsed"]) if row["GresUsed"] else None,
         )
     return hosts
 
@@ -56,6 +69,10 @@ def parse_partitions(text: str, source: str) -> list[Queue] | None:
             run_limit_seconds=values.seconds(record.get("MaxTime", "")),
             hosts=values.host_list(record.get("Nodes", "")),
             source=source,
+            most_hosts=values.count(record.get("MaxNodes", "")),
+            slots_per_host=values.count(record.get("MaxCPUsPerNode", "")),
+            most_reserved_mb=values.count(record.get("MaxMemPerNode", "")),
+            qos=values.given(record.get("QoS", "")),
         )
         for record in values.records(text, "PartitionName")
     ]
@@ -65,7 +82,8 @@ def parse_partitions(text: str, source: str) -> list[Queue] | None:
 def _is_open_to_all(record: dict[str, str]) -> bool:
     allowed = {record.get(key, "ALL") for key in ("AllowGroups", "AllowAccounts", "AllowQos")}
     is_special = "YES" in (record.get("RootOnly"), record.get("ReqResv"), record.get("Hidden"))
-    return allowed == {"ALL"} and not is_special
+    has_conditions = {"DenyAccounts", "DenyQos"} & set(record) or record.get("MinNodes", "0") > "1"
+    return allowed == {"ALL"} and not is_special and not has_conditions
 
 
 def either_of(queues: Sequence[Queue]) -> Queue:
@@ -77,7 +95,26 @@ def either_of(queues: Sequence[Queue]) -> Queue:
         dispatches=any(queue.dispatches for queue in queues),
         run_limit_seconds=None if None in limits else max(filter(None, limits), default=None),
         hosts=tuple(dict.fromkeys(host for queue in queues for host in queue.hosts or ())),
+        alternatives=tuple(queues) if len(queues) > 1 else (),
     )
+
+
+def parse_bookings(text: str, source: str, zone: tzinfo | None) -> list[Booking] | None:
+    """Read `ReservationName=patch StartTime=1797244200 EndTime=... Nodes=n[01-04] Flags=MAINT`."""
+    bookings = []
+    for record in values.records(text, "ReservationName"):
+        start, end = (values.date(record.get(key, ""), zone) for key in ("StartTime", "EndTime"))
+        if start and end:
+            hosts = values.host_list(record.get("Nodes", ""))
+            is_maintenance = "MAINT" in record.get("Flags", "")
+            name = record["ReservationName"]
+            bookings.append(Booking(name, hosts, start, end, is_maintenance, source))
+    return bookings if bookings or "No reservations" in text else None
+
+
+def private_jobs_setting(text: str) -> str | None:
+    private = dict(_IDENTITY.findall(text)).get("PrivateData", "")
+    return f"PrivateData={private}" if "jobs" in private.split(",") else None
 
 
 def identity_lines(text: str) -> str:

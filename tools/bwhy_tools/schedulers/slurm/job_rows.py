@@ -4,9 +4,11 @@ JobArrayID JobID State   Reason exit_code tres-alloc                      STDOUT
 6_2        9     RUNNING None   0:0       cpu=1,mem=100M,node=1,billing=1 /run/a_%A_%a.out
 """
 
+import re
 from datetime import datetime, timedelta, tzinfo
 
 from bwhy_tools.facts.job import FINISHED, WAITING, Ending, Job, PendingReason, Phase, ReasonKind
+from bwhy_tools.facts.request import Per, Request, Term, read_selection
 from bwhy_tools.schedulers.slurm import output, reasons, values
 from bwhy_tools.schedulers.slurm.rows import Row
 from bwhy_tools.schedulers.slurm.values import given
@@ -16,8 +18,10 @@ COLUMNS = (
     "PriorityLong", "SubmitTime", "EligibleTime", "StartTime", "EndTime", "TimeUsed", "TimeLimit",
     "RestartCnt", "exit_code", "BatchFlag", "Requeue", "BatchHost", "NodeList", "ReqNodes",
     "NumNodes", "NumCPUs", "MinMemory", "tres-alloc", "Feature", "Licenses", "Dependency",
-    "WorkDir", "STDOUT", "STDERR", "Command", "Name",
+    "WorkDir", "STDOUT", "STDERR", "Command", "Name", "QOS", "Account", "Reservation",
+    "tres-per-node", "tres-per-job",
 )  # fmt: skip
+_FEATURE = re.compile(r"[\w.:=-]+")
 # Slurm makes a requeued job wait for its old credential to expire, and calls that a begin time.
 _PAUSE_AFTER_REQUEUE = timedelta(seconds=125)
 
@@ -52,8 +56,10 @@ def read_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None) -> J
         resources=_resources(row),
         # Slurm adds other hosts to those that are named, if the job needs more.
         asked_hosts=asked if len(asked) >= nodes else (),
-        least_hosts=nodes,
-        needs_special_hosts=bool(given(row["Feature"])) or "gres" in row["tres-alloc"],
+        request=_request(row, nodes),
+        account=given(row["Account"]),
+        qos=given(row["QOS"]),
+        booking=given(row["Reservation"]),
         requested_mem_mb=_memory_per_host(row, nodes, phase),
         request_may_be_limit=True,
         reserves=licenses,
@@ -106,9 +112,33 @@ def _with_current_memory(row: Row, nodes: int) -> Row:
 def _resources(row: Row) -> str | None:
     parts = (given(row["tres-alloc"]) or "").split(",")
     parts = [part for part in parts if part and not part.startswith("billing=")]
+    if "gres" not in row["tres-alloc"]:
+        parts += filter(None, map(given, (row["tres-per-node"], row["tres-per-job"])))
     if constraint := given(row["Feature"]):
         parts.append(f"constraint={constraint}")
     return ",".join(parts) or None
+
+
+def _request(row: Row, nodes: int) -> Request:
+    # GRES are among the totals only where the site accounts for them.
+    totals = values.amounts(row["tres-alloc"])
+    counted = {name: values.count(amount) for name, amount in totals.items()}
+    total_mb, least_mb = values.megabytes(totals.get("mem", "")), values.megabytes(row["MinMemory"])
+    is_per_cpu = bool(total_mb and least_mb and least_mb < total_mb / nodes)
+    constraint = given(row["Feature"])
+    return Request(
+        text=_resources(row),
+        selection=read_selection(constraint, _FEATURE, lambda name: Term(name[0], name[0]))
+        if constraint
+        else None,
+        mem_mb=least_mb if is_per_cpu else total_mb / nodes if total_mb else None,
+        mem_per=Per.CPU if is_per_cpu else Per.HOST,
+        least_hosts=nodes,
+        is_spread_unsaid=True,
+        devices=values.devices(row["tres-per-node"]),
+        devices_in_all=values.devices(row["tres-per-job"])
+        | {name[5:]: amount for name, amount in counted.items() if name[:5] == "gres/" and amount},
+    )
 
 
 def _memory_per_host(row: Row, nodes: int, phase: Phase) -> float | None:
@@ -133,6 +163,10 @@ def _waiting(
     return job._replace(
         pending_reasons=pending_reasons,
         begin_at=begin_at,
+        priority=values.count(row["PriorityLong"]),
+        estimated_start=values.date(row["StartTime"], zone),
+        has_run_before=row["RestartCnt"] != "0",
+        last_host=given(row["BatchHost"]),
         dependency=dependency,
         conditions=reasons.read_conditions(dependency, index) if dependency else (),
     )

@@ -14,7 +14,7 @@ def parse_licenses(text: str, source: str) -> dict[str, SharedResource] | None:
         if total is not None and free is not None:
             # A count that was lowered below the use makes Free wrap round.
             free = free if free <= total else 0
-            licenses[record["LicenseName"]] = SharedResource(free, total - free, source)
+            licenses[record["LicenseName"]] = SharedResource(free, total - free, source, True)
     return licenses if licenses or "No licenses configured" in text else None
 
 
@@ -24,7 +24,7 @@ def as_feature(name: str, resource: SharedResource, jobs: list[Job]) -> Feature:
     for job in jobs:
         seats = int(job.reserves.get(name, 0))
         if seats and job.hosts:
-            feature.checkouts.append(Seat(job.user, job.hosts[0], seats))
+            feature.checkouts.append(Seat(job.user, job.hosts[0], seats, job=job.id))
         elif any(reason.resource == name for reason in job.pending_reasons):
             feature.waiters.append(Seat(job.user, "-", seats))
     return feature

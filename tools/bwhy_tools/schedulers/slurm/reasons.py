@@ -8,6 +8,7 @@ from bwhy_tools.facts.job import Condition, Ending, PendingReason, ReasonKind
 
 # The first that matches decides.
 _KINDS = (
+    (ReasonKind.LAUNCH_FAILED, any_of(r"failed,? requeued held|^JobHoldMaxRequeue|max requeue")),
     (ReasonKind.HOLD, any_of(r"^JobHeld|^JobHold|\bheld\b|special exit")),
     (ReasonKind.BEGIN_TIME, any_of("^BeginTime")),
     (ReasonKind.DEPENDENCY_NEVER, any_of("^DependencyNeverSatisfied")),
@@ -63,6 +64,8 @@ def read_pending_reasons(reason: str, licenses: tuple[str, ...]) -> tuple[Pendin
     kind = next((kind for kind, words in _KINDS if words.search(reason)), ReasonKind.UNKNOWN)
     if kind is ReasonKind.LICENSE and licenses:
         return tuple(PendingReason(kind, reason, resource=name) for name in licenses)
+    if kind is ReasonKind.LAUNCH_FAILED:
+        return PendingReason(kind, reason), PendingReason(ReasonKind.HOLD, reason)
     is_a_limit = kind in (ReasonKind.USER_LIMIT, ReasonKind.QUOTA)
     return (PendingReason(kind, reason, may_exceed_alone=is_a_limit and "Job" not in reason),)
 

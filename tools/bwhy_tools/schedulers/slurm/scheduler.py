@@ -2,13 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 from bwhy_tools.base.concurrency import Once, both, gather, or_gap
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.files import Log
-from bwhy_tools.facts.host import Cluster, HostTable, Queue, SharedResource, UserLimit
+from bwhy_tools.facts.host import (
+    Booking,
+    Cluster,
+    HostTable,
+    Limit,
+    Queue,
+    ResourceKinds,
+    SharedResource,
+)
 from bwhy_tools.facts.job import STATE_GROUPS, SUSPENDED, WAITING, Ending, Job, Phase
 from bwhy_tools.facts.licenses import ServerStatus
 from bwhy_tools.facts.snapshot import Census
@@ -18,11 +27,12 @@ from bwhy_tools.schedulers.slurm.changes import SlurmChanges
 from bwhy_tools.schedulers.slurm.environment import plain_env
 from bwhy_tools.schedulers.slurm.job_ids import parse_job_id
 from bwhy_tools.schedulers.slurm.job_queries import JobQueries
+from bwhy_tools.schedulers.slurm.limits import parse_limits
 from bwhy_tools.schedulers.slurm.probe import SlurmProbes
 from bwhy_tools.schedulers.slurm.sets import SlurmSets
 from bwhy_tools.schedulers.slurm.values import PHASES
 from bwhy_tools.schedulers.states import own_states, read_state
-from bwhy_tools.site import Site
+from bwhy_tools.site import Output, Site
 
 # The program, its operands and its filters, and not the columns or their layout.
 QUERY_GIST = (
@@ -30,7 +40,12 @@ QUERY_GIST = (
 )
 
 
+def _is_passed_over(job: Job) -> bool:
+    return job.phase is Phase.HELD or bool(job.dependency or job.begin_at)
+
+
 class SlurmScheduler:
+    has_general_limits = False
     programs = ("squeue", "scontrol", "sinfo", "sstat", "sacct", "srun", "sbatch", "scancel")
 
     def __init__(self, site: Site, settings: Settings):
@@ -98,9 +113,38 @@ class SlurmScheduler:
         """Slurm holds none: a job writes straight into its files."""
         return []
 
-    async def user_limit(self, user: str) -> UserLimit | None:
-        """The limits are in the accounting database, by association and QOS, and are not read."""
-        return None
+    async def own_limits(self, job: Job, queue: Queue | None) -> list[Limit]:
+        if not (job.account or job.qos):
+            return []
+        # A partition's QOS overrides the job's.
+        names = list(dict.fromkeys(filter(None, [queue.qos if queue else None, job.qos])))
+        query = ["show", "assoc_mgr", f"users={job.user}", "flags=assoc,qos"]
+        query += [f"qos={','.join(names)}"] if names else []
+        parse = partial(parse_limits, job=job, qos_names=names)
+        label = "scontrol show assoc_mgr"
+        return await self._client.read(parse, "scontrol", "--oneliner", *query, label=label)
+
+    async def general_limits(self, user: str) -> list[Limit]:
+        """Each of Slurm's limits belongs to a QOS or an association."""
+        return []
+
+    async def host_groups(self) -> dict[str, tuple[str, ...]]:
+        """Slurm lists each host by name."""
+        return {}
+
+    async def resource_kinds(self) -> ResourceKinds:
+        """Its features are all in the list of nodes, and its licenses are all counted."""
+        return ResourceKinds()
+
+    async def bookings(self) -> list[Booking]:
+        parse = partial(cluster_tables.parse_bookings, zone=self._site.zone)
+        label = "scontrol show reservation"
+        return await self._client.read(parse, "scontrol", "--oneliner", "show", "res", label=label)
+
+    async def why_jobs_are_hidden(self) -> str | None:
+        if self._site.user == "root":
+            return None
+        return cluster_tables.private_jobs_setting((await self._config()).stdout)
 
     async def license_variables(self, job: Job) -> dict[str, str]:
         """Slurm does not show a job's environment."""
@@ -122,10 +166,11 @@ class SlurmScheduler:
         return ServerStatus("scheduler", "scontrol show lic", answered=True, features=features)
 
     async def hosts(self) -> HostTable:
-        options = ["--noheader", "--all", "--Node", f"--format={cluster_tables.SINFO_FORMAT}"]
+        columns = ",".join(f"{name}:|" for name in cluster_tables.SINFO_COLUMNS)
+        options = ["--noheader", "--all", "--Node", f"--Format={columns}"]
         label = "sinfo -N"
         result = await self._client.ask_whole("sinfo", *options, label=label)
-        hosts = cluster_tables.parse_hosts(result.stdout, result.option("--format"))
+        hosts = cluster_tables.parse_hosts(result.stdout, result.option("--Format"))
         if not hosts:
             raise result.failure()
         return HostTable(hosts, label)
@@ -137,9 +182,7 @@ class SlurmScheduler:
         return await self._once.get("partitions", self._partitions)
 
     async def queue(self, name: str) -> Queue:
-        partitions, jobs = await both(
-            self.queues(), or_gap(self._jobs.queries.jobs(f"--partition={name}"))
-        )
+        partitions, jobs = await both(self.queues(), or_gap(self._jobs_in(name)))
         named = [queue for queue in partitions if queue.name in name.split(",")]
         if not named:
             raise CouldNotLook(Gap(partitions[0].source, say("gap.no_queue", queue=name)))
@@ -151,6 +194,18 @@ class SlurmScheduler:
             slots[job.phase in WAITING] += job.slots
         return queue._replace(pending=slots[True], running=slots[False])
 
+    async def queues_open_to(self, user: str) -> list[Queue]:
+        return await self.queues()
+
+    async def line(self, queue: str) -> list[Job]:
+        """Jobs that are not eligible yet are passed over."""
+        jobs = [job for job in await self._jobs_in(queue) if not _is_passed_over(job)]
+        return sorted(jobs, key=lambda job: -(job.priority or 0))
+
+    async def _jobs_in(self, queue: str) -> list[Job]:
+        ask = partial(self._jobs.queries.jobs, f"--partition={queue}")
+        return await self._once.get(("jobs", queue), ask)
+
     async def ask_everything(self, job: Job) -> None:
         work = [self.list_jobs(None), self.list_jobs(job.user, finished_too=True)]
         others = both(or_gap(self.queue(job.queue)), or_gap(self.shared_resources()))
@@ -159,9 +214,13 @@ class SlurmScheduler:
     async def settings_to_record(self) -> dict[str, object]:
         return {"scheduler": "slurm"}
 
-    async def _identify(self) -> Cluster:
+    async def _config(self) -> Output:
         query = ("scontrol", "show", "config")
-        result = await self._client.ask(*query, redact=cluster_tables.identity_lines)
+        ask = partial(self._client.ask, *query, redact=cluster_tables.identity_lines)
+        return await self._once.get("config", ask)
+
+    async def _identify(self) -> Cluster:
+        result = await self._config()
         cluster = cluster_tables.parse_identity(result.stdout)
         if cluster is None:
             raise result.failure()

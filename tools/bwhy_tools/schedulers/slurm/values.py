@@ -76,6 +76,21 @@ def amounts(text: str) -> dict[str, str]:
     return {name: amount for name, _, amount in pairs}
 
 
+def devices(text: str) -> dict[str, int]:
+    """Read `gpu:a100:2(S:0)`, or `gres/gpu:2`. A model also counts as its kind."""
+    counts: dict[str, int] = {}
+    for entry in re.sub(r"\([^()]*\)", "", given(text) or "").split(","):
+        parts = re.split("[:=]", re.sub("^gres[:/]", "", entry))
+        amount = re.fullmatch(r"(\d{1,18})([KMGT]?)", parts[-1])
+        names = [part for part in (parts[:-1] if amount else parts) if part != "no_consume"]
+        if not any(names) or "/" in names[0]:
+            continue
+        number = int(amount[1]) * 1024 ** " KMGT".index(amount[2] or " ") if amount else 1
+        for name in {names[0], ":".join(names)}:
+            counts[name] = counts.get(name, 0) + number
+    return counts
+
+
 class Exit(NamedTuple):
     code: int | None  # as a shell would give it
     signal: int = 0

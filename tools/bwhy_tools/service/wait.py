@@ -1,0 +1,153 @@
+"""Waiting for a job to start or end, and saying why if it gets stuck on the way."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from enum import StrEnum
+from itertools import chain, repeat
+
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.errors import BwhyError, Gap, JobNotFound
+from bwhy_tools.base.progress import Progress
+from bwhy_tools.base.wording import Text, duration, say
+from bwhy_tools.facts.job import FINISHED, IDLE_CORES, WAITING, Job, Phase
+from bwhy_tools.results.diagnosis import Diagnosis
+from bwhy_tools.service.core import Service
+from bwhy_tools.service.diagnose import diagnose_jobs
+
+FIRST_PAUSES = (2, 5, 15, 30)
+PAUSE = 60
+# A diagnosis is a dozen queries, so the time between two doubles, up to the last figure.
+FIRST_GAP, LONGEST_GAP = timedelta(minutes=1), timedelta(minutes=30)
+QUIET_FOR = timedelta(minutes=5)
+_NOT_STUCK = ("healthy", "inefficient", "undetermined")
+
+
+class Until(StrEnum):
+    START = "start"
+    END = "end"
+    SUCCESS = "success"
+
+
+class Waiter:
+    def __init__(
+        self, service: Service, typed: str, progress: Progress, report: Callable[[Diagnosis], None]
+    ):
+        self._service, self._progress, self._report = service, progress, report
+        [self._job_id] = service.job_ids([typed])
+        self._sources = service.sources()
+        self._reported: set[str] = set()
+        self._look: object = None
+        self._next_diagnosis: datetime | None = None
+        self._gap = FIRST_GAP
+        self._moved: tuple[datetime, float] | None = None  # when its CPU time last did, and to what
+        self._forecast = ""
+
+    async def wait(self, until: Until) -> tuple[bool, Text]:
+        """Tell whether it has happened, and how things stand."""
+        jobs = await self._poll()
+        for pause in chain(FIRST_PAUSES, repeat(PAUSE)):
+            if all(job.phase in FINISHED for job in jobs):
+                return await self._ended(jobs, until)
+            if until is Until.START and (started := [job for job in jobs if job.hosts]):
+                return True, say("waiting.started", job=started[0].id, host=started[0].hosts[0])
+            if not await self._may_go_on(jobs):
+                return False, say("waiting.never", job=self._job_id)
+            await self._progress(self._line(jobs))
+            await self._pause(pause)
+            try:
+                answer = await or_gap(self._poll())
+            except JobNotFound:
+                return until is Until.END, say("waiting.gone", job=self._job_id)
+            # A scheduler that is restarting is no reason to give up a wait of hours.
+            jobs = jobs if isinstance(answer, Gap) else answer
+        raise AssertionError
+
+    async def _poll(self) -> list[Job]:
+        jobs = await self._sources.scheduler_of(self._job_id).find_jobs(self._job_id)
+        return [self._sources.access.require_visible(job) for job in jobs]
+
+    async def _pause(self, seconds: float) -> None:
+        await self._sources.site.sleep(seconds)
+        recording = self._service.recording
+        if recording is None:
+            self._sources = self._service.sources()
+            return
+        last = max((command.t for command in recording.commands), default=0)
+        if self._sources.site.now() > recording.recorded_at + timedelta(seconds=last + PAUSE):
+            raise BwhyError(say("waiting.recording_ends", job=self._job_id))
+
+    async def _ended(self, jobs: list[Job], until: Until) -> tuple[bool, Text]:
+        failed = [job for job in jobs if job.phase is Phase.FAILED]
+        if failed and (diagnosis := await self._diagnose(failed[0])):
+            self._report(diagnosis)
+        has_happened = {
+            Until.START: any(job.started_at for job in jobs),
+            Until.END: True,
+            Until.SUCCESS: not failed,
+        }
+        if len(jobs) > 1:
+            text = say("waiting.array_ended", job=self._job_id, failed=len(failed), total=len(jobs))
+        else:
+            text = say("waiting.ended", job=self._job_id, state=jobs[0].state)
+        return has_happened[until], text
+
+    async def _may_go_on(self, jobs: list[Job]) -> bool:
+        """Of an array, one element stands for the others: one that runs, if any does."""
+        unfinished = [job for job in jobs if job.phase not in FINISHED]
+        job = next((each for each in unfinished if each.hosts), unfinished[0])
+        diagnosis = await self._diagnose(job) if self._is_worth_a_look(job) else None
+        if diagnosis is None:
+            return True
+        start = diagnosis.start_estimate
+        self._forecast = start.notes[0].text if start and start.basis else ""
+        if job.phase in WAITING:
+            is_stuck = diagnosis.outlook in ("never", "needs-action")
+        else:
+            is_stuck = diagnosis.cause not in _NOT_STUCK and diagnosis.confidence != "possible"
+        if is_stuck and diagnosis.cause not in self._reported:
+            self._reported.add(diagnosis.cause)
+            self._report(diagnosis)
+        return diagnosis.outlook != "never"
+
+    def _is_worth_a_look(self, job: Job) -> bool:
+        now = self._sources.site.now()
+        look = job.id, job.phase, {reason.kind for reason in job.pending_reasons}
+        if job.phase is Phase.RUNNING:
+            self._forecast = ""
+            is_news = self._is_quiet(job, now)
+        else:
+            is_news = look != self._look
+        if not is_news or (self._next_diagnosis and now < self._next_diagnosis):
+            return False
+        self._look, self._next_diagnosis = look, now + self._gap
+        self._gap = min(self._gap * 2, LONGEST_GAP)
+        return True
+
+    def _is_quiet(self, job: Job, now: datetime) -> bool:
+        used = job.cpu_seconds or 0
+        if self._moved is None:
+            has_idled = (job.idle_factor or 0) < IDLE_CORES
+            self._moved = (job.started_at or now) if has_idled else now, used
+        elif abs(used - self._moved[1]) > IDLE_CORES * PAUSE:
+            self._moved = now, used
+        return now - self._moved[0] >= QUIET_FOR
+
+    async def _diagnose(self, job: Job) -> Diagnosis | None:
+        try:
+            found = await diagnose_jobs(self._service, [job.id], self._progress)
+        except BwhyError:
+            return None
+        return next(iter(found.diagnoses), None)
+
+    def _line(self, jobs: list[Job]) -> Text:
+        job = jobs[0]
+        if len(jobs) > 1:
+            ended = sum(each.phase in FINISHED for each in jobs)
+            running = sum(each.phase is Phase.RUNNING for each in jobs)
+            return say(
+                "waiting.array", job=self._job_id, done=ended, total=len(jobs), running=running
+            )
+        seconds = job.pending_seconds if job.phase in WAITING else job.run_seconds
+        detail = self._forecast or next(iter(job.reasons), "")
+        key = "waiting.line_with" if detail else "waiting.line"
+        return say(key, job=job.id, state=job.state, time=duration(seconds or 0), detail=detail)
