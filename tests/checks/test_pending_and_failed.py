@@ -44,7 +44,7 @@ def commands_of(diagnosis):
 @pytest.mark.parametrize(
     ("reasons", "request_", "cause", "outlook"),
     [
-        ([NO_MEMORY], "rusage[mem=31000]", "pend-resources", "in-time"),
+        ([NO_MEMORY], "rusage[mem=30000]", "pend-resources", "in-time"),
         (
             ["Job slot limit reached: 9 hosts", NO_MEMORY],
             "rusage[mem=99000]",

@@ -1,13 +1,15 @@
 """The bundled cases, whole and with sources taken out."""
 
+from contextlib import suppress
 from functools import cache
 from itertools import combinations
 
 import pytest
 
+from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.remediation.actions import ACTIONS
-from bwhy_tools.report.markdown import report_for_model
+from bwhy_tools.report.markdown import report, report_for_model
 from bwhy_tools.results.diagnosis import Diagnoses
 from support.cases import all_cases
 from support.incident import diagnose
@@ -97,3 +99,18 @@ def test_options_come_least_harmful_first_and_name_only_this_job(case):
     assert not any(action.commands for action in diagnosis.actions[:1])
     assert "kill" not in [action.kind for action in diagnosis.actions[:-1]]
     assert diagnosis.cause != "healthy" or not commands
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_a_value_that_is_not_known_is_left_out_of_its_sentence(case, monkeypatch):
+    label = Wording.label
+    monkeypatch.setattr(
+        Wording,
+        "label",
+        lambda self, key: "NOTKNOWN" if key == "unit.unknown" else label(self, key),
+    )
+    for program in ["", *{command["argv"][0] for command in case.get("commands", ())}]:
+        commands = [each for each in case.get("commands", ()) if each["argv"][0] != program]
+        with suppress(BwhyError):
+            found = diagnose(case | {"commands": commands})
+            assert "NOTKNOWN" not in report(found, Wording(), None), program

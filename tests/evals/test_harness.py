@@ -122,10 +122,10 @@ def test_repeats_give_pass_k_and_a_missing_answer_is_an_abstention(two_cases, tm
     ("folder", "group", "count"),
     [
         ("lsf", "real", 50),
-        ("slurm", "real", 22),
+        ("slurm", "real", 29),
         ("ibm", "synthetic", 30),
         ("kubernetes", "synthetic", 18),
-        ("reports", "synthetic", 31),
+        ("reports", "synthetic", 36),
     ],
 )
 def test_no_disturbance_makes_a_bundled_case_confidently_wrong(folder, group, count):

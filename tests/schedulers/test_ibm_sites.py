@@ -7,6 +7,7 @@ import pytest
 
 from bwhy_tools.base.progress import no_progress
 from bwhy_tools.facts.caller import Pick
+from bwhy_tools.facts.change import Change
 from bwhy_tools.history.database import writing
 from bwhy_tools.schedulers.lsf.queue_tables import parse_queue_details
 from bwhy_tools.schedulers.lsf.windows import next_opening, read_windows
@@ -220,6 +221,8 @@ def test_what_an_administrator_stopped_is_theirs_to_resume(stopped_by, params, m
         ({"run_limit": 600}, ["LSB_MOD_ALL_JOBS"], None),
         ({"memory_limit": 110}, ["LSB_MOD_ALL_JOBS", "LSB_JOB_MEMLIMIT"], "bmod -M 200 7"),
         ({"memory_limit": 110}, ["LSB_MOD_ALL_JOBS"], None),
+        ({"cpu_limit": 65}, ["LSB_MOD_ALL_JOBS", "LSB_JOB_CPULIMIT"], "bmod -c 130 7"),
+        ({"cpu_limit": 65}, ["LSB_MOD_ALL_JOBS"], None),
     ],
 )
 def test_a_working_job_near_a_limit_gets_more_in_place(near, switches, command, private_home):
@@ -232,17 +235,33 @@ def test_a_working_job_near_a_limit_gets_more_in_place(near, switches, command, 
         assert (outcome.status, served.cluster.job().restarts) == ("done", 0)
 
 
+def test_a_reservation_is_raised_in_place():
+    cluster = Cluster(jobs=[running("7", slots=1, user="ada", memory=100)])
+    cluster.conf["LSB_MOD_ALL_JOBS"] = "Y"
+    batch = Served(cluster).sources().batch
+    [job] = anyio.run(batch.find_jobs, "7")
+    [step] = anyio.run(batch.changes.steps, job, Change("extend-reservation", memory_mb=900))
+    assert step.argv == ["bmod", "-R", "rusage[mem=900]", "7"]
+
+
+@pytest.mark.parametrize("heading", ["RUN_WINDOW", "RUN_WINDOWS"])
+def test_a_run_window_is_read(heading):
+    text = f"QUEUE: q\nPRIO NICE STATUS\n1 0 Open:Inact_Win\n\n{heading}: 20:00-8:00\n"
+    [queue] = parse_queue_details(text, NOON, "MB")
+    assert (queue.opens_at, queue.run_window_seconds) == (NOON + timedelta(hours=8), 12 * 3600)
+
+
 def test_a_bulk_kill_is_a_persons():
     found = diagnose(ended(ending="TERM_BUCKET_KILL: job killed with bkill -b"))
     assert found.cause == "exit-killed"
     assert "scheduler or the system" not in found.summary
 
 
-@pytest.mark.parametrize(("level", "is_told"), [("5", True), ("0", False)])
+@pytest.mark.parametrize(("level", "is_told"), [("2", True), ("0", False)])
 def test_a_sweep_says_that_jobs_are_hidden(level, is_told):
     served = Served(Cluster(jobs=[running()], params={"SECURE_JOB_INFO_LEVEL": level}))
     gaps = anyio.run(sweep, served, None)[0].gaps
-    assert any("SECURE_JOB_INFO_LEVEL=5" in gap for gap in gaps) == is_told
+    assert any("SECURE_JOB_INFO_LEVEL=2" in gap for gap in gaps) == is_told
 
 
 def test_license_scheduler_names_the_jobs_behind_its_tokens():
@@ -301,7 +320,7 @@ def test_place_estimate_and_a_smaller_request():
 
 def test_no_place_is_given_where_others_jobs_are_hidden():
     jobs = [running(), running("101", "cmp2"), Job("6", "bo"), Job()]
-    assert diagnose(*jobs, params={"SECURE_JOB_INFO_LEVEL": "5"}).start_estimate is None
+    assert diagnose(*jobs, params={"SECURE_JOB_INFO_LEVEL": "2"}).start_estimate is None
 
 
 def test_the_usual_wait_comes_from_the_history(tmp_path):

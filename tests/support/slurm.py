@@ -52,6 +52,7 @@ class SlurmCluster:
         self.nodes = {"n1": ("mixed", 4), "n2": ("mixed", 4)}
         self.partitions = "PartitionName=normal MaxTime=2-00:00:00 Nodes=n[1-2] State=UP\n"
         self.licenses = "No licenses configured in Slurm."
+        self.config = "ClusterName             = lab\nSLURM_VERSION           = 25.05.1\n"
         self.programs = {"squeue", "scontrol", "sinfo", "sstat", "sacct", "srun", "scancel"}
 
     def job(self, job_id="7", **columns):
@@ -103,7 +104,7 @@ class SlurmCluster:
             case ["scontrol", *_, "lic"]:
                 return 0, self.licenses
             case ["scontrol", *_, "config"]:
-                return 0, "ClusterName             = lab\nSLURM_VERSION           = 25.05.1\n"
+                return 0, self.config
         return 1, f"{argv[0]} is disabled"
 
     def _listed(self, options):

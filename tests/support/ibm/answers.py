@@ -122,6 +122,8 @@ def long_record(cluster, job):
         lines += [" SUSPENDING REASONS:", f" The job was suspended by {job.stopped_by};"]
     if job.run_limit:
         lines.append(f"\n RUNLIMIT\n {job.run_limit}.0 min")
+    if job.cpu_limit:
+        lines.append(f"\n CPULIMIT\n {job.cpu_limit}.0 min")
     if job.memory_limit:
         lines.append(f"\n MEMLIMIT\n {job.memory_limit} M")
     if job.placed:
@@ -144,7 +146,7 @@ def _value(words, option):
 def _selected(cluster, words):
     ids = [word for word in words if word[0].isdigit()]
     user, queue = _value(words, "-u"), _value(words, "-q")
-    hides = cluster.params.get("SECURE_JOB_INFO_LEVEL") == "5"
+    hides = cluster.params.get("SECURE_JOB_INFO_LEVEL") == "2"
     jobs = [job for job in cluster.jobs if job.user == "ada" or not hides]
     if ids:
         return [job for job in jobs if {job.id, job.id.partition("[")[0]} & set(ids)]

@@ -70,6 +70,7 @@ def bmod(cluster, words):
         "-m": lambda: {"asked_hosts": (next(options),)},
         "-q": lambda: {"queue": next(options)},
         "-W": lambda: {"run_limit": int(next(options))},
+        "-c": lambda: {"cpu_limit": int(next(options))},
         "-M": lambda: {"memory_limit": _megabytes(cluster, next(options), "KB")},
         "-R": lambda: _requirement(cluster, next(options)),
     }
@@ -78,9 +79,10 @@ def bmod(cluster, words):
         changes |= readers[option]()
         if job.state not in ("PEND", "PSUSP"):
             conf = cluster.conf or {}
-            is_allowed = conf.get("LSB_MOD_ALL_JOBS") == "Y" and option in ("-W", "-M", "-R")
+            is_allowed = conf.get("LSB_MOD_ALL_JOBS") == "Y" and option in ("-W", "-M", "-R", "-c")
             _require(is_allowed and job.state == "RUN", "Job has already started")
             _require(option != "-M" or conf.get("LSB_JOB_MEMLIMIT") == "Y", "Cannot modify")
+            _require(option != "-c" or conf.get("LSB_JOB_CPULIMIT") == "Y", "Cannot modify")
     _check_queue(cluster, replace(job, **changes))
     vars(job).update(changes)
 

@@ -68,6 +68,7 @@ class Job:
     tokens: int = 0
     asked_hosts: tuple = ()
     run_limit: int | None = None
+    cpu_limit: int | None = None
     memory_limit: int | None = None
     begins_later: bool = False
     after: str | None = None

@@ -36,7 +36,7 @@ _GATES = {
 class PendingContextReader:
     def __init__(self, sources: Sources, job: Job):
         self._sources = sources
-        self._job = job
+        self.job = job
         self._kinds = {reason.kind for reason in job.pending_reasons}
         self._reader = LayoutReader(sources, job, FREE_QUERIES)
         self.found = PendingContext()
@@ -59,7 +59,7 @@ class PendingContextReader:
             await self._read_license_wait()
         else:
             await self._reader.read_shared()
-        if self._kinds & (_LIMITS | _GATES) or self._job.qos:
+        if self._kinds & (_LIMITS | _GATES) or self.job.qos:
             await self._reader.read_own_limits(own, is_awaited=bool(self._kinds & _LIMITS))
         await gather(
             [
@@ -67,6 +67,7 @@ class PendingContextReader:
                 self._reader.read_general_limits(),
                 self._reader.read_features(),
                 self._read_bookings(),
+                self._read_last_host(),
                 self._read_line(),
                 self._read_usual_wait(),
             ]
@@ -75,22 +76,22 @@ class PendingContextReader:
 
     @property
     def _awaited_resources(self) -> set[str]:
-        return {reason.resource or "mem" for reason in self._job.pending_reasons} - {"mem"}
+        return {reason.resource or "mem" for reason in self.job.pending_reasons} - {"mem"}
 
     async def _read_queues(self) -> None:
-        queues = await or_gap(self._sources.queues_open_to(self._job.user))
+        queues = await or_gap(self._sources.queues_open_to(self.job.user))
         self.found.other_queues = None if isinstance(queues, Gap) else queues
         for queue in self.found.other_queues or ():
-            if queue.name == self._job.queue and queue.pending is not None:
+            if queue.name == self.job.queue and queue.pending is not None:
                 self.found.queue = queue
                 return
         self.found.queue = await self._reader.ask(
-            partial(self._sources.queue, self._job.queue), True
+            partial(self._sources.queue, self.job.queue), True
         )
 
     async def _read_rivals(self) -> None:
         """Read the jobs that use up what this one waits for."""
-        job = self._job
+        job = self.job
         waits_for_room = self._kinds & {
             ReasonKind.SLOTS,
             ReasonKind.CAPACITY,
@@ -103,12 +104,22 @@ class PendingContextReader:
             self.found.jobs = await self._reader.ask(partial(self._sources.jobs_of, None), True)
 
     async def _read_line(self) -> None:
-        if self._job.phase is Phase.HELD or self._kinds & {*_DEPENDENCIES, ReasonKind.BEGIN_TIME}:
+        if self.job.phase is Phase.HELD or self._kinds & {*_DEPENDENCIES, ReasonKind.BEGIN_TIME}:
             return
-        line = await self._reader.ask(partial(self._sources.line, self._job.queue))
+        line = await self._reader.ask(partial(self._sources.line, self.job.queue))
         # Where other users' jobs are hidden, everyone would be first.
-        if line and await or_gap(self._sources.batch.why_jobs_are_hidden()) is None:
+        if line and await or_gap(self._sources.batch.why_jobs_are_hidden(from_lists=True)) is None:
             self.found.line = line
+
+    async def _read_last_host(self) -> None:
+        job = self.job
+        if (
+            ReasonKind.LAUNCH_FAILED in self._kinds
+            and job.phase is Phase.HELD
+            and not job.last_host
+        ):
+            host = await self._reader.ask(partial(self._sources.batch.last_host, job))
+            self.job = job._replace(last_host=host)
 
     async def _read_bookings(self) -> None:
         if self._kinds & {ReasonKind.MAINTENANCE, ReasonKind.BOOKING}:
@@ -118,9 +129,9 @@ class PendingContextReader:
         def query(db: "Connection") -> UsualWait | None:
             from bwhy_tools.history import queries
 
-            return queries.usual_wait(db, self._job)
+            return queries.usual_wait(db, self.job)
 
-        ask = self._sources.history.ask(f"wait {self._job.id}", UsualWait | None, query)
+        ask = self._sources.history.ask(f"wait {self.job.id}", UsualWait | None, query)
         usual = await or_gap(ask)
         self.found.usual_wait = None if isinstance(usual, Gap) else usual
 
@@ -157,7 +168,7 @@ class PendingContextReader:
 
     async def _follow_dependencies(self) -> int:
         """Read one level at a time, and return how many queries that took."""
-        known, waiting, used = self.found.depended_on, [self._job], 0
+        known, waiting, used = self.found.depended_on, [self.job], 0
         while waiting and used < DEPENDENCY_QUERIES:
             named = {each.job_id: None for job in waiting for each in job.conditions}
             job_ids = [each for each in named if each not in known][:MAX_JOBS_FOLLOWED]
@@ -184,7 +195,7 @@ class PendingContextReader:
         except CouldNotLook as error:
             self.gaps.append(error.gap._replace(source=error.gap.source[:60]))
         except JobNotFound as error:
-            self.gaps.append(Gap(self._job.dependency or "", error.text))
+            self.gaps.append(Gap(self.job.dependency or "", error.text))
         return []
 
     def _as_seen(self, jobs: list[Job] | None) -> list[Job]:

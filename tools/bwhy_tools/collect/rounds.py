@@ -145,7 +145,7 @@ class Collector:
         if reader.wants_license_servers:
             await self._read_licenses(reader.may_read_environment)
         self._note(*reader.gaps)
-        self._evidence = replace(self._evidence, pending=reader.found)
+        self._evidence = replace(self._evidence, job=reader.job, pending=reader.found)
 
     async def _read_remains(self) -> None:
         history = self._attempt(self._sources.batch.with_history(self._job))

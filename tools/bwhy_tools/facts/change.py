@@ -43,6 +43,7 @@ class Change(NamedTuple):
             "drop-dependency": {"dependency": [None]},
             "more-time": {"run_limit_seconds": [seconds]},
             "extend-time": {"run_limit_seconds": [seconds]},
+            "extend-cpu": {"cpu_limit_seconds": [seconds]},
             "throttle": {"throttle": [self.throttle]},
             "more-cpu": {"cpu_limit_seconds": [seconds]},
         }

@@ -107,6 +107,15 @@ _KINDS = (
     ActionKind(
         name="extend-memory", loses_work=False, cost=_fixed("in_place"), plan=plans.memory_in_place
     ),
+    ActionKind(
+        name="extend-cpu", loses_work=False, cost=_fixed("in_place"), plan=plans.cpu_in_place
+    ),
+    ActionKind(
+        name="extend-reservation",
+        loses_work=False,
+        cost=_fixed("in_place"),
+        plan=plans.memory_in_use,
+    ),
     ActionKind(name="continue", loses_work=False, cost=_NOTHING),
     ActionKind(name="any-host", loses_work=False, cost=_NOTHING, plan=plans.if_hosts_are_named),
     ActionKind(name="start-now", loses_work=False, cost=_NOTHING),

@@ -85,7 +85,7 @@ async def _in_place(sources: Sources, evidence: Evidence, finding: Finding) -> l
     )
     if evidence.job.phase is not Phase.RUNNING or evidence.survey or not is_working:
         return []
-    kinds = (ACTIONS["extend-time"], ACTIONS["extend-memory"])
+    kinds = [ACTIONS[f"extend-{limit}"] for limit in ("time", "cpu", "memory")]
     return [option for kind in kinds if (option := await _option(kind, sources, evidence, finding))]
 
 

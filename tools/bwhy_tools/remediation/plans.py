@@ -188,6 +188,14 @@ async def time_in_place(change: Change, sources: Sources, evidence: Evidence) ->
     return change._replace(minutes=minutes) if minutes * 60 > limit else None
 
 
+async def cpu_in_place(change: Change, sources: Sources, evidence: Evidence) -> Change | None:
+    job = evidence.job
+    is_near = (
+        job.cpu_limit_seconds and (job.cpu_seconds or 0) > NEAR_ITS_LIMIT * job.cpu_limit_seconds
+    )
+    return await more_cpu(change, sources, evidence) if is_near else None
+
+
 async def memory_in_place(change: Change, sources: Sources, evidence: Evidence) -> Change | None:
     """Its reservation stays as it is, so its host must have the rest to spare."""
     job = evidence.job

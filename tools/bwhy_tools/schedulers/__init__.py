@@ -208,10 +208,13 @@ class QueueReader(Protocol):
 
     async def resource_kinds(self) -> ResourceKinds: ...
 
+    async def last_host(self, job: Job) -> str | None:
+        """Name the host on which a job that waits again was last launched."""
+
     async def bookings(self) -> list[Booking]: ...
 
-    async def why_jobs_are_hidden(self) -> str | None:
-        """Name the setting that may keep other users' jobs from the caller."""
+    async def why_jobs_are_hidden(self, from_lists: bool = False) -> str | None:
+        """Name the setting that may keep other users' jobs, or their details, from the caller."""
 
     async def shared_resources(self) -> dict[str, SharedResource]: ...
 

@@ -40,9 +40,14 @@ def found(
         say("fact.reason", reason=reason.text) if reason else say("fact.state", state=job.state)
     )
     proofs = [Proof(stated, job.source), *(proofs or [])]
-    if others := [
-        each.text for each in job.pending_reasons if not reason or each.text != reason.text
-    ]:
+    # Hosts that are full and hosts that are nearly full both hold it up.
+    alike = [
+        each
+        for each in job.pending_reasons
+        if reason and each.kind is reason.kind is ReasonKind.SLOTS
+    ]
+    stated_too = {each.text for each in [*alike, reason] if each}
+    if others := [each.text for each in job.pending_reasons if each.text not in stated_too]:
         proofs.append(Proof(say("fact.other_reasons", reasons=first_few(others, 3)), job.source))
     cause, _, variant = f"pend-{topic}".partition(".")
     summary = with_outlook(summary, outlook, missing)

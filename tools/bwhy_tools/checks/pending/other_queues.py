@@ -69,15 +69,18 @@ def _as_it_would_be(job: Job, queue: Queue) -> Job:
 
 
 def usable_queues(job: Job, queues: Iterable[Queue], layout: Layout) -> list[Queue]:
-    """List those in which the job certainly could run, the most used first."""
+    """List those in which the job certainly could run: with room first, then the most used."""
     usable = [
         queue
         for queue in queues
         if _takes(queue, job, layout) and fit(_as_it_would_be(job, queue), queue, layout).is_certain
     ]
-    return sorted(
-        usable, key=lambda queue: (queue.running or 0, len(queue.hosts or ())), reverse=True
-    )
+
+    def rank(queue: Queue) -> tuple[bool, int, int]:
+        has_room = fits_now(_as_it_would_be(job, queue), queue, layout)
+        return has_room, queue.running or 0, len(queue.hosts or ())
+
+    return sorted(usable, key=rank, reverse=True)
 
 
 def queue_with_room(

@@ -8,7 +8,7 @@ from bwhy_tools.facts.job import WAITING, Job, Phase
 from bwhy_tools.schedulers.lsf import long_format
 from bwhy_tools.schedulers.lsf.long_format import Reading, field_value
 from bwhy_tools.schedulers.lsf.long_layout import DATE, split_blocks
-from bwhy_tools.schedulers.lsf.reasons import read_pending_reasons
+from bwhy_tools.schedulers.lsf.reasons import is_heading, read_pending_reasons
 from bwhy_tools.schedulers.lsf.resources import read_request, reserves
 from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, hosts_and_slots, seconds
 
@@ -95,6 +95,7 @@ class BriefReader:
             requested_mem_mb=request.total_memory(slots),
             reserves=self._reserves(request.text, None, slots),
             pending_reasons=self._pending_reasons(job.reasons, job.source),
+            reasons=tuple(line for line in job.reasons if not is_heading(line)),
         )
 
     def _running(self, job: Job, events: str, submitted: str) -> Job | None:

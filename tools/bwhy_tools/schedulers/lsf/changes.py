@@ -18,6 +18,13 @@ from bwhy_tools.site import TAIL_BYTES, Command, Output, Site
 
 _CANCELLING = {"any-host": ["-mn"], "start-now": ["-bn"], "drop-dependency": ["-wn"]}
 
+# What a site must switch on, beside LSB_MOD_ALL_JOBS, for each change to a running job.
+_IN_PLACE = {
+    "extend-time": [],
+    "extend-cpu": ["LSB_JOB_CPULIMIT"],
+    "extend-memory": ["LSB_JOB_MEMLIMIT"],
+    "extend-reservation": [],
+}
 
 INTERACTIVE_SECONDS = 330
 _STOPPED = (Phase.SUSPENDED_BY_USER, Phase.HELD)
@@ -62,7 +69,7 @@ class LsfChanges:
                 probe_queue = self._settings.probe_queue or job.queue
                 argv = probe_argv(probe_queue, job.hosts[0], trace_command(pid), self._settings)
                 return [Step(argv, None)]
-            case Change(kind="extend-time" | "extend-memory"):
+            case Change(kind=kind) if kind in _IN_PLACE:
                 return await self._in_place(job, change)
             case _ if job.forgotten or (job.interactive and job.phase not in WAITING):
                 # A restarted interactive job would have no terminal.
@@ -78,7 +85,7 @@ class LsfChanges:
         modify = Step(["bmod", *options, job.id], modified(values))
         if job.phase in WAITING:
             return [modify]
-        # Only a waiting job can be changed. A requeue keeps its id, command and environment.
+        # These changes need it to wait. A requeue keeps its id, command and environment.
         return [step("requeue-hold", *_requeue(job), "-H"), modify, step("resume", "bresume")]
 
     async def submit_options(self, job: Job, change: Change) -> list[str]:
@@ -106,11 +113,15 @@ class LsfChanges:
 
     async def _in_place(self, job: Job, change: Change) -> list[Step]:
         """Change a running job's limit, if the site allows that."""
-        switches = ["LSB_MOD_ALL_JOBS", *(["LSB_JOB_MEMLIMIT"] if change.memory_mb else [])]
+        switches = ["LSB_MOD_ALL_JOBS", *_IN_PLACE[change.kind]]
         if not all([await self._setup.is_on_in_conf(name) for name in switches]):
             return []
         if change.minutes:
-            return [Step(["bmod", "-W", str(change.minutes), job.id], modified(change.values))]
+            option = "-W" if change.kind == "extend-time" else "-c"
+            return [Step(["bmod", option, str(change.minutes), job.id], modified(change.values))]
+        if change.kind == "extend-reservation":
+            options, values = await self._modification(job, change)
+            return [Step(["bmod", *options, job.id], modified(values))] if options else []
         limit = await self._memory_limit(job, change.memory_mb or 0)
         return [Step(["bmod", *limit, job.id], Expected(renews="mem_limit_mb"))] if limit else []
 

@@ -35,6 +35,7 @@ def _in_detail(block: str, now: datetime, unit: str) -> Queue | None:
     if not rows:
         return None
     stated = dict(re.findall(r"^([A-Z][A-Z_ ]+): *(.*?) *$", block, re.M))
+    stated |= {name[:-1]: value for name, value in stated.items() if name.endswith("_WINDOWS")}
     policies = stated.get("SCHEDULING POLICIES", "").split()
     # A job may ask for more than a default.
     maxima = re.sub(r"^DEFAULT LIMITS:.*?(?=^MAXIMUM|^SCHEDULING|\Z)", "", block, flags=re.M | re.S)

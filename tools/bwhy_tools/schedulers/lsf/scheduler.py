@@ -185,15 +185,21 @@ class LsfScheduler:
     async def resource_kinds(self) -> ResourceKinds:
         return await self._client.read(cluster_tables.parse_resource_kinds, "lsinfo", "-l")
 
+    async def last_host(self, job: Job) -> str | None:
+        """LSF does not hold a job after a failed launch, but tries another host."""
+        return None
+
     async def bookings(self) -> list[Booking]:
         """LSF's advance reservations are not read."""
         return []
 
-    async def why_jobs_are_hidden(self) -> str | None:
+    async def why_jobs_are_hidden(self, from_lists: bool = False) -> str | None:
         if self._site.user == "root" or not await self._setup.is_ibm():
             return None
         level = (await self._setup.parameters() or {}).get("SECURE_JOB_INFO_LEVEL", "0")
-        return None if level in ("0", "") else f"SECURE_JOB_INFO_LEVEL={level}"
+        # At an odd level, everyone's jobs are listed, and only their details are withheld.
+        shown_at = ("", "0", "1", "3", "5") if from_lists else ("", "0")
+        return None if level in shown_at else f"SECURE_JOB_INFO_LEVEL={level}"
 
     async def ask_everything(self, job: Job) -> None:
         queries = [

@@ -72,9 +72,9 @@ class SlurmChanges:
                 return [step("continue", "scancel", "--signal=CONT", "--full")]
             case Change(kind="trace", pid=int(pid)):
                 return [Step(step_argv(job, trace_command(pid)), None)]
-            case Change(kind="extend-time" | "extend-memory"):
+            case Change(kind=kind) if kind.startswith("extend-"):
                 # Only an administrator may raise a running job's time limit, and nobody its memory.
-                if not change.minutes or self._site.user != "root":
+                if kind != "extend-time" or self._site.user != "root":
                     return []
                 argv = ["scontrol", "update", f"JobId={job.id}", f"TimeLimit={change.minutes}"]
                 return [Step(argv, modified(change.values))]

@@ -15,7 +15,8 @@ SINFO_COLUMNS = (*_OLDER_COLUMNS, "AllocMem", "Gres", "GresUsed", "features_act"
 _CPUS = re.compile(r"(\d+)/\d+/\d+/(\d+)")
 # The marks say that a node is powered down, starting up, or planned for a job.
 _IN_SERVICE = re.compile(r"(?:idle|mixed|allocated|completing|planned)[~#%!+-]?")
-_BOOKED = ("maint", "reserved")
+# Reserved for a time, or blocked by a job on another node.
+_COMES_BACK = re.compile(r"maint|reserved|blocked|(?:idle|mixed|allocated|completing)\$")
 _IDENTITY = re.compile(r"^(ClusterName|SLURM_VERSION|PrivateData) += (\S+)$", re.M)
 
 
@@ -47,7 +48,7 @@ def parse_hosts(text: str, layout: str) -> dict[str, Host]:
             total_mem_mb=total_mb,
             max_slots=int(cpus),
             used_slots=int(used),
-            is_out=not _IN_SERVICE.fullmatch(state) and not state.startswith(_BOOKED),
+            is_out=not _IN_SERVICE.fullmatch(state) and not _COMES_BACK.fullmatch(state),
             counts_allocations=True,
             allocated_mem_mb=values.count(row["AllocMem"]),
             features=frozenset(filter(None, features.split(","))) if row["features_act"] else None,

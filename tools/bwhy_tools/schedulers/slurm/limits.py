@@ -76,7 +76,9 @@ def _associations(lines: list[str], job: Job) -> Iterator[str]:
 class _Reader:
     def __init__(self, job: Job, source: str):
         self._job, self._source = job, source
-        self._reason = "".join(job.reasons).lower()
+        reason = "".join(job.reasons).lower()
+        # Limits on time are other ones than those that are read here.
+        self._reason = "" if re.search("minutes|wall", reason) else reason
         self._first_holder: dict[tuple[str, str], Text] = {}
         self.limits: list[Limit] = []
 

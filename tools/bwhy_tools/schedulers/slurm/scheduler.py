@@ -30,7 +30,7 @@ from bwhy_tools.schedulers.slurm.job_queries import JobQueries
 from bwhy_tools.schedulers.slurm.limits import parse_limits
 from bwhy_tools.schedulers.slurm.probe import SlurmProbes
 from bwhy_tools.schedulers.slurm.sets import SlurmSets
-from bwhy_tools.schedulers.slurm.values import PHASES
+from bwhy_tools.schedulers.slurm.values import PHASES, host_list
 from bwhy_tools.schedulers.states import own_states, read_state
 from bwhy_tools.site import Output, Site
 
@@ -136,12 +136,20 @@ class SlurmScheduler:
         """Its features are all in the list of nodes, and its licenses are all counted."""
         return ResourceKinds()
 
+    async def last_host(self, job: Job) -> str | None:
+        """Where squeue no longer shows it, the accounting has a record of each run."""
+        filters = ["--duplicates", "--allocations", f"--jobs={job.id}"]
+        rows, _ = await self._jobs.queries.records_by(filters, f"sacct -D -j {job.id}", None)
+        runs = [hosts for row in rows if (hosts := host_list(row["NodeList"]))]
+        # Of several hosts, any may have failed.
+        return runs[-1][0] if runs and len(runs[-1]) == 1 else None
+
     async def bookings(self) -> list[Booking]:
         parse = partial(cluster_tables.parse_bookings, zone=self._site.zone)
         label = "scontrol show reservation"
         return await self._client.read(parse, "scontrol", "--oneliner", "show", "res", label=label)
 
-    async def why_jobs_are_hidden(self) -> str | None:
+    async def why_jobs_are_hidden(self, from_lists: bool = False) -> str | None:
         if self._site.user == "root":
             return None
         return cluster_tables.private_jobs_setting((await self._config()).stdout)
