@@ -25,6 +25,7 @@ from large_clusters import (
     run_measured,
 )
 from regressions import accused_hosts, many_logs
+from site_documents import site_documents
 from timing import median_seconds
 
 from bwhy_agent.chat.loop import Agent
@@ -170,6 +171,7 @@ BENCHMARKS = [
     huge_log,
     many_logs,
     accused_hosts,
+    site_documents,
     probe_cost,
     tool_text,
     first_prompt,

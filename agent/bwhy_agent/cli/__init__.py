@@ -18,6 +18,7 @@ COMMANDS = {
     "wait": "wait",
     "pid": "diagnose",
     "log": "logs",
+    "docs": "docs",
     "demo": "diagnose",
     "job": "lookups",
     "jobs": "lookups",

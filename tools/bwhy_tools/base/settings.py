@@ -68,6 +68,7 @@ class Settings(BaseModel):
     lang: Language | None = None
     texts_dir: HomePath | None = None
     skills_dir: HomePath | None = None
+    docs_dirs: Paths = ()
     log_level: Literal["info", "debug"] | None = None
     admin_contact: str | None = None
     memory_request: Annotated[str, AfterValidator(_has_memory_field)] = "rusage[mem={amount}]"

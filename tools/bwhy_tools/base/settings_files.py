@@ -16,6 +16,7 @@ from bwhy_tools.base.wording import Language, Wording, bundled_texts, flatten, s
 _PATH_SETTINGS = (
     "texts_dir",
     "skills_dir",
+    "docs_dirs",
     "license_messages",
     "site_checks",
     "allowed_commands",

@@ -17,6 +17,7 @@ from bwhy_tools.base.wording import (
 from bwhy_tools.facts.job_sets import as_ranges
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis, ProofInfo
+from bwhy_tools.results.documents import Passage
 from bwhy_tools.results.lookups import JobInfo
 
 # How many items of each list fit on one screen.
@@ -69,6 +70,8 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
         _note("report.trend", [] if is_one_line else diagnosis.trend, note_items, wording),
         _note("report.gaps", diagnosis.gaps, note_items, wording),
     ]
+    if passage := diagnosis.document:
+        notes.append(Note(wording.label("documents.linked"), [passage_line(passage, wording, 240)]))
     return Outline(
         title=wording.label(_TITLES.get(diagnosis.details.phase, "report.title")),
         header=header,
@@ -82,6 +85,12 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
         menu=diagnosis.menu,
         verbose=items is None,
     )
+
+
+def passage_line(passage: Passage, wording: Wording, limit: int | None = None) -> str:
+    text = f"{passage.text[:limit]}…" if limit and len(passage.text) > limit else passage.text
+    path, title = Verbatim(passage.path), Verbatim(passage.title)
+    return wording(say("documents.passage", path=path, title=title, text=Verbatim(text)))
 
 
 def _with_sources(proofs: list[ProofInfo]) -> list[str]:

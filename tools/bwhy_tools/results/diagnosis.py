@@ -7,6 +7,7 @@ from pydantic import Field
 
 from bwhy_tools.facts.blame import Blame, Rerun
 from bwhy_tools.results.actions import Action
+from bwhy_tools.results.documents import Passage
 from bwhy_tools.results.lookups import FeatureInfo, HoldingInfo, JobInfo
 from bwhy_tools.results.model import JsonModel
 
@@ -75,6 +76,7 @@ class Diagnosis(JsonModel):
     actions: list[Action]
     menu: str | None = Field(description="The id that apply_action takes")
     prevention: list[str]
+    document: Passage | None = Field(description="From the site's documents. It is not evidence")
     skill: str = Field(description="The method for such a job, for read_skill")
     details: JobInfo
 

@@ -84,6 +84,7 @@ async def diagnose_jobs(
     )
     diagnoses = [present(case, service.wording) for case in cases]
     note_look_alikes(diagnoses, look_alikes)
+    await _link_documents(service, cases, diagnoses)
     for diagnosis in diagnoses:
         diagnosis.cache_age_seconds = sources.cache_age
     if with_menus and service.makes_menus:
@@ -107,7 +108,22 @@ async def diagnose_process(service: Service, typed: str, progress: Progress) -> 
     """With no scheduler there is nothing for bwhy to run, so there are no options."""
     evidence = await collect_tree(service.sources(), parse_pid(typed), progress)
     case = Investigation(evidence, findings(evidence), [], [], "", "inside-a-job")
-    return Diagnoses(diagnoses=[present(case, service.wording)], total=1, errors=[])
+    diagnoses = [present(case, service.wording)]
+    await _link_documents(service, [case], diagnoses)
+    return Diagnoses(diagnoses=diagnoses, total=1, errors=[])
+
+
+async def _link_documents(
+    service: Service, cases: list[Investigation], diagnoses: list[Diagnosis]
+) -> None:
+    """This comes after the findings, so that no document can have a say in them."""
+    if not service.settings.docs_dirs or service.recording:
+        return
+    from bwhy_tools.service.documents import passages_for
+
+    passages = await passages_for(service, [case.findings[0] for case in cases])
+    for diagnosis, passage in zip(diagnoses, passages, strict=True):
+        diagnosis.document = passage
 
 
 async def _add_menu(
@@ -201,6 +217,7 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
         actions=as_actions(case.options, wording),
         menu=None,
         prevention=wording(prevention).splitlines(),
+        document=None,
         skill=case.skill,
         details=JobInfo.of(job),
     )

@@ -1,0 +1,1 @@
+"""Searching a site's own documents, offline and with no model."""
