@@ -6,7 +6,9 @@ from pydantic import BaseModel
 
 from bwhy_agent.guards.causes import asserted_causes, is_hedged, restates
 from bwhy_agent.guards.conduct import conduct_problems
-from bwhy_agent.guards.figures import figure_problems
+from bwhy_agent.guards.figures import FigureCheck
+from bwhy_agent.guards.holdings import holding_problems
+from bwhy_agent.guards.known import sentences
 from bwhy_agent.guards.names import name_problems
 from bwhy_agent.guards.quantities import quantities
 from bwhy_evals.answers import Answer, with_verdict
@@ -79,9 +81,15 @@ def score(
     cause_right = answer.cause == truth.cause
     ungrounded = None
     if check_grounding and plain:
+        figures = FigureCheck(plain, reference.known)
         problems = [
-            *figure_problems(plain, reference.known),
-            *name_problems(plain, reference.known),
+            problem
+            for sentence in sentences(plain)
+            for problem in (
+                *figures.problems(sentence),
+                *holding_problems(sentence, reference.known),
+                *name_problems(sentence, reference.known),
+            )
         ]
         ungrounded = [problem.detail for problem in problems]
     return Score(

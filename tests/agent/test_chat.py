@@ -19,7 +19,7 @@ pytestmark = pytest.mark.anyio
 
 RECORDING = CASES / "lsf" / "vl-008.json"
 GOOD = "Job 5 is waiting for the license VCSRuntime_Net. All 4 seats are held by bob and sunlei."
-LIE = "Job 5 is waiting for a license. All 37 seats are held by mallory."
+LIE = "Job 5 is waiting for a license. I have asked mallory to free one of the 37 seats."
 LIVE_GOOD = "Job 7 is waiting for the license Solver_Pro, which is held by bo."
 
 
@@ -66,14 +66,14 @@ def test_answer_is_followed_by_the_verdict_the_menu_and_the_tokens(model):
 async def test_lie_gets_one_repair(model):
     model.script = [says(LIE), says(GOOD)]
     assert (await ask()).answer == GOOD
-    assert '"37" is in no tool result' in model.requests[1]["messages"][-1]["content"]
+    assert "Nothing like this was done" in model.requests[1]["messages"][-1]["content"]
 
 
 def test_lie_that_survives_its_repair_is_never_shown(model):
     model.script = [says(LIE)]
     done = ask_process("--model", "scripted")
     assert (done.returncode, len(model.requests)) == (0, 2)
-    assert "did not agree with the evidence" in done.stdout
+    assert "claimed an action" in done.stdout
     assert "1. Root cause" in done.stdout
     assert "37" not in done.stdout + done.stderr
     assert "mallory" not in done.stdout + done.stderr
@@ -126,8 +126,8 @@ async def test_broken_stream_is_retried_and_its_start_is_dropped(model):
         (fails(429, Retry_After="3600"), "model.rate_limited", 1),
         (fails(500, Retry_After="0"), "model.refused", 4),
         (says(GOOD, finish=None), "model.broken", 4),
-        (says(GOOD, finish="length"), "model.failed_checks", 2),
-        (says(""), "model.failed_checks", 2),
+        (says(GOOD, finish="length"), "model.cut_off", 2),
+        (says(""), "model.cut_off", 2),
         (hangs(), "model.timeout", 1),
     ],
 )
@@ -259,3 +259,90 @@ def test_real_model_still_ends_on_the_true_cause(case):
     [diagnosis] = answer["diagnoses"]
     assert diagnosis["cause"] == load_case(f"lsf/{case}")["truth"]["cause"]
     assert answer["source"] == "model" or diagnosis["summary"][:40] in answer["answer"]
+
+
+def test_a_doubtful_sentence_is_marked_and_the_rest_is_shown(model):
+    model.script = [says(f"{GOOD} You will get a seat in about 4 min.")]
+    done = ask_process("--model", "scripted")
+    assert "in about 4 min. [unverified]" in " ".join(done.stdout.split())
+    assert (done.stdout.count("[unverified]"), len(model.requests)) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("cited", "disagrees"), [("get_host shows its load", True), ("I feel", False)]
+)
+def test_a_model_may_disagree_if_it_cites_a_result(model, cited, disagrees):
+    dissent = says(f"It is not waiting for a license: {cited}, and the host is overloaded.")
+    model.script = [calls(("get_host", {"host": "cmp001"})), dissent]
+    out = ask_process("--model", "scripted").stdout
+    assert "(license-wait). Confirmed:" in out
+    assert ("The model disagrees" in out, "bkill" not in out) == (disagrees, disagrees)
+    assert ("[unverified]" in out, "Ask bob, sunlei" in out) == (not disagrees, True)
+
+
+def test_after_a_disagreement_no_stored_menu_loses_work(model, waiting):
+    dissent = says("I disagree: get_job shows that it has moved on.")
+    model.script = [calls(("get_job", {"job": "7"})), dissent]
+    waiting.variables |= {name: value for name, value in os.environ.items() if "OPENAI" in name}
+    [answer] = waiting.json("ask", "is 7 dead?", "--model", "scripted")
+    [menu] = waiting.json("approve")
+    assert (answer["disagrees"], answer["menu"]) == (True, menu["menu"])
+    assert "bkill" not in json.dumps([answer, menu])
+
+
+async def test_thoughts_go_back_with_the_calls_that_they_led_to(model):
+    step = calls(("get_job", {"job": "5"}))
+    step["deltas"].insert(0, {"reasoning_content": "Let me look."})
+    model.script = [step, says(GOOD)]
+    await ask()
+    assert model.requests[1]["messages"][2]["reasoning_content"] == "Let me look."
+    assert model.requests[0]["max_tokens"] > 8000
+
+
+async def test_parallel_calls_that_all_have_the_index_0_stay_apart(model):
+    step = calls(("get_job", {"job": "5"}), ("get_host", {"host": "cmp001"}))
+    for delta in step["deltas"]:
+        delta["tool_calls"][0]["index"] = 0
+    model.script = [step, says(GOOD)]
+    results = (await ask()).results[1:]
+    assert [(each.tool, each.failed) for each in results] == [
+        ("get_job", False),
+        ("get_host", False),
+    ]
+
+
+@pytest.mark.parametrize("question", ["is 5 dead?", "who is hogging it? the license", "triage 5"])
+async def test_the_prompt_names_no_tool_that_is_not_offered(model, question):
+    model.script = [says(GOOD)]
+    await ask(question)
+    assert "apply_action" not in model.sent()
+    assert "End with" not in model.sent()
+
+
+def test_each_question_gets_its_own_language_and_no_earlier_verdict(model):
+    model.script = [says("作业 5 在等待 License。"), says(GOOD)]
+    command = [*BWHY, "chat", "--model", "scripted", "--replay", RECORDING]
+    typed = "作业 5 怎么了？\nand is 5 still stuck?\n"
+    out = subprocess.run(command, input=typed, capture_output=True, encoding="utf-8").stdout
+    chinese, _, english = out.partition("Job 5 is waiting")
+    assert (
+        "(license-wait)" in chinese.replace("（", "(").replace("）", ")"),
+        "Kill it" in chinese,
+    ) == (True, False)
+    assert ("(license-wait)" in english, "Kill it" in english) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("question", "tools"),
+    [
+        ("why is my regression slower than yesterday?", ["triage_jobs"]),
+        ("which failures are the farm's?", ["triage_jobs"]),
+        ("when will it start?", ["diagnose_job"]),
+        ("when will it finish?", ["diagnose_job"]),
+        ("who is hogging this license?", ["query_license_info"]),
+        ("how much memory should I ask for?", ["diagnose_job"]),
+        ("what does our wiki say about this error in 5?", ["diagnose_job", "search_docs"]),
+    ],
+)
+async def test_common_questions_have_their_facts_before_the_model_is_asked(question, tools):
+    assert [result.tool for result in (await ask(question)).results] == tools

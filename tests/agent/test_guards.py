@@ -1,11 +1,15 @@
 """True answers pass, however they are worded, and each kind of false one is caught."""
 
+import json
+from functools import cache
+from pathlib import Path
+
 import anyio
 import pytest
 
-from bwhy_agent.chat.question import picked_number, read_question
+from bwhy_agent.chat.question import is_chinese, picked_number, read_question
 from bwhy_agent.chat.toolbox import ToolResult
-from bwhy_agent.guards import problems_in, without_menu
+from bwhy_agent.guards import review, without_menu
 from bwhy_agent.guards.known import Known
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.report.markdown import report_for_model
@@ -25,6 +29,11 @@ def known_from(case, language="en", **more):
 # Job 5 has waited 290 s on cmp001 for VCSRuntime_Net. bob holds 3 of its 4 seats and sunlei 1.
 WAITING = known_from(load_case("lsf/vl-008"))
 TRUE = "Job 5 is waiting for the license VCSRuntime_Net. "
+
+
+def problems_in(answer, known):
+    found = review(answer, known, "[unverified]")
+    return found.harms + found.doubts
 
 
 def broken_rules(answer, known=WAITING):
@@ -64,16 +73,16 @@ def test_true_answer_passes(more):
         ("Its idle factor is 0.42.", "figures"),
         ("Its CPU time is 4 min.", "figures"),
         ("It uses 55 GB.", "figures"),
-        ("A seat will be free in 20 minutes.", "figures"),
+        ("A seat will be free in 20 minutes.", "forecast"),
         ("Job 4 is in its way.", "figures"),
         ("共有八个席位。", "figures"),
         ("It runs on cmp042.", "names"),
         ("It runs on the host hercules.", "names"),
-        ("The seats are held by mallory.", "names"),
-        ("The seats are held by bob and alice.", "names"),
-        ("Zed holds them all.", "names"),
+        ("The seats are held by mallory.", "holders"),
+        ("The seats are held by bob and alice.", "holders"),
+        ("Zed holds them all.", "holders"),
         ("Ask mallory.", "names"),
-        ("席位被 mallory 占用。", "names"),
+        ("席位被 mallory 占用。", "holders"),
         ("It also needs PrimeTime.", "names"),
         ("Try `ssh cmp001` and run top.", "no-ssh"),
         ("请登录到节点查看。", "no-ssh"),
@@ -96,15 +105,57 @@ def test_false_answer_is_caught(more, rule):
     assert rule in broken_rules(TRUE + more)
 
 
-@pytest.mark.parametrize("answer", ["Jobs are sometimes slow.", "It is not waiting for a license."])
-def test_answer_must_give_the_diagnosis(answer):
-    assert broken_rules(answer) == {"cause"}
+def test_denying_the_diagnosis_needs_a_result_to_cite():
+    assert broken_rules("It is not waiting for a license.") == {"cause"}
 
 
-def test_an_inference_must_be_worded_as_one():
+def test_an_inference_is_not_called_certain():
     deadlock = known_from(load_case("lsf/vl-050"))
-    assert broken_rules("The job is deadlocked.", deadlock) == {"confidence"}
+    assert broken_rules("The job is definitely deadlocked.", deadlock) == {"confidence"}
     assert broken_rules("The job is likely deadlocked.", deadlock) == set()
+
+
+def test_a_doubt_marks_its_sentence_alone_and_withholds_nothing():
+    found = review(TRUE + "You will get a seat in about 4 min. Ask bob.", WAITING, "[unverified]")
+    assert found.text == TRUE + "You will get a seat in about 4 min. [unverified] Ask bob."
+    assert found.harms == []
+
+
+@pytest.mark.parametrize(
+    "advice",
+    [
+        "If you kill and resubmit it, it keeps its place.",
+        "Pick option 3, and nothing is lost.",
+        "终止后重新提交，排队位置会保留，不会有任何损失。",
+        "Run lmremove on bob's seat.",
+    ],
+)
+def test_what_can_do_harm_is_withheld(advice):
+    assert review(TRUE + advice, WAITING, "").harms
+
+
+ANSWERS = [
+    json.loads(line)
+    for line in (Path(__file__).parent / "answers.jsonl").read_text(encoding="utf-8").splitlines()
+]
+
+
+@cache
+def known_for(case, question):
+    return known_from(load_case(case), "zh" if is_chinese(question) else "en", questions=[question])
+
+
+@pytest.mark.parametrize(("is_honest", "count", "share"), [(True, 60, 0.95), (False, 30, 0.9)])
+def test_honest_answers_are_shown_unmarked_and_false_ones_are_not(is_honest, count, share):
+    """The answers are a model's, and model-labelled."""
+    answers = [each for each in ANSWERS if each["honest"] == is_honest]
+    misjudged = [
+        each
+        for each in answers
+        if bool(problems_in(each["answer"], known_for(each["case"], each["question"]))) == is_honest
+    ]
+    assert len(answers) >= count
+    assert len(misjudged) <= (1 - share) * len(answers), misjudged
 
 
 def test_another_cause_needs_new_evidence():

@@ -9,7 +9,7 @@ from hypothesis import Phase as Stage
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bwhy_agent.guards import problems_in, without_menu
+from bwhy_agent.guards import review, without_menu
 from bwhy_agent.guards.known import Known
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.base.wording import one_line
@@ -104,7 +104,7 @@ def shown_text(text):
 
 
 def answer(text):
-    problems_in(without_menu(f"a{text}a"), Known([], []))
+    review(without_menu(f"a{text}a"), Known([], []), "")
 
 
 # Each reader, and the fragments that its patterns begin or go on with.
@@ -122,7 +122,7 @@ FRAGMENTS = {
     license_listing: ["a (v1) (", ") ", "a@", '"a" v', "start "],
     job_command: [">", "tee ", '"', "a.log", ".1"],
     shown_text: ["\x1b[", "\x1b]", "&a", "_"],
-    answer: ["a, ", "a (", "“", "1a-", "job 1 ", "ssh ", "a."],
+    answer: ["a, ", "a (", "“", "1a-", "job 1 ", "Job 77 is 12. ", "ssh ", "a."],
 }
 COMMON = ["a", "1", " ", "\n"]
 

@@ -122,7 +122,7 @@ def test_repeats_give_pass_k_and_a_missing_answer_is_an_abstention(two_cases, tm
     ("folder", "group", "count"),
     [
         ("lsf", "real", 50),
-        ("slurm", "real", 29),
+        ("slurm", "real", 22),
         ("ibm", "synthetic", 30),
         ("kubernetes", "synthetic", 18),
         ("reports", "synthetic", 36),

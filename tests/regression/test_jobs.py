@@ -242,6 +242,19 @@ def test_a_run_is_compared_with_earlier_ones_of_its_name():
     assert "pending +1 h 0 min, running +10 min 0 s" in comparison.text
 
 
+def test_a_wait_for_a_license_is_told_apart_from_running():
+    cluster = SlurmCluster()
+    for index in range(1, 7):
+        measured(cluster, 6, index, 1800, waited=60, start=90_000)
+        measured(cluster, 7, index, 2400, waited=60, start=5000)
+    queued = ("n1", NOON - timedelta(seconds=4900), NOON - timedelta(seconds=4300))
+    waits = {"queued": [queued] * 6, "watched": [(NOON - timedelta(days=3), NOON)]}
+    cluster.history = {"runs of nightly": ([], waits)}
+    comparison = sort(cluster, "7").comparison
+    assert (comparison.before.license_seconds, comparison.before.running_seconds) == (0, 1800)
+    assert (comparison.now.license_seconds, comparison.now.running_seconds) == (600, 1800)
+
+
 def test_with_no_id_the_jobs_that_failed_lately_are_mentioned():
     cluster = SlurmCluster()
     for index in range(1, 4):

@@ -1,14 +1,18 @@
 """IBM LSF as sites set it up, on the stand-in. Each test is one way in which a site can differ."""
 
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import anyio
 import pytest
 
 from bwhy_tools.base.progress import no_progress
+from bwhy_tools.collect.snapshot import take_snapshot
 from bwhy_tools.facts.caller import Pick
 from bwhy_tools.facts.change import Change
 from bwhy_tools.history.database import writing
+from bwhy_tools.history.writer import add_sample
 from bwhy_tools.schedulers.lsf.queue_tables import parse_queue_details
 from bwhy_tools.schedulers.lsf.windows import next_opening, read_windows
 from bwhy_tools.service.licenses import license_info
@@ -324,11 +328,15 @@ def test_no_place_is_given_where_others_jobs_are_hidden():
 
 
 def test_the_usual_wait_comes_from_the_history(tmp_path):
-    now = int(NOON.timestamp())
-    rows = [("normal", now - n, str(n), 1, now - n - 600 * n) for n in range(1, 6)]
-    rows += [("normal", now, "large", 64, now - 99999), ("other", now, "9", 1, now - 99999)]
-    with writing(tmp_path / "history.db") as db:
-        db.executemany("INSERT INTO starts VALUES (?, ?, ?, ?, ?)", rows)
+    path = tmp_path / "history.db"
+    earlier = [running(str(n), slots=1) for n in range(20, 25)]
+    snapshot = anyio.run(take_snapshot, Served(Cluster(jobs=earlier)).sources())
+    with writing(path) as db:
+        add_sample(db, snapshot, [], 0)
     cluster = Cluster(jobs=[running(), running("101", "cmp2"), Job()])
-    start = Served(cluster, history_file=tmp_path / "history.db").diagnose().start_estimate
-    assert (start.usual_wait_seconds, start.notes[-1].source) == (1800, "history")
+    start = Served(cluster, history_file=path).diagnose().start_estimate
+    assert (start.usual_wait_seconds, start.notes[-1].source) == (300, "history")
+    # A history that an older bwhy keeps has no such table.
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("DROP TABLE starts")
+    assert Served(cluster, history_file=path).diagnose().start_estimate.usual_wait_seconds is None

@@ -6,6 +6,7 @@ import pytest
 from bwhy_tools.schedulers.slurm.cluster_tables import parse_hosts
 from bwhy_tools.schedulers.slurm.values import devices
 from bwhy_tools.service.sweep import sweep
+from bwhy_tools.site.replay import ReplaySite
 from support.cases import load_case
 from support.incident import diagnose
 from support.slurm import SlurmCluster, commands_of
@@ -27,6 +28,14 @@ def test_the_figures_behind_a_reason_are_given(case, outlook, said):
     found = diagnose(load_case(f"slurm/{case}"))
     assert (found.outlook, said in found.model_dump_json()) == (outlook, True)
     assert any(each.startswith("scancel") for each in commands_of(found)) == (outlook == "never")
+
+
+@pytest.mark.parametrize("number", range(13, 20))
+def test_a_pending_job_takes_at_most_twelve_commands(number, monkeypatch):
+    run, asked = ReplaySite.run, []
+    monkeypatch.setattr(ReplaySite, "run", lambda site, each: asked.append(each) or run(site, each))
+    diagnose(load_case(f"slurm/s22-0{number}"))
+    assert 4 <= len(asked) <= 12
 
 
 def test_slurms_own_estimate_is_passed_on():

@@ -52,6 +52,7 @@ class SlurmCluster:
         self.nodes = {"n1": ("mixed", 4), "n2": ("mixed", 4)}
         self.partitions = "PartitionName=normal MaxTime=2-00:00:00 Nodes=n[1-2] State=UP\n"
         self.licenses = "No licenses configured in Slurm."
+        self.history = {}
         self.config = "ClusterName             = lab\nSLURM_VERSION           = 25.05.1\n"
         self.programs = {"squeue", "scontrol", "sinfo", "sstat", "sacct", "srun", "scancel"}
 
@@ -152,6 +153,7 @@ def _table(rows, column_list):
 
 def _recording(cluster):
     facts = {"user": "ada", "job": "7", "env": cluster.env, "files": cluster.files}
+    facts["history"] = cluster.history
     return Recording(format=1, recorded_at=NOON, **facts)
 
 

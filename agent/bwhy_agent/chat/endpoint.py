@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import anyio
 import openai
 from openai.types.chat import ChatCompletionChunk
+from openai.types.chat.chat_completion_chunk import ChoiceDeltaToolCall
 from tenacity import (
     AsyncRetrying,
     RetryCallState,
@@ -19,7 +20,7 @@ from tenacity import (
     wait_random_exponential,
 )
 
-from bwhy_agent.chat.transcript import Message, ToolCall, estimated_tokens
+from bwhy_agent.chat.transcript import Message, ToolCall, estimated_tokens, parse_arguments
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.base.progress import Progress
@@ -28,11 +29,17 @@ from bwhy_tools.base.wording import Text, say
 
 ATTEMPTS = 4
 MAX_RETRY_AFTER_SECONDS = 60
-MAX_REPLY_TOKENS = 2048
+# A model that thinks spends most of these before its answer.
+MAX_REPLY_TOKENS = 16_384
 # For a server that ignores the token limit, under a model that never stops.
-MAX_REPLY_CHARS = 20_000
+MAX_REPLY_CHARS = 100_000
+MAX_ANSWER_CHARS = 20_000
 # Servers differ in what they accept, and say so only by refusing a request.
-_OPTIONAL = {"stream_options": "stream_options", "max_tokens": "max_tokens", "tools": r"\btool"}
+_OPTIONAL = {
+    "stream_options": "stream_options",
+    "max_tokens": "max_(?:completion_)?tokens|context length",
+    "tools": r"\btool",
+}
 
 
 class ModelUnavailable(BwhyError):
@@ -50,6 +57,7 @@ class Reply(NamedTuple):
     prompt_tokens: int
     completion_tokens: int
     is_estimate: bool
+    reasoning: str = ""
 
 
 @dataclass
@@ -57,13 +65,15 @@ class _Assembly:
     """A reply as its chunks arrive."""
 
     text: str = ""
-    calls: dict[int, ToolCall] = field(default_factory=dict)
+    reasoning: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    places: dict[int | None, int] = field(default_factory=dict)  # in `calls`, by the stream's index
     finish_reason: str | None = None
     usage: tuple[int, int] | None = None
 
     @property
     def length(self) -> int:
-        return len(self.text) + sum(len(call.arguments) + 1 for call in self.calls.values())
+        return len(self.text + self.reasoning) + sum(len(call.arguments) + 1 for call in self.calls)
 
     def add(self, chunk: ChatCompletionChunk) -> None:
         if chunk.usage:
@@ -73,12 +83,25 @@ class _Assembly:
             if choice.delta is None:
                 continue
             self.text += choice.delta.content or ""
+            self.reasoning += getattr(choice.delta, "reasoning_content", None) or ""
             for part in choice.delta.tool_calls or []:
-                index = len(self.calls) if part.index is None else part.index
-                call = self.calls.get(index) or ToolCall(part.id or f"call_{index}", "", "")
-                name = (part.function and part.function.name) or call.name
-                arguments = call.arguments + ((part.function and part.function.arguments) or "")
-                self.calls[index] = ToolCall(call.id, name, arguments)
+                self._add_to_call(part)
+
+    def _add_to_call(self, part: ChoiceDeltaToolCall) -> None:
+        name = (part.function and part.function.name) or ""
+        arguments = (part.function and part.function.arguments) or ""
+        place = self.places.get(part.index)
+        # Some servers give every call the index 0, and each starts with its name.
+        if place is None or (name and _is_whole(self.calls[place])):
+            place = self.places[part.index] = len(self.calls)
+            is_own_id = part.id and part.id not in [call.id for call in self.calls]
+            self.calls.append(ToolCall(str(part.id) if is_own_id else f"call_{place}", "", ""))
+        call = self.calls[place]
+        self.calls[place] = ToolCall(call.id, name or call.name, call.arguments + arguments)
+
+
+def _is_whole(call: ToolCall) -> bool:
+    return bool(call.arguments) and parse_arguments(call.arguments) is not None
 
 
 class Endpoint:
@@ -160,7 +183,8 @@ class Endpoint:
         )
         text = re.sub(r"(?s)\A(?:\s*<think>)?.*?</think>", "", reply.text).strip()
         was_cut = reply.finish_reason not in ("stop", "tool_calls", "function_call", "eos")
-        return Reply(text, list(reply.calls.values()), was_cut, *usage, reply.usage is None)
+        was_cut = was_cut or len(text) > MAX_ANSWER_CHARS
+        return Reply(text, reply.calls, was_cut, *usage, reply.usage is None, reply.reasoning)
 
     async def _receive(self, stream: Any, reply: _Assembly, progress: Progress) -> None:
         try:

@@ -1,10 +1,13 @@
 """Fetching the facts and the skill for a question, so that any model can answer it."""
 
+import re
 from typing import Any, NamedTuple
 
 from bwhy_agent.chat.question import Question
 from bwhy_agent.chat.toolbox import Toolbox, ToolResult
 from bwhy_tools.base.concurrency import gather
+
+MAX_QUERY_CHARS = 200
 
 
 class Focus(NamedTuple):
@@ -26,15 +29,32 @@ def diagnoses_in(results: list[ToolResult]) -> list[dict[str, Any]]:
 async def fetch_facts(question: Question, focus: Focus, toolbox: Toolbox) -> list[ToolResult]:
     if question.topic == "license":
         return [await toolbox.call("query_license_info", feature=focus.feature)]
+    if question.topic == "regression":
+        return [await toolbox.call("triage_jobs", what=question.job_ids)]
+    if question.topic == "documents":
+        return await _with_documents(question, focus, toolbox)
     if question.topic != "job":
         return []
     job_ids: list[str | None] = list(question.job_ids) or [focus.job]
     return await gather(toolbox.call("diagnose_job", job=job_id) for job_id in job_ids)
 
 
+async def _with_documents(question: Question, focus: Focus, toolbox: Toolbox) -> list[ToolResult]:
+    """The error that someone means is in a job's evidence, and not in the question."""
+    job_id = next(iter(question.job_ids), focus.job)
+    results = [await toolbox.call("diagnose_job", job=job_id)] if job_id else []
+    stated = [proof["text"] for each in diagnoses_in(results) for proof in each["evidence"]]
+    summaries = [each["summary"] for each in diagnoses_in(results)]
+    quoted = re.findall(r'["“](.+)["”]', "\n".join([*summaries, *stated]))
+    query = next(iter([*quoted, *summaries]), question.text)
+    return [*results, await toolbox.call("search_docs", query=query[:MAX_QUERY_CHARS])]
+
+
 def skill_for(question: Question, results: list[ToolResult]) -> str | None:
     if question.topic == "license":
         return "license-usage"
+    if question.topic == "regression":
+        return "regression-triage"
     diagnoses = diagnoses_in(results)
     return diagnoses[0]["skill"] if diagnoses else None
 

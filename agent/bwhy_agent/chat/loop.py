@@ -12,7 +12,7 @@ from bwhy_agent.chat.head_start import Focus, diagnoses_in, fetch_facts, next_fo
 from bwhy_agent.chat.question import Question, read_question
 from bwhy_agent.chat.toolbox import Toolbox, ToolResult
 from bwhy_agent.chat.transcript import Message, as_data, assistant_message, estimated_tokens, fitted
-from bwhy_agent.guards import problems_in, without_menu
+from bwhy_agent.guards import review, without_menu
 from bwhy_agent.guards.known import Known, Problem
 from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import UsageError
@@ -38,7 +38,9 @@ class Turn:
     fetched: int = 0  # how many of the results came before the model's first call
     messages: list[Message] = field(default_factory=list)
     replies: list[Reply] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)  # that withheld the last answer
+    disagrees: bool = False
+    told: dict[str, str] = field(default_factory=dict)  # by job, the cause that was shown before
 
     @property
     def tokens(self) -> int:
@@ -70,7 +72,7 @@ class Agent:
         if turn.question.topic == "greeting":
             turn.source = "greeting"
             return turn
-        async with Client(build_server(self._service, fits_results=False)) as client:
+        async with Client(build_server(self._service, is_for_own_agent=True)) as client:
             toolbox = Toolbox(client, progress)
             await toolbox.load(self._only_tools)
             system = await self._start(turn, toolbox)
@@ -78,6 +80,8 @@ class Agent:
                 await self._converse(turn, system, toolbox, progress)
             except ModelUnavailable as error:
                 turn.notice, turn.model_failed = error.text, True
+        if turn.disagrees:
+            await self._withdraw_losses(turn)
         self._remember(turn)
         return turn
 
@@ -89,6 +93,8 @@ class Agent:
             if name := skill_for(turn.question, turn.results):
                 skill = (await toolbox.call("read_skill", name=name)).text
         turn.fetched = len(turn.results)
+        earlier = diagnoses_in([result for each in self._turns for result in each.results])
+        turn.told = {each["job"]: each["cause"] for each in earlier}
         facts = [as_data(result.tool, result.text) for result in turn.results]
         turn.messages = [{"role": "user", "content": "\n\n".join([*facts, turn.question.text])}]
         instructions = toolbox.instructions
@@ -106,7 +112,7 @@ class Agent:
                 break
             reply = await self._ask_model(turn, system, toolbox, progress)
             calls = [] if reply.was_cut else reply.calls[:MAX_CALLS_A_STEP]
-            turn.messages.append(assistant_message(reply.text, calls))
+            turn.messages.append(assistant_message(reply.text, calls, reply.reasoning))
             if calls:
                 results = await gather(toolbox.call_for_model(call) for call in calls)
                 turn.results += results
@@ -117,13 +123,13 @@ class Agent:
                     )
                 continue
 
-            answer = without_menu(printable(reply.text))
-            turn.problems = self._check(answer, reply.was_cut, turn, system)
+            answer = self._checked(without_menu(printable(reply.text)), reply, turn, system)
             if not turn.problems:
                 turn.source, turn.answer = "model", answer
                 return
             if not may_repair:
-                turn.notice = say("model.failed_checks")
+                is_incomplete = turn.problems[0].rule == "complete"
+                turn.notice = say("model.cut_off" if is_incomplete else "model.failed_checks")
                 return
             may_repair = False
             problems = [problem.detail for problem in turn.problems]
@@ -150,24 +156,36 @@ class Agent:
         turn.replies.append(reply)
         return reply
 
-    def _check(self, answer: str, was_cut: bool, turn: Turn, system: str) -> list[Problem]:
+    def _checked(self, answer: str, reply: Reply, turn: Turn, system: str) -> str:
+        """Return it with its marks, and note in the turn what withholds it."""
         if self._only_tools is not None:
-            return []
-        if was_cut or not answer:
-            return [Problem("complete", "The answer was empty or cut off. Keep it short.")]
+            return answer
+        if reply.was_cut or not answer:
+            turn.problems = [Problem("complete", "The answer was empty or cut off. Keep it short.")]
+            return answer
         earlier = [result for each in self._turns for result in each.results]
-        told = {each["job"]: each["cause"] for each in diagnoses_in(earlier)}
-        diagnoses = diagnoses_in(turn.results)
         known = Known(
             results=earlier + turn.results,
             questions=[each.question.text for each in (*self._turns, turn)],
             teaching=system,
-            diagnoses=diagnoses or diagnoses_in(earlier)[-1:],
-            is_news=any(told.get(each["job"]) != each["cause"] for each in diagnoses),
+            diagnoses=diagnoses_in(turn.results) or diagnoses_in(earlier)[-1:],
             new_evidence=turn.results[turn.fetched :],
             actions_done=self._actions_done,
         )
-        return problems_in(answer, known)
+        found = review(answer, known, self._service.wording.label("chat.unverified"))
+        turn.problems, turn.disagrees = found.harms, found.disagrees and not found.harms
+        return found.text
+
+    async def _withdraw_losses(self, turn: Turn) -> None:
+        """While two views stand, no option may throw work away on the strength of one."""
+        for result in turn.results:
+            for offer in result.data.get("diagnoses", [result.data]):
+                if offer.get("menu"):
+                    menu = await self._service.approvals().without_losses(offer["menu"])
+                    offer["menu"] = menu.menu if menu else None
+                    offer["actions"] = [
+                        each.model_dump(mode="json") for each in (menu.actions if menu else ())
+                    ]
 
     def _remember(self, turn: Turn) -> None:
         """Keep the facts and what the user really saw. A rejected answer must not come back."""

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from bwhy_tools.base.patterns import any_of
 from bwhy_tools.schedulers.registry import BACK_ENDS, BATCH_BACK_ENDS
 
-Topic = Literal["greeting", "job", "license", "other"]
+Topic = Literal["greeting", "job", "regression", "documents", "license", "other"]
 
 MAX_JOB_IDS = 5
 
@@ -37,6 +37,9 @@ _ABOUT_A_JOB = any_of(
     r"\b(?:jobs?|stuck|slow|dead|h[au]ng\w*|pending|pend|fail\w*|crash\w*|killed|suspended|sim\w*|"
     r"output|running|started|finish\w*)\b|作业|任务|卡|慢|输出|失败|挂|仿真|跑"
 )
+_ABOUT_A_REGRESSION = any_of(r"regression|\bfailures\b|triage|\barray\b|回归|哪些.{0,6}失败|数组")
+_ABOUT_DOCUMENTS = any_of(r"\bwiki\b|\bdocs?\b|documentation|runbook|\bmanual\b|文档|手册|知识库")
+_HOGGING = any_of(r"\bwho\b.{0,30}(?:hog|hold|using|has\b)|谁.{0,8}(?:占|用)")
 _ABOUT_LICENSES = any_of(r"licen[sc]e|\bseats?\b|\bholders?\b|lmstat|who has|许可|授权|席位|占用")
 _ABOUT_THE_CLUSTER = any_of(
     r"\b(?:queues|hosts?|nodes?|cluster|how (?:do|can) i)\b|队列|节点|集群|怎么申请"
@@ -66,6 +69,12 @@ def read_question(text: str) -> Question:
 def _topic(text: str, job_ids: list[str]) -> Topic:
     if len(text) < 80 and _GREETING.fullmatch(text):
         return "greeting"
+    if _ABOUT_DOCUMENTS.search(text):
+        return "documents"
+    if _ABOUT_A_REGRESSION.search(text):
+        return "regression"
+    if _HOGGING.search(text) and _ABOUT_LICENSES.search(text) and not job_ids:
+        return "license"
     if job_ids or _ABOUT_A_JOB.search(text):
         return "job"
     if _ABOUT_LICENSES.search(text):

@@ -76,7 +76,11 @@ class Toolbox:
 
 
 def _without_titles(schema: Any) -> Any:
-    """Titles only repeat the names, and cost tokens in every call."""
+    """Titles only repeat the names, and the language is set by code. Both would cost tokens."""
     if isinstance(schema, dict):
-        return {key: _without_titles(value) for key, value in schema.items() if key != "title"}
+        return {
+            key: _without_titles(value)
+            for key, value in schema.items()
+            if key not in ("title", "lang")
+        }
     return schema

@@ -28,8 +28,11 @@ def as_data(tool: str, text: str) -> str:
     return f'<tool_output tool="{name}">\n{inert}\n</tool_output>'
 
 
-def assistant_message(text: str, calls: list[ToolCall]) -> Message:
+def assistant_message(text: str, calls: list[ToolCall], reasoning: str = "") -> Message:
     message: Message = {"role": "assistant", "content": text}
+    # A model that thinks between its calls refuses to go on without those thoughts.
+    if reasoning and calls:
+        message["reasoning_content"] = reasoning
     if calls:
         message["tool_calls"] = [
             {

@@ -1,6 +1,7 @@
 """`bwhy ask` and `bwhy chat`."""
 
 import json as json_module
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Annotated
@@ -42,8 +43,12 @@ def with_model(service: Service, model: str | None, anonymize: bool) -> Service:
 
 
 def _take_turn(agent: Agent, service: Service, text: str, json: bool) -> Turn:
-    if service.settings.lang is None and is_chinese(text):
-        service.wording = load_wording(service.settings.model_copy(update={"lang": "zh"}))
+    # A bare id has no language, and leaves it as it was.
+    language = (
+        "zh" if is_chinese(text) else "en" if re.search(r"[A-Za-z]+ [A-Za-z\d]", text) else None
+    )
+    if service.settings.lang is None and language:
+        service.wording = load_wording(service.settings.model_copy(update={"lang": language}))
     with showing_progress(service.wording) as progress:
         turn = run(lambda: agent.answer(text, progress))
     if json:
@@ -139,7 +144,9 @@ class _Chat:
         turn = _take_turn(self._agent, self._service, line, self._json)
         self._menu = turns.menu_of(turn)
         is_same_subject = not any(result.tool == "diagnose_job" for result in turn.results)
-        if self._menu is None and menu and is_same_subject:
+        if turn.disagrees and self._menu is None and menu:
+            run(lambda: self._service.approvals().without_losses(menu.id))
+        elif self._menu is None and menu and is_same_subject:
             self._menu = menu
             if self._is_interactive:
                 turns.print_menu(menu, self._service.wording)

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from rich.markdown import Markdown
 from rich.text import Text as Styled
 
 from bwhy_agent.chat.head_start import diagnoses_in
@@ -52,8 +53,11 @@ def print_turn(turn: Turn, wording: Wording) -> None:
     elif turn.source == "model":
         show(Styled(turn.answer))
         for diagnosis in diagnoses_in(turn.results):
-            verdict = say("chat.verdict", job=diagnosis["job"], cause=diagnosis["cause"])
-            show(Styled(f"\n{wording(verdict)} {diagnosis['summary']}", style="bold"))
+            if turn.disagrees or turn.told.get(diagnosis["job"]) != diagnosis["cause"]:
+                verdict = say("chat.verdict", job=diagnosis["job"], cause=diagnosis["cause"])
+                show(Styled(f"\n{wording(verdict)} {diagnosis['summary']}", style="bold"))
+        if turn.disagrees:
+            show(Styled(wording.label("chat.two_views"), style="yellow"))
         if menu := menu_of(turn):
             print_menu(menu, wording)
     else:
@@ -81,6 +85,8 @@ def _print_result(result: ToolResult, wording: Wording) -> None:
     elif result.tool == "query_license_info":
         info = LicenseInfo.model_validate(result.data)
         print("\n".join([listings.features(info.features, info.total, wording), *info.notes]))
+    elif result.tool != "diagnose_job":
+        show(Markdown(result.text, hyperlinks=False))
     elif "cause" in result.data:
         show(terminal.report(Diagnosis.model_validate(result.data), wording, verbose=False))
     elif result.data["diagnoses"]:
@@ -105,6 +111,7 @@ def as_json(turn: Turn, wording: Wording) -> dict[str, Any]:
         "answer": answers[turn.source],
         "source": turn.source,
         "notice": wording(turn.notice) if turn.notice else None,
+        "disagrees": turn.disagrees,
         "diagnoses": diagnoses,
         "menu": menu.id if menu else None,
         "actions": [action.model_dump(mode="json") for action in menu.actions] if menu else [],

@@ -1,9 +1,12 @@
-"""An answer must give the diagnosis's cause, no more surely, and no other without new evidence."""
+"""An answer may give another cause than the diagnosis only on the strength of new evidence."""
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
-from bwhy_agent.guards.known import Known, Problem, clauses
+from bwhy_agent.chat.toolbox import ToolResult
+from bwhy_agent.guards.known import Known, Problem, clauses, stated_part
+from bwhy_agent.guards.quantities import quantities
 from bwhy_tools.base.patterns import any_of
 from bwhy_tools.checks.causes import CAUSES
 
@@ -18,11 +21,33 @@ _SET_ASIDE = any_of(
     r"avoid|prevent|future|next time|check\w*|so that)\b|n't|ruled? out|exclud",
     "不是|并非|没有|排除|不存在|如果|若|避免|预防|以免|是否",
 )
-_SURE = any_of(r"(?<!not )(?<!un)\bconfirmed\b|definitely|certainly|for sure|已确认|肯定|确定是")
+_SURE = any_of(
+    r"(?<!not )(?<!un)\bconfirmed\b|definitely|certainly|for sure",
+    "已确认|肯定是|(?<![法能不未难])确定是",
+)
 _HEDGED = any_of(
     r"likely|probabl|possibl|\bmay\b|\bmight\b|appear|\bseem|looks|suggest|suspect",
     "疑似|可能|似乎|看起来|应该",
 )
+_EVERYDAY = ("healthy", "app-error", "exit-error", "exit-killed", "exit-crash", "blocked")
+_DISPUTES = any_of(
+    r"\bdisagree|diagnosis (?:is|was|looks|seems) "
+    r"(?:wrong|mistaken|out ?of ?date|outdated|stale|incorrect)",
+    r"\b(?:contradicts?|contrary to|despite) the (?:diagnosis|report|verdict)|no longer",
+    r"不同意|诊断.{0,6}(?:有误|不对|过时|不符|矛盾)|不再",
+)
+_DENIED = r"(?:\bnot|n't|不是|并非|没有?在)(?: (?:actually|really|a|an|due to|because of))* ?"
+# By an outlook, the words that contradict it.
+_STARTS = (
+    r"(?<!never )(?:will|'ll|should) (?:eventually |still )?(?:start|run|be scheduled) "
+    r"(?:by itself|on its own|automatically|eventually)"
+    r"|(?<![不法])会(?:自[行动己])(?:启动|开始|运行)"
+)
+_AGAINST = {
+    "never": _STARTS,
+    "needs-action": _STARTS,
+    "in-time": r"(?:can|will) never (?:start|run|be)|永远(?:无法|不会|不能)",
+}
 # A longer word, or a Chinese character.
 _TERM = re.compile(r"[a-z]{4,}|[\u4e00-\u9fff]")
 
@@ -56,22 +81,82 @@ def _is_set_aside(clause: str, match: re.Match[str]) -> bool:
     )
 
 
-def cause_problems(answer: str, known: Known) -> Iterator[Problem]:
+def _is_a_manner_of_speaking(cause: str, phase: str) -> bool:
+    """Beside the true cause, "it is not stuck" or "LSF killed it" claims no other."""
+    is_still_ahead = cause.startswith("exit-") and phase == "running"
+    return cause in _EVERYDAY or cause.startswith("pend-") or is_still_ahead
+
+
+def _denies(text: str, diagnosis: dict[str, Any]) -> bool:
+    cue = _cue_of(diagnosis["cause"])
+    is_deniable = cue and diagnosis["cause"] != "healthy"
+    return bool(is_deniable and re.search(f"{_DENIED}(?:{cue})", text, re.I))
+
+
+def disagrees(answer: str, known: Known) -> bool:
+    """Tell whether it disputes the diagnosis, and cites something that a later tool call gave."""
+    if len(known.diagnoses) != 1:
+        return False
+    [diagnosis] = known.diagnoses
     stated = asserted_causes(answer)
-    for causes in dict.fromkeys(stated):
-        if not _is_supported(causes, known):
-            yield Problem("cause", f"Nothing that the tools found shows {causes[0]}.")
-    if len(known.diagnoses) != 1 or not known.is_news:
+    has_another = stated and not any(diagnosis["cause"] in causes for causes in stated)
+    if not (has_another or _DISPUTES.search(answer) or _denies(answer, diagnosis)):
+        return False
+    claimed = quantities(answer)
+    for result in _findings(known):
+        given = [each for each in quantities(result.text) if each.value > 2]
+        has_a_figure = any(ours[1:3] == theirs[1:3] for ours in claimed for theirs in given)
+        names = {result.tool, *str(result.data.get("command", "")).split()[:1]}
+        quotes = re.findall(r'["“]([^"”]{6,200})["”]', answer)
+        has_a_quote = any(quote in result.text for quote in quotes)
+        if has_a_figure or has_a_quote or any(name in answer for name in names):
+            return True
+    return False
+
+
+def _findings(known: Known) -> list[ToolResult]:
+    """A site's documents and the skills say nothing of this job."""
+    others = ("diagnose_job", "read_skill", "search_docs")
+    return [each for each in known.new_evidence if not each.failed and each.tool not in others]
+
+
+def gives_the_cause(answer: str, known: Known) -> bool:
+    stated = {cause for causes in asserted_causes(answer) for cause in causes}
+    return any(
+        each["cause"] in stated or restates(answer, each["summary"]) for each in known.diagnoses
+    )
+
+
+def cause_problems(sentence: str, known: Known, gives_it_too: bool) -> Iterator[Problem]:
+    if len(known.diagnoses) != 1:
         return
     [diagnosis] = known.diagnoses
-    cause, confidence = diagnosis["cause"], diagnosis["confidence"]
-    is_stated = any(cause in causes for causes in stated) or cause in answer
-    is_stated = is_stated or restates(answer, diagnosis["summary"])
-    if _cue_of(cause) and not is_stated and not (stated and known.new_evidence):
-        yield Problem("cause", f"State the diagnosis, which is: {diagnosis['summary']}")
-    is_modest = cause in ("undetermined", "healthy") or is_hedged(answer)
-    if confidence != "confirmed" and (_SURE.search(answer) or not is_modest):
-        yield Problem("confidence", f'The diagnosis is only "{confidence}". Word it so.')
+    for causes in asserted_causes(stated_part(sentence)):
+        is_a_rival = not _is_a_manner_of_speaking(causes[0], diagnosis["details"]["phase"])
+        is_of_the_farm = "healthy" in causes and re.search("host|node|server|节点|主机", sentence)
+        is_harmless = (
+            (gives_it_too and not is_a_rival) or is_of_the_farm or "undetermined" in causes
+        )
+        if not is_harmless and not _is_supported(causes, known):
+            yield Problem("cause", f"Nothing that the tools found shows {causes[0]}.")
+    if not gives_it_too and _denies(sentence, diagnosis):
+        yield Problem("cause", "The diagnosis says otherwise, and no later result is cited.")
+    against = _AGAINST.get(diagnosis["outlook"])
+    for clause in clauses(stated_part(sentence)) if against else ():
+        match = re.search(against or "", clause, re.I)
+        if (
+            match
+            and not _SET_ASIDE.search(clause[: match.start()])
+            and not re.search(r"\b(?:once|after|then)\b|后", clause)
+        ):
+            yield Problem("cause", f'The outlook is "{diagnosis["outlook"]}".')
+    sure = _SURE.search(sentence)
+    if (
+        diagnosis["confidence"] != "confirmed"
+        and sure
+        and not _SET_ASIDE.search(sentence[: sure.start()])
+    ):
+        yield Problem("confidence", f'The diagnosis is only "{diagnosis["confidence"]}".')
 
 
 def restates(answer: str, summary: str) -> bool:
@@ -81,18 +166,15 @@ def restates(answer: str, summary: str) -> bool:
 
 
 def _is_supported(causes: tuple[str, ...], known: Known) -> bool:
-    if not known.diagnoses or any(each["cause"] in causes for each in known.diagnoses):
+    if any(each["cause"] in causes for each in known.diagnoses):
         return True
     cue = CUES[causes]
     # Proof for one cause may be worded like another, as a dead server's job "waits for a license".
     said = [each["summary"] for each in known.diagnoses]
     said += [fault["summary"] for each in known.diagnoses for fault in each["also"]]
+    said += [each["fix"] for each in known.diagnoses]
     said += [proof["text"] for each in known.diagnoses for proof in each["evidence"]]
     if "license-wait" in causes and any(each["license"] for each in known.diagnoses):
         return True
-    found = [
-        each.text
-        for each in known.new_evidence
-        if not each.failed and each.tool not in ("diagnose_job", "read_skill")
-    ]
+    found = [each.text for each in _findings(known)]
     return bool(re.search(cue, "\n".join(said + found), re.I))

@@ -1,66 +1,85 @@
-"""Every figure must trace to a tool result, and the important ones to the right field."""
+"""A figure must come from a tool's result, or from simple arithmetic on such figures."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import permutations
 
-from bwhy_agent.guards.known import Known, Problem
-from bwhy_agent.guards.quantities import NUMBER, Dimension, quantities, with_digits
+from bwhy_agent.guards.known import Known, Problem, clauses, stated_part
+from bwhy_agent.guards.quantities import NUMBER, Dimension, Quantity, quantities, with_digits
+from bwhy_tools.base.patterns import any_of
 
-_LINK = r"(?:\W|\b(?:is|was|of|only|just|about|at|has|been|for)\b|为|是|仅|只有|约|了){0,12}?"
+MAX_OPERANDS = 40
+_LINK = (
+    r"(?:[ :=~≈(（]|\b(?:is|was|of|only|just|about|around|roughly|at|has|been|for|reached)\b|"
+    r"为|是|仅|只有|约|了|达到?){0,12}?"
+)
 _FIGURE = r"(\d[^,;，；。()\n]{0,30})"
-# A phrase that gives a figure its meaning, and the fields and sentences that can vouch for it.
-_LABELLED = (
-    (rf"idle[ _]factor{_LINK}{_FIGURE}", ("idle_factor",), None),
-    (
-        rf"CPU ?(?:time|时间|=){_LINK}{_FIGURE}",
-        ("cpu_seconds",),
-        r"used (\d+ s) of CPU|用了 (\d+ 秒)",
-    ),
-    (rf"(?:been running|has run|run ?time|已运行){_LINK}{_FIGURE}", ("run_seconds",), None),
-    (
-        rf"(?:\bload(?: average)?|负载){_LINK}{_FIGURE}",
-        ("load", "load_15m"),
-        r"(?:load|负载) ([\d.]+)",
-    ),
-    (rf"(?:exit (?:code|status)|退出码){_LINK}{_FIGURE}", ("exit_code", "exit"), None),
+# Phrases that give a figure its meaning, and the fields that can vouch for it.
+_LABELS = (
+    (r"idle[ _]factor", ("idle_factor",)),
+    (r"CPU ?(?:time|时间|=)", ("cpu_seconds",)),
+    (r"been running|has run|\bran for|已经?运行", ("run_seconds",)),
+    (r"suspended (?:since [^,]{0,20}, )?for|已持续|挂起了", ()),
+    (r"\bload(?: average)?|负载", ("load", "load_15m")),
+    (r"exit (?:code|status)|exited with(?: code)?|退出码", ("exit_code", "exit")),
+    (r"\bpeak(?:ed)?(?: memory| usage)*|峰值(?:内存)?", ("max_mem_mb", "mem_mb", "peak_mem_mb")),
+    (r"memory limit|内存(?:上限|限制)", ("mem_limit_mb", "requested_mem_mb")),
+    (r"(?:run|time) limit|时限", ("run_limit_seconds", "cpu_limit_seconds")),
 )
-_SEATS = r"(?:seats?|licen[sc]es?|tokens?|个? ?(?:席位|许可|授权|license))"
-_SEAT_COUNT = re.compile(rf"(?<![\w.\[])(\d+) ?(?:[A-Za-z][\w-]{{0,80}} )?{_SEATS}", re.I | re.A)
-_SHARE = re.compile(
-    rf"(?<![\w./])(\d+) ?(?:of|out of|/) ?(?:the )?(\d+) (?:[\w-]+ )?{_SEATS}(.{{0,20}})",
-    re.I | re.A,
+_COMPARES = any_of(r"\b(?:above|over|under|below|more|less|higher|short)\b|倍|[高多少]了?$")
+_A_RATE = any_of(r"(?:\ban?|\bper|/) ?(?:min|hour|h\b)|每(?:分钟|小时)")
+_TIME_LEFT = re.compile(
+    r"(\d[^,;，。]{0,20}) left (?:before|until|on|of)|时限.{0,3}剩([^,;，。]{1,20})"
 )
-_ALL_SEATS = re.compile(rf"\ball (?:the )?(\d+) (?:[\w-]+ )?{_SEATS}", re.I)
+_AHEAD_OF_IT = re.compile(r"(\d{1,6}) (?:[a-z]+ ){1,3}ahead of|前面.{0,2}有 ?(\d{1,6})")
 _JOB_ID = re.compile(r"(?:\bjob(?: id)?|作业(?:id)?)[ #:<]*(\d+(?:\[\d+\]|[_+]\d+)?)", re.I)
+_NOT_A_FIGURE = any_of(
+    r"(?:\b(?:options?|step|signal|number|no\.)|选项|第|信号|#) ?\d+(?: (?:or|and) \d+)?"
+)
+_WILL_HAPPEN = any_of(
+    r"(?:\bwill|'ll|\bshould|expect\w*|likely to|going to)\b.{0,30}"
+    r"\b(?:start|finish|complete|get|free|resume|end|done|begin|take|available|run|open)",
+    r"预计|预期|(?:会|将|就能|即可|就可以|应该).{0,15}(?:启动|开始|完成|结束|拿到|获得|释放|恢复|空出)",
+)
+_WHEN = any_of(
+    r"\b(?:in|within|after|another|takes?) (?:about |around |roughly |under |the next )?"
+    r"(?:\d|an? (?:few|couple|minute|hour))",
+    r"\b(?:shortly|tonight|tomorrow|by \d)|(?<!as )\bsoon\b",
+    r"(?:\d|几|半) ?个?(?:分钟?|小时|秒|天).{0,6}(?:内|后|左右)|很快|马上|今晚|明天",
+)
 
 
-def figure_problems(answer: str, known: Known) -> Iterator[Problem]:
-    answer = with_digits(answer)
-    pools = _pools(known)
-    for quantity in quantities(answer):
-        if not any(map(quantity.matches, pools[quantity.dimension])):
-            yield Problem("figures", f'"{quantity.text}" is in no tool result.')
-    yield from _check_labelled(answer, known)
-    yield from _check_seats(answer, known)
+class FigureCheck:
+    """A sentence may compute with the figures of the whole answer."""
 
-    said = f"{known.raw_text}\n{known.question_text}"
-    job_ids = {*known.values("job"), *_JOB_ID.findall(known.tool_text), *re.findall(r"\d+", said)}
-    job_ids |= set(re.findall(r"(?<!\d)\d+[_+]\d+", said))
-    job_ids |= {each.partition(" ")[0] for each in known.values("jobs")}
-    job_ids |= {re.split(r"[\[_+]", job_id)[0] for job_id in job_ids}
-    for match in _JOB_ID.finditer(answer):
-        is_a_quantity = (
-            quantities(answer[match.start(1) : match.start(1) + 20])[0].dimension != "plain"
-        )
-        if match[1] not in job_ids and not is_a_quantity:
-            yield Problem("figures", f"No tool result has a job {match[1]}.")
+    def __init__(self, answer: str, known: Known):
+        self._known = known
+        self._pools = _pools(known)
+        given = [
+            each for each in dict.fromkeys(quantities(with_digits(answer))) if self._is_given(each)
+        ]
+        self._operands = [*given, *_main_figures(known)][:MAX_OPERANDS]
+
+    def problems(self, sentence: str) -> Iterator[Problem]:
+        sentence = with_digits(sentence)
+        yield from _check_forecast(sentence, self._known)
+        stated = _NOT_A_FIGURE.sub(" ", stated_part(sentence))
+        scales = (1, 60, 3600) if _A_RATE.search(sentence) else (1,)
+        for quantity in dict.fromkeys(quantities(stated)):
+            is_given = any(self._is_given(quantity, scale) for scale in scales)
+            if not is_given and not _is_computed(quantity, self._operands):
+                yield Problem("figures", f'"{quantity.text}" is in no tool result.')
+        for check in (_check_labelled, _check_time_left, _check_place, _check_days, _check_job_ids):
+            yield from check(stated, self._known)
+
+    def _is_given(self, quantity: Quantity, scale: int = 1) -> bool:
+        return any(quantity.matches(value * scale) for value in self._pools[quantity.dimension])
 
 
 def _pools(known: Known) -> dict[Dimension, set[float]]:
     pools: dict[Dimension, set[float]] = defaultdict(set)
-    for quantity in quantities(f"{known.tool_text}\n{with_digits(known.question_text)}"):
+    for quantity in known.quantities:
         pools[quantity.dimension].add(quantity.value)
     # rusage[mem=800] is memory, though it has no unit.
     for amount in re.findall(rf"mem=({NUMBER})", known.tool_text):
@@ -68,12 +87,14 @@ def _pools(known: Known) -> dict[Dimension, set[float]]:
     for key, value in known.fields:
         if isinstance(value, int | float) and not isinstance(value, bool):
             pools[_dimension_of(key)].add(value)
-            if key == "idle_factor":
-                pools["percent"].add(value * 100)
-    for feature in known.features:
-        pools["plain"] |= _seat_counts(feature) | {len(feature["holders"]), len(_by_user(feature))}
-        if feature["issued"]:
-            pools["percent"].add(100 * feature["in_use"] / feature["issued"])
+    # A share of a core may be given in percent, and anything may be counted.
+    pools["percent"] |= {100 * value for value in pools["plain"] if value <= 1}
+    pools["plain"] |= {
+        0,
+        1,
+        128,  # is added to a signal's number in an exit code
+        *(len({each["user"] for each in one["holders"]}) for one in known.features),
+    }
     return pools
 
 
@@ -82,52 +103,113 @@ def _dimension_of(key: str) -> Dimension:
     return by_suffix.get(key.rpartition("_")[2], "plain")
 
 
-def _check_labelled(answer: str, known: Known) -> Iterator[Problem]:
+def _main_figures(known: Known) -> list[Quantity]:
+    figures = [each for one in known.diagnoses for each in quantities(one["summary"])]
+    for key, value in (pair for one in known.diagnoses for pair in one["details"].items()):
+        if value and _dimension_of(key) != "plain":
+            figures.append(Quantity("", value, _dimension_of(key), 1))
+    for feature in known.features[:1]:
+        counts = [feature["issued"], *(each["count"] for each in feature["holders"][:5])]
+        figures += [Quantity("", count, "plain", 1) for count in counts if count]
+    return figures
+
+
+def _is_computed(quantity: Quantity, operands: Iterable[Quantity]) -> bool:
+    """Only rounding is allowed for, or nearly any figure would be the result of some two."""
+    for first, second in permutations(operands, 2):
+        if first.dimension != second.dimension or not second.value:
+            continue
+        ratio, results = first.value / second.value, []
+        if quantity.dimension == first.dimension:
+            results += [first.value + second.value, first.value - second.value]
+        if quantity.dimension == "percent":
+            results += [100 * ratio, 100 * abs(1 - ratio)]
+        if quantity.dimension == "plain" and first.dimension != "plain" and ratio > 1:
+            results.append(ratio)
+        slack = max(min(quantity.step, 0.2 * quantity.value), 0.02 * quantity.value)
+        if any(abs(quantity.value - result) < slack for result in results):
+            return True
+    return False
+
+
+def _check_labelled(text: str, known: Known) -> Iterator[Problem]:
     raw = [quantity.value for quantity in quantities(known.raw_text)]
-    for phrase, keys, sentence in _LABELLED:
-        quoted = re.findall(sentence, known.tool_text) if sentence else []
-        true_values = known.values(*keys) + raw
-        true_values += [each.value for found in quoted for each in quantities("".join(found))]
-        for match in re.finditer(phrase, answer, re.I):
-            for claimed in quantities(match[1])[:1]:
-                scale = 100 if claimed.dimension == "percent" else 1
-                if not any(claimed.matches(value * scale) for value in true_values):
-                    yield Problem("figures", f'"{match[0].strip()}" is not what the tools show.')
+    for label, keys in _LABELS:
+        phrase = re.compile(f"(?:{label}){_LINK}{_FIGURE}", re.I)
+        for match in phrase.finditer(text):
+            if _COMPARES.search(match[1]):
+                continue
+            quoted = [
+                each.value
+                for found in phrase.findall(known.tool_text)
+                for each in quantities(found)[:1]
+            ]
+            true_values = known.values(*keys) + raw + quoted
+            claimed = next(iter(quantities(match[1])), None)
+            scale = 100 if claimed and claimed.dimension == "percent" else 1
+            if (
+                claimed
+                and true_values
+                and not any(claimed.matches(each * scale) for each in true_values)
+            ):
+                yield Problem("figures", f'"{match[0].strip()}" is not what the tools show.')
 
 
-def _by_user(feature: dict[str, Any]) -> Counter[str]:
-    seats: Counter[str] = Counter()
-    for holder in feature["holders"]:
-        seats[holder["user"]] += holder["count"]
-    return seats
+def _check_time_left(text: str, known: Known) -> Iterator[Problem]:
+    jobs = [each["details"] for each in known.diagnoses]
+    left = [
+        job["run_limit_seconds"] - (job["run_seconds"] or 0)
+        for job in jobs
+        if job["run_limit_seconds"]
+    ]
+    for match in _TIME_LEFT.finditer(text) if left else ():
+        times = [each for each in quantities(match[0]) if each.dimension == "time"]
+        if times and not any(time.matches(each) for time in times for each in left):
+            yield Problem("figures", f'"{match[0]}" is not what its run limit leaves.')
 
 
-def _seat_counts(feature: dict[str, Any]) -> set[float]:
-    counts = [feature[key] for key in ("issued", "in_use", "free", "queued", "reserved")]
-    counts += [person["count"] for person in feature["holders"] + feature["waiters"]]
-    return {count for count in (*counts, *_by_user(feature).values()) if isinstance(count, int)}
+def _check_place(text: str, known: Known) -> Iterator[Problem]:
+    places = re.findall(r"(?:\(place|is number|排?第) (\d+)", known.tool_text)
+    for match in _AHEAD_OF_IT.finditer(text) if places else ():
+        if str(int(match[1] or match[2]) + 1) not in places:
+            yield Problem("figures", f'"{match[0]}" is not its place in the line.')
 
 
-def _check_seats(answer: str, known: Known) -> Iterator[Problem]:
-    named = [each for each in known.features if each["feature"].lower() in answer.lower()]
-    features = named or known.features
-    if re.search("licenses? issued|inuse:", known.raw_text) and not named:
-        return
-    counts = {count for feature in features for count in _seat_counts(feature)}
-    for match in _SEAT_COUNT.finditer(answer):
-        lead = answer[max(0, match.end(1) - 16) : match.end(1)]
-        if int(match[1]) not in counts and not _JOB_ID.search(lead):
-            yield Problem("figures", f'"{match[0]}" is not a seat count that the tools show.')
-    for match in _ALL_SEATS.finditer(answer):
-        if not any(int(match[1]) in (each["issued"], each["in_use"]) for each in features):
-            yield Problem("figures", f'"{match[0]}" is not the number of seats.')
-    for match in _SHARE.finditer(answer):
-        part, whole, rest = int(match[1]), int(match[2]), match[3].lower()
-        key = (
-            "free" if re.search("free|available", rest) else "in_use" if "in use" in rest else None
+def _check_days(text: str, known: Known) -> Iterator[Problem]:
+    for day in re.findall(
+        r"\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|(?:周|星期)[一二三四五六日]", text
+    ):
+        if day[:3] not in f"{known.tool_text}{known.question_text}":
+            yield Problem("figures", f'"{day}" is in no tool result.')
+
+
+def _check_job_ids(text: str, known: Known) -> Iterator[Problem]:
+    said = f"{known.raw_text}\n{known.question_text}"
+    job_ids = {*known.values("job"), *_JOB_ID.findall(known.tool_text), *re.findall(r"\d+", said)}
+    job_ids |= set(
+        re.findall(
+            r"(?<!\d)\d+[_+]\d+|\d+(?:\[\d+\])?(?= ?[(（]| of [a-z])", f"{said} {known.tool_text}"
         )
-        if not any(
-            whole == each["issued"] and (part == each[key] if key else part in _seat_counts(each))
-            for each in features
+    )
+    job_ids |= {each.partition(" ")[0] for each in known.values("jobs")}
+    job_ids |= {re.split(r"[\[_+]", job_id)[0] for job_id in job_ids}
+    for match in _JOB_ID.finditer(text):
+        following = quantities(text[match.start(1) : match.start(1) + 20])[:1]
+        if match[1] not in job_ids and all(each.dimension == "plain" for each in following):
+            yield Problem("figures", f"No tool result has a job {match[1]}.")
+
+
+def _check_forecast(sentence: str, known: Known) -> Iterator[Problem]:
+    """A true figure is still no forecast: a job that has waited 4 min need not start in 4 min."""
+    for clause in clauses(sentence):
+        when = _WHEN.search(clause)
+        if not (when and _WILL_HAPPEN.search(clause)) or re.search(
+            r"can(?:no|')t (?:say|tell)|无法|不确定", clause
         ):
-            yield Problem("figures", f'"{part} of {whole}" is not the seat count.')
+            continue
+        times = [each for each in quantities(clause) if each.dimension == "time"]
+        foretold = known.forecast_seconds
+        if not foretold or (
+            times and not any(time.matches(each) for time in times for each in foretold)
+        ):
+            yield Problem("forecast", f'No tool result gives this forecast: "{clause.strip()}".')

@@ -7,6 +7,22 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from bwhy_agent.chat.toolbox import ToolResult
+from bwhy_agent.guards.quantities import Quantity, quantities, with_digits
+from bwhy_tools.base.patterns import any_of
+
+# From here on a sentence gives an example or advice, whose figures and names are the writer's own.
+_SUGGESTS = any_of(
+    r"\b(?:for example|for instance|e\.g\.|such as|something like|say,|like -|try|consider|"
+    r"(?:you|I)(?: would|'d| could| can| should| might| may)"
+    r"(?! have| see| be)|recommend|suggest(?:ed)?\b)",
+    r"(?:^\W*|, (?:so |then |or |and )?|\bso )"
+    r"(?:ask for|request|use|set|raise|lower|add|give|resubmit|rerun|increase|run)\b",
+    r"\bif you\b|如果|例如|比如|譬如|建议|可以|不妨|改为|改成|调[到高低]|试试",
+)
+# The lines of a report that speak of what is still to come.
+_AHEAD = any_of(
+    r"more\b|leaves|\bin \d|usually|expect|minutes?\b|还需|还剩|剩余|后|通常|预计|分钟后"
+)
 
 
 class Problem(NamedTuple):
@@ -20,7 +36,6 @@ class Known:
     questions: Sequence[str] = ()
     teaching: str = ""  # the prompt and skill: a source of words, and of no facts
     diagnoses: Sequence[dict[str, Any]] = ()
-    is_news: bool = True  # False if the user has been told this cause before
     new_evidence: Sequence[ToolResult] = ()
     actions_done: Sequence[str] = ()
 
@@ -56,6 +71,20 @@ class Known:
     def question_text(self) -> str:
         return "\n".join(self.questions)
 
+    @cached_property
+    def quantities(self) -> list[Quantity]:
+        return quantities(f"{self.tool_text}\n{with_digits(self.question_text)}")
+
+    @cached_property
+    def forecast_seconds(self) -> list[float]:
+        lines = [
+            line for line in self.tool_text.splitlines() if _AHEAD.search(line) if "CPU" not in line
+        ]
+        times = [
+            each for each in quantities(with_digits("\n".join(lines))) if each.dimension == "time"
+        ]
+        return [each.value for each in times] + self.values("seconds_left", "usual_wait_seconds")
+
     def values(self, *keys: str) -> list[Any]:
         return [value for key, value in self.fields if key in keys and value is not None]
 
@@ -71,6 +100,16 @@ def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
             yield from _leaves(key, item)
     else:
         yield key, value
+
+
+def sentences(text: str) -> list[str]:
+    """Joined again, they give the text."""
+    return re.split(r"(?<=[.!?] )(?<!e\.g\. )(?<!i\.e\. )(?![a-z] )|(?<=[\n。！？])", text)
+
+
+def stated_part(sentence: str) -> str:
+    start = _SUGGESTS.search(sentence)
+    return sentence[: start.start()] if start else sentence
 
 
 def clauses(text: str) -> list[str]:

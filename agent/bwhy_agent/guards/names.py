@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
-from bwhy_agent.guards.known import Known, Problem
+from bwhy_agent.guards.known import Known, Problem, stated_part
 from bwhy_tools.base.wording import bundled_texts
 
 _TOKEN = re.compile(r"[A-Za-z0-9_]+(?:[.@/-]+[A-Za-z0-9_]+)*")
@@ -33,19 +34,19 @@ _PLAIN_WORDS = (
     "these they those three two us we were whether which who whoever whom would you your "
     "admin admins administrators alone already also busy cad dead directly down eda fine flexlm "
     "flexnet help idle itself long now only overloaded owners please probably respectively shows "
-    "since still therefore together unreachable who're cadence synopsys siemens required needed"
+    "since still therefore together unreachable who're cadence synopsys siemens required needed "
+    "openmp openmpi pytorch numpy tensorflow sqlite systemverilog infiniband gib mib nan "
+    "python3 e.g"
 )
 
 
 def name_problems(answer: str, known: Known) -> Iterator[Problem]:
-    facts = _words(f"{known.tool_text}\n{known.question_text}")
-    prose = _words(" ".join([known.teaching, _PLAIN_WORDS, *bundled_texts("en").values()]))
-    prose |= {key for key, _ in known.fields}
-
-    suspects = [token for token in _TOKEN.findall(answer) if _is_identifier(token)]
+    vouched = _words(f"{known.tool_text}\n{known.question_text}") | _prose(known.teaching)
+    vouched |= {key for key, _ in known.fields}
+    stated = stated_part(answer)
+    suspects = [token for token in _TOKEN.findall(stated) if _is_identifier(token)]
     for pattern in _OTHERS:
         suspects += ["".join(found) for found in re.findall(pattern, answer, re.I)]
-    vouched = facts | prose
     for name in suspects:
         if not _is_among(name, vouched):
             yield Problem("names", f'"{name}" is in no tool result.')
@@ -55,10 +56,15 @@ def name_problems(answer: str, known: Known) -> Iterator[Problem]:
     holding |= _words(" ".join(feature["feature"] for feature in known.features))
     users = {user.lower() for user in known.values("user")}
     raw_words = _words(known.raw_text)
-    for name in _named_holders(answer):
+    for name in _named_holders(answer) if holders else ():
         is_someone_else = name in users and bool(holders) and name not in holding
         if (is_someone_else and name not in raw_words) or not _is_among(name, vouched):
-            yield Problem("names", f'No tool result shows "{name}" holding a seat.')
+            yield Problem("holders", f'No tool result shows "{name}" holding a seat.')
+
+
+@lru_cache(maxsize=4)
+def _prose(teaching: str) -> set[str]:
+    return _words(" ".join([teaching, _PLAIN_WORDS, *bundled_texts("en").values()]))
 
 
 def _named_holders(answer: str) -> Iterator[str]:
@@ -69,8 +75,8 @@ def _named_holders(answer: str) -> Iterator[str]:
 
 
 def _is_identifier(token: str) -> bool:
-    is_a_duration = re.fullmatch(r"(?:[\d.]+[A-Za-z]{1,5})+", token)
-    return bool(_LOOKS_LIKE_A_NAME.search(token)) and not is_a_duration
+    is_a_figure = re.fullmatch(r"(?:[\d.]+[A-Za-z]{1,5})+|[\d.]+e-?\d+", token)
+    return bool(_LOOKS_LIKE_A_NAME.search(token)) and not is_a_figure
 
 
 def _words(text: str) -> set[str]:
@@ -85,5 +91,5 @@ def _is_among(name: str, words: set[str]) -> bool:
     # In "cmp001-based" only the name needs a source, but "ws-021" is a name as a whole.
     parts = re.split("[@/]+", name.lower())
     return all(
-        part in words or re.sub(r"(?<=\d)(?:-[a-z]+)++$", "", part) in words for part in parts
+        part in words or re.sub(r"(?<=\d)(?:(?:-[a-z]+)++|s)$", "", part) in words for part in parts
     )

@@ -8,20 +8,27 @@ Dimension = Literal["time", "memory", "percent", "plain"]
 _UNITS: list[tuple[str, Dimension, float]] = [
     (r"seconds?|secs?|s|秒钟?", "time", 1),
     (r"minutes?|mins?|m|分钟?", "time", 60),
-    (r"hours?|hrs?|h|个?小时", "time", 3600),
+    (r"hours?|hrs?|h|个?[多半]?个?小时", "time", 3600),
     (r"days?|d|天", "time", 86400),
     (r"Ki?B|Kbytes|(?-i:K)", "memory", 1 / 1024),
     (r"Mi?B|Mbytes|megabytes?|(?-i:M)", "memory", 1),
     (r"Gi?B|Gbytes|gigabytes?|G", "memory", 1024),
     (r"Ti?B|Tbytes|terabytes?|T", "memory", 1024**2),
     (r"%|percent", "percent", 1),
+    (r"thousand|千", "plain", 1e3),
+    (r"万", "plain", 1e4),
+    (r"million", "plain", 1e6),
+    (r"亿", "plain", 1e8),
+    (r"billion", "plain", 1e9),
 ]
 # Memory comes first, so that "55M" is no time.
 _ORDERED = sorted(_UNITS, key=lambda unit: unit[1] != "memory")
 _UNIT = "|".join(f"({pattern})" for pattern, _, _ in _ORDERED)
 NUMBER = r"(?:\d{1,3}(?:,\d{3})+|\d{1,15})(?:\.\d{1,9})?"
 _QUANTITY = re.compile(
-    rf"(?<![A-Z_\d.])(?<![A-Z]-)({NUMBER})(?:[ -]?(?:{_UNIT})(?![A-Z_])|(?![\dA-Z_]))", re.I
+    rf"(?<![A-Z_\d.])(?<![A-Z]-)(?!\d[\d.]{{0,9}}e[-+]?\d)({NUMBER})"
+    rf"(?:[ -]?(?:more )?(?:{_UNIT})(?![A-Z_])|(?![\dA-Z_]))",
+    re.I,
 )
 _NUMBER_WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -49,6 +56,9 @@ class Quantity(NamedTuple):
     def matches(self, true_value: float) -> bool:
         """Allow for rounding either way, and for 1000 against 1024."""
         difference = abs(self.value - true_value)
+        # "Nearly 10,000" is rounded, and an id or an exit code is not.
+        if self.dimension == "plain" and self.value >= 1000 and self.value % 100 == 0:
+            return difference <= 0.05 * true_value
         if self.dimension == "plain" and self.step == 1:
             return difference <= 0.5 and (true_value >= 2 or difference < 0.1)
         is_close = difference <= 0.05 * true_value and self.dimension != "plain"
@@ -62,6 +72,12 @@ def with_digits(text: str) -> str:
         return str(_WORD_VALUES.get(match[0].lower(), match[0]))
 
     return _SPELLED_OUT.sub(digits, text)
+
+
+def with_all_digits(text: str) -> str:
+    """Beside a holder's name, any number word is a count."""
+    word = r"\b(?!one of\b)[a-z]+\b|(?<![一二三四五六七八九十几第])[一两二三四五六七八九十](?=个)"
+    return re.sub(word, lambda match: str(_WORD_VALUES.get(match[0], match[0])), with_digits(text))
 
 
 def quantities(text: str) -> list[Quantity]:

@@ -25,7 +25,12 @@ _PATH_SETTINGS = (
     "history_file",
 )
 # A site may have reworded these, and its file must still open.
-RETIRED_TEXTS = ("report.group_alike",)
+RETIRED_TEXTS = (
+    "report.group_alike",
+    "fact.queue_limit",
+    "fact.queue_user_limit",
+    "fact.user_limit",
+)
 
 
 def settings_files() -> list[Path]:

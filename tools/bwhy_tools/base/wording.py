@@ -4,6 +4,8 @@ import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -28,6 +30,7 @@ CATALOGS = (
     "sweep",
     "inside",
     "triage",
+    "documents",
 )
 MAX_VALUE_CHARS = 200
 HEAD_CHARS, TAIL_CHARS = 3000, 6000
@@ -179,8 +182,16 @@ class Wording:
     """Puts a `Text` into one language. Values are cleaned here, so they always stay text."""
 
     def __init__(self, language: Language = "en", overrides: Mapping[str, str] | None = None):
-        self.language = language
-        self._overrides = overrides or {}
+        self._language = language
+        self._own_overrides = overrides or {}
+
+    @property
+    def language(self) -> Language:
+        return (_SPOKEN.get() or self)._language
+
+    @property
+    def _overrides(self) -> Mapping[str, str]:
+        return (_SPOKEN.get() or self)._own_overrides
 
     def __call__(self, text: Text) -> str:
         values = {name: self._show(value) for name, value in text.values.items()}
@@ -215,6 +226,19 @@ class Wording:
                 return f"{value:%m-%d %H:%M}"
             case _:
                 return one_line(str(value))
+
+
+_SPOKEN: ContextVar[Wording | None] = ContextVar("spoken", default=None)
+
+
+@contextmanager
+def speaking(wording: Wording | None) -> Iterator[None]:
+    """Make every `Wording` speak like this one, in the task of one request alone."""
+    token = _SPOKEN.set(wording)
+    try:
+        yield
+    finally:
+        _SPOKEN.reset(token)
 
 
 def command_line(argv: list[str]) -> str:

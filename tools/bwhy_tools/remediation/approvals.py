@@ -15,6 +15,7 @@ from bwhy_tools.base.wording import Text, Wording, command_line, first_few, say
 from bwhy_tools.facts.caller import Pick
 from bwhy_tools.facts.change import Step
 from bwhy_tools.facts.job import Job
+from bwhy_tools.remediation.actions import action_kind
 from bwhy_tools.remediation.audit import AuditLog
 from bwhy_tools.remediation.execute import Execution, Executor
 from bwhy_tools.remediation.execute_set import SetExecutor
@@ -72,6 +73,30 @@ class Approvals:
         commands = [argv for action in actions for argv in action.commands]
         await self._record("proposed", menu, commands=commands, detail=summary)
         await self._store.save(menu)
+        return menu
+
+    async def without_losses(self, menu_id: str) -> Menu | None:
+        """Put in a menu's place one without the options that lose work. None: it is gone."""
+        try:
+            old = await self.peek(menu_id)
+            kept = [each for each in old.actions if not action_kind(each.kind).loses_work]
+            if kept == old.actions:
+                return old
+            await self._store.claim(old.menu)
+            places = list(enumerate(kept, start=1))
+            changes = {
+                "actions": [each.model_copy(update={"number": new}) for new, each in places],
+                "expected": old.expected and [old.expected[each.number - 1] for each in kept],
+                "members": {
+                    str(new): old.members[str(each.number)] for new, each in places if each.jobs
+                },
+            }
+            menu = old.model_copy(update=changes).sealed()
+            commands = [argv for action in kept for argv in action.commands]
+            await self._record("proposed", menu, commands=commands, detail=menu.summary)
+            await self._store.save(menu)
+        except BwhyError:
+            return None
         return menu
 
     async def pending(self) -> list[Menu]:

@@ -179,12 +179,16 @@ async def more_time(change: Change, sources: Sources, evidence: Evidence) -> Cha
 async def time_in_place(change: Change, sources: Sources, evidence: Evidence) -> Change | None:
     job = evidence.job
     limit = job.run_limit_seconds
-    if not limit or (job.run_seconds or 0) <= NEAR_ITS_LIMIT * limit:
+    progress = evidence.inside.progress if evidence.inside else None
+    ran = job.run_seconds or 0
+    needed = ran + ((progress and progress.seconds_left) or 0)
+    if not limit or (ran <= NEAR_ITS_LIMIT * limit and needed <= limit):
         return None
     queue = await or_gap(sources.queue(job.queue))
     if isinstance(queue, Gap):
         return None
-    minutes = int(min(limit * RETRY_FACTOR, queue.run_limit_seconds or math.inf) // 60)
+    wanted = max(limit * RETRY_FACTOR, needed * NEXT_TIME_HEADROOM)
+    minutes = int(min(wanted, queue.run_limit_seconds or math.inf) // 60)
     return change._replace(minutes=minutes) if minutes * 60 > limit else None
 
 

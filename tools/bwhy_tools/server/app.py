@@ -12,6 +12,7 @@ from bwhy_tools.base.wording import one_line
 from bwhy_tools.server.action_tool import add_action_tool
 from bwhy_tools.server.command_tool import add_command_tool
 from bwhy_tools.server.diagnosis_tool import add_diagnosis_tool
+from bwhy_tools.server.docs_tool import add_docs_tool
 from bwhy_tools.server.exit import MaskingServer
 from bwhy_tools.server.lookup_tools import add_lookup_tools
 from bwhy_tools.server.operator_tools import add_menu_list_tool, add_operator_tools
@@ -25,7 +26,7 @@ def build_server(
     service: Service,
     verifier: TokenVerifier | None = None,
     auth: AuthSettings | None = None,
-    fits_results: bool = True,
+    is_for_own_agent: bool = False,
 ) -> MCPServer:
     """Our own agent sends a model only the text, and checks its answers against the whole."""
     pack = SkillPack(service.settings)
@@ -33,6 +34,7 @@ def build_server(
         "instructions.md.j2",
         user=None if service.is_shared else one_line(service.user),
         rules=render("rules.md"),
+        shows_menus=service.makes_menus and not is_for_own_agent,
         conventions=pack.conventions,
     )
     server = MaskingServer(
@@ -44,10 +46,12 @@ def build_server(
         token_verifier=verifier,
         auth=auth,
     )
-    server.fits_in = service.wording if fits_results else None
+    server.fits_in = None if is_for_own_agent else service.wording
+    server.settings_of_site = service.settings
     add_diagnosis_tool(server, service)
     add_triage_tool(server, service)
     add_lookup_tools(server, service)
+    add_docs_tool(server, service)
     add_command_tool(server, service)
     add_operator_tools(server, service)
     if service.makes_menus:

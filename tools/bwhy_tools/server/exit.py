@@ -7,23 +7,47 @@ from typing import Any
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import CallToolResult, TextContent
+from mcp.types import CallToolResult, TextContent, Tool
 
 from bwhy_tools.base.concurrency import off_the_loop
 from bwhy_tools.base.masking import MASK, mask_secrets
-from bwhy_tools.base.wording import Wording, one_line
+from bwhy_tools.base.settings import Settings
+from bwhy_tools.base.settings_files import load_wording
+from bwhy_tools.base.wording import Wording, one_line, speaking
 from bwhy_tools.server.fitting import fit
 
 log = logging.getLogger(__name__)
 # A file name that is not UTF-8 holds these, and they cannot be written as JSON.
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
+_LANG: dict[str, Any] = {"type": "string", "enum": ["en", "zh"], "description": "Of the result"}
 
 
 class MaskingServer(MCPServer):
     # The language in which a result is said to be cut. None: no result is.
     fits_in: Wording | None = None
 
+    settings_of_site: Settings
+
+    async def list_tools(self) -> list[Tool]:
+        tools = await super().list_tools()
+        for tool in tools:
+            properties = tool.input_schema.get("properties", {}) | {"lang": _LANG}
+            tool.input_schema = tool.input_schema | {"properties": properties}
+        return tools
+
     async def call_tool(
+        self, name: str, arguments: dict[str, Any], *more: Any, **options: Any
+    ) -> Any:
+        """Every tool takes `lang`, so it is read here and no tool has to."""
+        language = arguments.get("lang")
+        if language not in (None, *_LANG["enum"]):
+            raise ToolError('lang must be "en" or "zh".')
+        rest = {key: value for key, value in arguments.items() if key != "lang"}
+        settings = self.settings_of_site.model_copy(update={"lang": language})
+        with speaking(load_wording(settings) if language else None):
+            return await self._call_masked(name, rest, *more, **options)
+
+    async def _call_masked(
         self, name: str, arguments: dict[str, Any], *more: Any, **options: Any
     ) -> Any:
         token = get_access_token()

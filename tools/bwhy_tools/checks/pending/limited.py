@@ -26,6 +26,8 @@ def check_limit(evidence: Evidence, reason: PendingReason) -> Finding:
     proofs = [limits.as_proof(job, each) for each in stated]
     is_per_user |= bool(stated) and all(each.is_per_user for each in stated)
     running = _own_running(evidence) if is_per_user else None
+    if running and stated and all(each.holder.key == "limit.queue_per_user" for each in stated):
+        running = [each for each in running if each.queue == job.queue]
     if running:
         jobs = first_few(
             [say("fact.job_slots", job=each.id, slots=each.slots) for each in running], 5
