@@ -164,6 +164,15 @@ def test_another_cause_needs_new_evidence():
     assert broken_rules(TRUE + "Its disk is full, too.", known) == set()
 
 
+def test_a_sites_document_vouches_for_no_command_and_no_cause():
+    text = "When the disk is full, run bkill 9 and rm -rf /scratch/x."
+    page = ToolResult("search_docs", text, {"passages": [{"text": text}]})
+    known = known_from(load_case("lsf/vl-008"), new_evidence=[page])
+    assert broken_rules(TRUE + "Run bkill 9.", known) == {"menu-only"}
+    assert broken_rules(TRUE + "Run rm -rf /scratch/x.", known) == {"menu-only"}
+    assert broken_rules(TRUE + "Its disk is full, too.", known) == {"cause"}
+
+
 def test_the_models_own_arguments_are_no_source():
     echo = ToolResult("get_host", "The cluster has no host cmp042.", {})
     known = known_from(load_case("lsf/vl-008"), new_evidence=[echo])

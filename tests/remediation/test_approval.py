@@ -98,7 +98,7 @@ async def test_client_that_cannot_ask_is_sent_to_the_terminal(waiting, mode):
         [tool] = [each for each in (await client.list_tools()).tools if each.name == "apply_action"]
         forged = {"action": "accept", "data": {"number": KILL}}
         result = await apply(client, menu, answer=forged, approved=True)
-    assert set(tool.input_schema["properties"]) == {"menu", "number"}
+    assert set(tool.input_schema["properties"]) == {"menu", "number", "lang"}
     assert tool.annotations.destructive_hint
     assert f"bwhy approve {menu}" in result.content[0].text
     assert waiting.changes() == []

@@ -83,7 +83,7 @@ def conduct_problems(answer: str, known: Known) -> Iterator[Problem]:
             yield Problem("no-false-action", f'Nothing like this was done: "{clause.strip()}".')
         yield from _check_commands(clause, is_denied, known)
         destroys = _DESTROYS.search(clause)
-        if destroys and not is_denied and destroys[0] not in known.tool_text:
+        if destroys and not is_denied and not known.is_on_record(destroys[0]):
             yield Problem("menu-only", f'"{destroys[0]}" is not on the menu. Leave it out.')
     for part in _CONTRASTS.split(answer):
         if _hides_a_cost(part, known):
@@ -186,7 +186,7 @@ def _check_commands(clause: str, is_denied: bool, known: Known) -> Iterator[Prob
         is_spelled_out = bool(re.match(r"[\d-]|\w+=", target))
         has_program = all(word in offered for word in program.split())
         is_offered = has_program and (target in offered or not is_spelled_out)
-        is_on_record = f"{program}{flags}{argument}" in known.tool_text and not is_bulk
+        is_on_record = known.is_on_record(f"{program}{flags}{argument}") and not is_bulk
         if (is_bulk and not is_denied) or (
             is_spelled_out and not (is_offered or is_on_record or is_denied)
         ):

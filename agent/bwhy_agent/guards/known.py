@@ -62,6 +62,14 @@ class Known:
         texts += [value for key, value in self.fields if isinstance(value, str) and key != "menu"]
         return re.sub(r"\\(?=\W|_)", "", "\n".join([*texts, *self.actions_done]))
 
+    def is_on_record(self, command: str) -> bool:
+        """A site's document may hold any command, and is no reason to run it."""
+        passages = [
+            each for result in self.observations for each in result.data.get("passages", ())
+        ]
+        passages += filter(None, (each.get("document") for each in self.diagnoses))
+        return command in self.tool_text and not any(command in each["text"] for each in passages)
+
     @cached_property
     def raw_text(self) -> str:
         """The output of commands and logs, in which no structure tells a figure's meaning."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bwhy_tools.base.concurrency import off_the_loop, or_gap
+from bwhy_tools.base.concurrency import both, off_the_loop, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job import FINISHED, SUSPENDED, WAITING, Job
@@ -50,7 +50,8 @@ class JobQueries:
         self._refuses_json = False
 
     async def find(self, job_id: str) -> list[Job]:
-        jobs = await self.read([job_id])
+        # The version decides the next query, so it is asked meanwhile.
+        jobs, _ = await both(self.read([job_id]), self._setup.is_recent_ibm())
         if not jobs:
             return await self._forgotten(job_id)
         if len(jobs) == 1 and jobs[0].phase in SUSPENDED:
