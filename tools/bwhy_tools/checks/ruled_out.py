@@ -6,7 +6,7 @@ from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding, Proof
 from bwhy_tools.checks.running.host import is_overloaded, is_short_of_memory
-from bwhy_tools.facts.job import Phase
+from bwhy_tools.facts.job import NEAR_ITS_LIMIT, Phase
 from bwhy_tools.licenses.general_wording import Meaning
 from bwhy_tools.node.waits import Wait, wait_of
 
@@ -67,7 +67,7 @@ def warnings(evidence: Evidence, finding: Finding) -> list[Proof]:
     if job.phase is not Phase.RUNNING:
         return []
     proofs = []
-    if job.run_limit_seconds and (job.run_seconds or 0) > 0.8 * job.run_limit_seconds:
+    if job.run_limit_seconds and (job.run_seconds or 0) > NEAR_ITS_LIMIT * job.run_limit_seconds:
         left = duration(job.run_limit_seconds - (job.run_seconds or 0))
         text = say("fact.run_limit_near", limit=duration(job.run_limit_seconds), left=left)
         proofs.append(Proof(text, job.source))

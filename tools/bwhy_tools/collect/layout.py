@@ -59,7 +59,7 @@ class LayoutReader:
             self.layout = self.layout._replace(kinds=kinds)
 
     async def read_shared(self, is_awaited: bool = False) -> None:
-        if is_awaited or set(self._job.reserves) - {"mem", "duration", "decay"}:
+        if is_awaited or self._job.reserves_beside_memory:
             shared = await self.ask(self._sources.shared_resources, is_awaited)
             self.layout = self.layout._replace(shared=shared)
 

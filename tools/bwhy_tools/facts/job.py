@@ -15,6 +15,7 @@ BUSY_CORES = 0.3
 IDLE_CORES = 0.06
 # Schedulers sample a job's use, so a shorter run says little of it.
 MEASURABLE_SECONDS = 60
+NEAR_ITS_LIMIT = 0.8
 # The name of every job that bwhy itself submits.
 PROBE_NAME = "bwhy-probe"
 
@@ -199,6 +200,12 @@ class Job(NamedTuple):
     @property
     def memory_ceiling_mb(self) -> float | None:
         return self.mem_limit_mb or (self.requested_mem_mb if self.request_may_be_limit else None)
+
+    @property
+    def reserves_beside_memory(self) -> dict[str, float]:
+        """The last two only say for how long a reservation holds."""
+        others = ("mem", "duration", "decay")
+        return {name: amount for name, amount in self.reserves.items() if name not in others}
 
     def limit_beside(self, memory_mb: float) -> float:
         """Give the memory limit that lets the whole job use this much."""

@@ -37,6 +37,9 @@ class Option:
         return [step.argv for step in steps]
 
 
+_LEAVE_IT = Option("wait", say("option.wait"), say("cost.nothing_lost"))
+
+
 def as_actions(options: Sequence[Option], wording: Wording) -> list[Action]:
     return [
         Action(
@@ -73,7 +76,7 @@ async def options_for(sources: Sources, evidence: Evidence, found: list[Finding]
         if option := await _option(action_kind(kind), sources, evidence, finding):
             options.append(option)
     if options and not kinds:
-        return [Option("wait", say("option.wait"), say("cost.nothing_lost")), *options]
+        return [_LEAVE_IT, *options]
     return sorted(options, key=lambda option: option.kind != "wait")
 
 
@@ -146,7 +149,7 @@ async def options_for_blocking_job(sources: Sources, job: Job, why: Text) -> lis
     """List what can be done about a job that is in other jobs' way."""
     if sources.settings.read_only:
         return []
-    options = [Option("wait", say("option.wait"), say("cost.nothing_lost"))]
+    options = [_LEAVE_IT]
     if job.user != sources.site.user:
         title = say("option.ask-holders", users=job.user)
         message = say("message.owner", user=job.user, why=why)

@@ -10,7 +10,7 @@ from bwhy_tools.checks.pending.fit import Verdict, fit, largest_that, with_memor
 from bwhy_tools.checks.pending.other_queues import is_within_maxima, queue_with_room
 from bwhy_tools.collect.destinations import other_queue, quieter_hosts, surroundings
 from bwhy_tools.facts.change import Change
-from bwhy_tools.facts.job import FINISHED, MEASURABLE_SECONDS, WAITING, Job
+from bwhy_tools.facts.job import FINISHED, MEASURABLE_SECONDS, NEAR_ITS_LIMIT, WAITING, Job
 from bwhy_tools.sources.cache import Sources
 
 # Fills in a change. None: it would not help, or its value is unknown.
@@ -22,7 +22,6 @@ NEXT_TIME_HEADROOM = 1.5
 RETRY_FACTOR = 2
 # The system keeps some of a host's memory for itself.
 USABLE_MEMORY = 0.85
-NEAR_ITS_LIMIT = 0.8
 _DOUBTS_OF_A_CHANGE = ("missing.memory", "missing.per_task")
 
 

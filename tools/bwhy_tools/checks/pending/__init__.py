@@ -69,11 +69,7 @@ def _as_stated(evidence: Evidence, placed: Fit) -> Finding | None:
 
 
 def _is_about_some_hosts(reason: PendingReason) -> bool:
-    kinds = (
-        ReasonKind.USER_LIMIT,
-        ReasonKind.QUOTA,
-        ReasonKind.LAUNCH_FAILED,
-    )
+    kinds = (ReasonKind.USER_LIMIT, ReasonKind.QUOTA, ReasonKind.LAUNCH_FAILED)
     return reason.is_per_host and reason.kind in kinds
 
 

@@ -41,9 +41,9 @@ def fit(job: Job, queue: Queue | None, layout: Layout) -> Fit:
         fits = [_in_one_of_several(job, each, layout) for each in queue.alternatives]
         return max(fits, key=lambda each: each.verdict)
     by_limit = limits.exceeded(job, queue, layout)
-    on_hosts = _on_hosts(job, queue, layout)
     if by_limit and by_limit.is_sure:
         return Fit(Verdict.NEVER, limits.over_it_alone(job, by_limit), limits.topic(by_limit, True))
+    on_hosts = _on_hosts(job, queue, layout)
     if on_hosts.verdict is not Verdict.NEVER and (missing := _missing(job, queue, layout)):
         return on_hosts._replace(verdict=Verdict.UNKNOWN, why=missing)
     if on_hosts.verdict is Verdict.NEVER and queue and queue.reaches_further:
@@ -86,10 +86,9 @@ def _missing(job: Job, queue: Queue | None, layout: Layout) -> Text | None:
     if window is not None and (job.run_limit_seconds or 0) > window:
         return say("missing.run_window")
     # A job that has started has shown that enough of each exists.
-    for name, amount in () if job.started_at else job.reserves.items():
+    for name, amount in () if job.started_at else job.reserves_beside_memory.items():
         resource = (layout.shared or {}).get(name)
-        is_enough = resource and resource.free + resource.reserved >= amount
-        if name not in ("mem", "duration", "decay") and not is_enough:
+        if resource is None or resource.free + resource.reserved < amount:
             return say("missing.resource", resource=name)
     return None
 
@@ -117,7 +116,6 @@ def _on_hosts(job: Job, queue: Queue | None, layout: Layout) -> Fit:
 
 def fits_now(job: Job, queue: Queue, layout: Layout) -> bool:
     """Tell whether it certainly fits into what is free at this moment."""
-    free = layout._replace(hosts=tuple(map(_free_part, layout.hosts)))
     shared = layout.shared or {}
     has_tokens = all(
         shared[name].free >= job.reserves[name] for name in shared.keys() & job.reserves
@@ -129,15 +127,16 @@ def fits_now(job: Job, queue: Queue, layout: Layout) -> bool:
         if queue.name in (limit.queues or (queue.name,))
     )
     is_allowed = queue.dispatches and has_tokens and is_under_limits
-    return is_allowed and fit(job, queue, free).is_certain
+    return is_allowed and fit(job, queue, _what_is_free(layout)).is_certain
 
 
 def hosts_with_room(job: Job, queue: Queue, layout: Layout) -> list[Host]:
     """List those that could certainly take the whole job at this moment."""
-    hosts = [_free_part(host) for host in layout.hosts if not host.is_client]
     if _missing(job, queue, layout):
         return []
-    for need in needs(job, queue, layout._replace(hosts=tuple(map(_free_part, layout.hosts)))):
+    free = _what_is_free(layout)
+    hosts = [host for host in free.hosts if not host.is_client]
+    for need in needs(job, queue, free):
         hosts = [host for host in hosts if need.room(host).at_worst >= job.slots]
     return hosts
 
@@ -150,6 +149,10 @@ def largest_that(holds: Callable[[int], bool], least: int, most: int) -> int | N
     """`holds` must also be true of every smaller number."""
     count = bisect_left(range(least, most + 1), True, key=lambda number: not holds(number))
     return least + count - 1 if count else None
+
+
+def _what_is_free(layout: Layout) -> Layout:
+    return layout._replace(hosts=tuple(map(_free_part, layout.hosts)))
 
 
 def _free_part(host: Host) -> Host:

@@ -97,9 +97,10 @@ def _wait_of_running_jobs(evidence: Evidence) -> UsualWait | None:
 
 def _sooner(evidence: Evidence, finding: Finding) -> Iterator[Proof]:
     job, around = evidence.job, evidence.pending
-    other = queue_with_room(job, around.queue, around.other_queues or [], around.layout)
-    if other and {"switch", "switch-sooner"} & set(finding.options):
-        yield Proof(say("start.other_queue", queue=other.name), other.source)
+    if {"switch", "switch-sooner"} & set(finding.options):
+        other = queue_with_room(job, around.queue, around.other_queues or [], around.layout)
+        if other:
+            yield Proof(say("start.other_queue", queue=other.name), other.source)
     if finding.topic == "pend-host-unavailable.maintenance" and (
         booking := figures.booking(evidence)
     ):

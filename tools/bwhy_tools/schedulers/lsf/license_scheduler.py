@@ -3,6 +3,7 @@
 import re
 
 from bwhy_tools.facts.licenses import Feature, Seat
+from bwhy_tools.schedulers.lsf.values import MONTHS
 
 _TOTAL = re.compile(r"\b(TOTAL_INUSE|TOTAL_RESERVE|TOTAL_FREE|TOTAL_TOKENS|OTHERS): *(\d{1,9})")
 # JOBID USER  HOST   PROJECT CLUSTER START_TIME
@@ -10,7 +11,6 @@ _TOTAL = re.compile(r"\b(TOTAL_INUSE|TOTAL_RESERVE|TOTAL_FREE|TOTAL_TOKENS|OTHER
 _JOB = re.compile(r"(\d+(?:\[\d+\])?) +(\S+) +(\S+) +\S+ +\S+ +(\w{3}) +(\d\d?) (\d\d:\d\d)")
 # RESOURCE RUSAGE SERVICE_DOMAIN INUSE EFFECTIVE_PROJECT
 _TOKENS = re.compile(r"([A-Za-z_][\w.-]*) +(\d{1,9})\b")
-_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 
 
 def parse_features(text: str, source: str) -> dict[str, Feature] | None:
@@ -39,7 +39,7 @@ def add_holders(features: dict[str, Feature], text: str) -> None:
         if found := _JOB.match(line):
             job = found
         elif job and (tokens := _TOKENS.match(line)) and tokens[1] in features:
-            month = _MONTHS.index(job[4]) + 1 if job[4] in _MONTHS else 0
+            month = MONTHS.index(job[4]) + 1 if job[4] in MONTHS else 0
             start = f"{month}/{job[5]} {job[6]}"
             seat = Seat(job[2], job[3], int(tokens[2]), start, job=job[1])
             features[tokens[1]].checkouts.append(seat)

@@ -25,10 +25,10 @@ MB_PER_UNIT = {"K": 1 / 1024, "M": 1.0, "G": 1024.0, "T": 1024.0**2, "P": 1024.0
 NUMBER = r"[0-9]{1,18}(?:\.[0-9]{1,9})?(?:e[+-]?[0-9]{1,2})?"
 
 _LIMIT_VALUE = re.compile(rf"({NUMBER})(?: (min|[KMGTP])\b)?(?: of \S+|/\S+)?")
-_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 # "Sat Dec 26 00:42:19", "Mon Aug  4 12:28:51 2014", "Jan  7 09:59 L", "03/31-14:46:42"
 _DATE = re.compile(
-    rf"(?:(?P<month_name>{'|'.join(_MONTHS)}) +|(?:(?P<year_first>\d{{4}})/)?(?P<month>\d\d)/)"
+    rf"(?:(?P<month_name>{'|'.join(MONTHS)}) +|(?:(?P<year_first>\d{{4}})/)?(?P<month>\d\d)/)"
     r"(?P<day>\d\d?)[ -]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?"
     r"(?: (?P<year>\d{4}))?"
 )
@@ -90,7 +90,7 @@ class Calendar(NamedTuple):
 
     def _in_year(self, match: re.Match[str], year: int) -> Readings:
         name = match["month_name"]
-        month = _MONTHS.index(name) + 1 if name else int(match["month"])
+        month = MONTHS.index(name) + 1 if name else int(match["month"])
         day, hour, minute = int(match["day"]), int(match["hour"]), int(match["minute"])
         second = int(match["second"] or 0)
         try:
