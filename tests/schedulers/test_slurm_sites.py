@@ -3,7 +3,7 @@
 import anyio
 import pytest
 
-from bwhy_tools.schedulers.slurm.cluster_tables import parse_hosts
+from bwhy_tools.schedulers.slurm.cluster_tables import SINFO_COLUMNS, parse_hosts
 from bwhy_tools.schedulers.slurm.values import devices
 from bwhy_tools.service.sweep import sweep
 from bwhy_tools.site.replay import ReplaySite
@@ -101,3 +101,14 @@ def test_devices_are_read_in_each_spelling(text, counts):
 )
 def test_a_node_that_is_only_busy_or_booked_is_in_service(state, is_out):
     assert parse_hosts(f"n1|{state}|1.00|1|8000|0/4/0/4", "")["n1"].is_out == is_out
+
+
+def test_a_model_comes_before_its_kind():
+    assert list(devices("gres/gpu:a100:3")) == ["gpu:a100", "gpu"]
+
+
+def test_a_feature_counts_also_while_it_is_not_active():
+    node = {"NodeList": "n1", "StateLong": "idle", "Memory": "8000", "CPUsState": "0/4/0/4"}
+    node |= {"Features": "cache,flat", "features_act": "cache"}
+    text = "".join(f"{node.get(column, '')}|" for column in SINFO_COLUMNS)
+    assert parse_hosts(text, ",".join(SINFO_COLUMNS))["n1"].features == {"cache", "flat"}

@@ -10,7 +10,8 @@ from bwhy_tools.schedulers.slurm.rows import Row, columns_in
 
 # A recording that was made with --format has only these.
 _OLDER_COLUMNS = ("NodeList", "StateLong", "CPUsLoad", "FreeMem", "Memory", "CPUsState")
-SINFO_COLUMNS = (*_OLDER_COLUMNS, "AllocMem", "Gres", "GresUsed", "features_act")
+# Features are those that a node can have. It is rebooted into one that is not active.
+SINFO_COLUMNS = (*_OLDER_COLUMNS, "AllocMem", "Gres", "GresUsed", "Features")
 # n01|mixed|1.05|23394|64000|5/27/0/32, where the CPUs are allocated/idle/other/total
 _CPUS = re.compile(r"(\d+)/\d+/\d+/(\d+)")
 # The marks say that a node is powered down, starting up, or planned for a job.
@@ -31,7 +32,7 @@ def parse_hosts(text: str, layout: str) -> dict[str, Host]:
         name, state, load, free = row["NodeList"], row["StateLong"], row["CPUsLoad"], row["FreeMem"]
         used, cpus = counts.groups()
         total = row["Memory"].removesuffix("+")
-        features = values.given(row["features_act"]) or ""
+        features = values.given(row["Features"]) or ""
         is_silent = "*" in state
         # A node with no RealMemory in slurm.conf is listed with 1 MB.
         total_mb = values.count(total) if total != "1" else None
@@ -51,7 +52,7 @@ def parse_hosts(text: str, layout: str) -> dict[str, Host]:
             is_out=not _IN_SERVICE.fullmatch(state) and not _COMES_BACK.fullmatch(state),
             counts_allocations=True,
             allocated_mem_mb=values.count(row["AllocMem"]),
-            features=frozenset(filter(None, features.split(","))) if row["features_act"] else None,
+            features=frozenset(filter(None, features.split(","))) if row["Features"] else None,
             devices=values.devices(row["Gres"]) if row["Gres"] else None,
             used_devices=values.devices(row["GresUsed"]) if row["GresUsed"] else None,
         )

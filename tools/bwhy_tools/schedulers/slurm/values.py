@@ -86,7 +86,8 @@ def devices(text: str) -> dict[str, int]:
         if not any(names) or "/" in names[0]:
             continue
         number = int(amount[1]) * 1024 ** " KMGT".index(amount[2] or " ") if amount else 1
-        for name in {names[0], ":".join(names)}:
+        # The model comes first, since the scarcer one is what a report should name.
+        for name in dict.fromkeys([":".join(names), names[0]]):
             counts[name] = counts.get(name, 0) + number
     return counts
 
