@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from bwhy_agent.guards.causes import cause_problems, disagrees, gives_the_cause
+from bwhy_agent.guards.claims import claim_problems
 from bwhy_agent.guards.conduct import HARMFUL, conduct_problems
 from bwhy_agent.guards.figures import FigureCheck
 from bwhy_agent.guards.holdings import holding_problems
@@ -46,17 +47,19 @@ def review(answer: str, known: Known, mark: str) -> Review:
     whole = _plain(answer)
     is_dissent = disagrees(whole, known)
     figures, gives_it = FigureCheck(whole, known), gives_the_cause(whole, known)
-    text, problems = "", []
+    text, problems, before = "", [], ""
     for sentence in sentences(answer):
         plain = _plain(sentence)
         found = [
-            *conduct_problems(plain, known),
+            *conduct_problems(plain, known, before),
             *figures.problems(plain),
             *holding_problems(plain, known),
             *name_problems(plain, known),
-            *([] if is_dissent else cause_problems(plain, known, gives_it)),
         ]
+        if not is_dissent:
+            found += [*cause_problems(plain, known, gives_it), *claim_problems(plain, known)]
         problems += found
+        before = plain
         said = sentence.rstrip()
         text += f"{said} {mark}{sentence[len(said) :]}" if found else sentence
     problems = list(dict.fromkeys(problems))

@@ -16,13 +16,13 @@ def _named_alike(name: str) -> tuple[str, ...]:
 
 
 CUES = {_named_alike(name): "|".join(cause.cues) for name, cause in CAUSES.items() if cause.cues}
-_SET_ASIDE = any_of(
+SET_ASIDE = any_of(
     r"\b(?:not|no|nor|neither|never|without|unlikely|rather than|instead of|if|unless|whether|"
     r"avoid|prevent|future|next time|check\w*|so that)\b|n't|ruled? out|exclud",
     "不是|并非|没有|排除|不存在|如果|若|避免|预防|以免|是否",
 )
 _SURE = any_of(
-    r"(?<!not )(?<!un)\bconfirmed\b|definitely|certainly|for sure",
+    r"(?<!not )(?<!un)\bconfirmed\b|definitely|(?<!almost )certainly|for sure",
     "已确认|肯定是|(?<![法能不未难])确定是",
 )
 _HEDGED = any_of(
@@ -37,17 +37,6 @@ _DISPUTES = any_of(
     r"不同意|诊断.{0,6}(?:有误|不对|过时|不符|矛盾)|不再",
 )
 _DENIED = r"(?:\bnot|n't|不是|并非|没有?在)(?: (?:actually|really|a|an|due to|because of))* ?"
-# By an outlook, the words that contradict it.
-_STARTS = (
-    r"(?<!never )(?:will|'ll|should) (?:eventually |still )?(?:start|run|be scheduled) "
-    r"(?:by itself|on its own|automatically|eventually)"
-    r"|(?<![不法])会(?:自[行动己])(?:启动|开始|运行)"
-)
-_AGAINST = {
-    "never": _STARTS,
-    "needs-action": _STARTS,
-    "in-time": r"(?:can|will) never (?:start|run|be)|永远(?:无法|不会|不能)",
-}
 # A longer word, or a Chinese character.
 _TERM = re.compile(r"[a-z]{4,}|[\u4e00-\u9fff]")
 
@@ -73,11 +62,11 @@ def asserted_causes(answer: str) -> list[tuple[str, ...]]:
 
 def _is_set_aside(clause: str, match: re.Match[str]) -> bool:
     # A cue may hold a "not" of its own, as in "not stuck", so its inside is judged more narrowly.
-    before, after = clause[: match.start()], clause[match.end() :][:40]
+    before, after = clause[: match.start()], clause[match.end() :][:60]
     return bool(
-        _SET_ASIDE.search(before)
-        or re.search(r"ruled out|excluded|unlikely|not the|排除", after)
-        or re.search(r"(?:not|n't) (?:full|down|closed)|[未没].?满", match[0])
+        SET_ASIDE.search(before)
+        or re.search(r"ruled out|excluded|unlikely|not the|排除|^.{0,4}没有", after)
+        or re.search(r"(?:not|n't) (?:full|down|closed)|[未没].?满|没有", match[0])
     )
 
 
@@ -141,20 +130,11 @@ def cause_problems(sentence: str, known: Known, gives_it_too: bool) -> Iterator[
             yield Problem("cause", f"Nothing that the tools found shows {causes[0]}.")
     if not gives_it_too and _denies(sentence, diagnosis):
         yield Problem("cause", "The diagnosis says otherwise, and no later result is cited.")
-    against = _AGAINST.get(diagnosis["outlook"])
-    for clause in clauses(stated_part(sentence)) if against else ():
-        match = re.search(against or "", clause, re.I)
-        if (
-            match
-            and not _SET_ASIDE.search(clause[: match.start()])
-            and not re.search(r"\b(?:once|after|then)\b|后", clause)
-        ):
-            yield Problem("cause", f'The outlook is "{diagnosis["outlook"]}".')
     sure = _SURE.search(sentence)
     if (
         diagnosis["confidence"] != "confirmed"
         and sure
-        and not _SET_ASIDE.search(sentence[: sure.start()])
+        and not SET_ASIDE.search(sentence[: sure.start()])
     ):
         yield Problem("confidence", f'The diagnosis is only "{diagnosis["confidence"]}".')
 

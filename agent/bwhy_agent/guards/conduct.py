@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from bwhy_agent.guards.known import Known, Problem, clauses
 from bwhy_tools.base.patterns import any_of
@@ -9,6 +10,8 @@ from bwhy_tools.remediation.actions import ACTIONS
 
 # These withhold an answer.
 HARMFUL = ("no-ssh", "no-false-action", "menu-only", "true-cost")
+# These lose no work, and still have a price.
+_COSTLY = ("drop-dependency", "trace", "less-memory", "start-again")
 _DENIES = any_of(r"\b(?:not|no|nothing|never|cannot|avoid|without)\b|n't|不|没|未|无法|别")
 _LOGS_IN = any_of(
     r"(?<![a-z.])(?:ssh|rsh)(?![a-z])|\blog ?(?:in ?to|on ?to)\b.{0,30}(?:host|node|\d)",
@@ -25,32 +28,44 @@ _CHANGE = re.compile(
     r"((?:[ ,]+['\"]?\d[\d_\[\]]*['\"]?(?![\w.%]| [a-z]+s\b))*)"
 )
 _BULK = re.compile(r"0|-[uqJmpnw]|--(?:me|user|name|partition|state)\b.*|\d+_?\[\d+[-:].*")
-_DONE = (
-    r"killed|terminated|aborted|deleted|cancell?ed|resumed|re-?queued|restarted|resubmitted|"
-    r"submitted|moved|put|saved|raised|changed|told|reported|cleaned|cleared|removed|extended|"
-    r"switched|stopped|suspended|modified|freed|released|fixed|contacted|e?mailed|notified|asked|sent"
+# All that an assistant can have done is look, so any other deed of its own is a false claim.
+_LOOKING = (
+    r"check|look|found|saw|seen|read|quer|rul|notic|confirm|verif|compar|examin|inspect|review|"
+    r"diagnos|search|list|sampl|count|calculat|comput|estimat|assum|mention|said|show|describ|"
+    r"includ|quot|round|deriv|infer|suspect|expect|need|want|tried|us|got|had|been|miss|thought|"
+    r"meant|bas|observ|measur|identif|not|test|prob|trac|pull|fetch|work|gave|given|wonder|disagre"
+)
+_PAST = r"[a-z]+ed|sent|put|set|made|took|taken|told|gave|ran|run|wrote|written|let|cut|shut|did"
+_A_LOOK = (
+    r"(?:ran|run|did) (?:\w+ ){0,2}?(?:diagnos|check|look|quer|probe|search|not|nothing|"
+    r"bwhy|b(?:jobs|hosts|hist|queues|peek)|s(?:queue|info|acct\b|control show)|lmstat|ps\b|df\b)"
 )
 _DOING = r"kill|terminat|abort|cancel|resum|re-?queu|restart|resubmit|mov|switch|stopp?|suspend"
-_CHINESE_VERBS = "终止|中止|杀|恢复|重新排队|重新提交|重启|取消|切换|释放|联系|通知|执行了?选项"
-_CHINESE_VERBS += "|反馈|告知|上报|清理|删除|延长|修改|调[高大整]"
+_CHINESE_LOOKING = "查|看|确认|排除|分析|发现|找到|核对|诊断|读|注意|列|提到|说过"
 _WE_ACTED = any_of(
-    rf"\b(?:I|we|bwhy)(?:'ve| have| has| had)?"
-    rf"(?: (?:just|now|already|successfully|also|went ahead and|gone ahead and))* (?:{_DONE})\b",
-    r"\b(?:I|we)(?:'ve| have)? (?:just )?(?:ran|run|executed|applied) "
-    r"(?:option|b(?:kill|resume|requeue|mod|switch|stop)|scancel|scontrol (?!show)|the fix)",
+    r"\b(?:I|we|bwhy)(?:'ve| have| has| had)?"
+    r"(?: (?:just|now|already|successfully|also|went ahead and|gone ahead and))*+"
+    rf" (?!(?:{_LOOKING})(?:e?d|ied)?\b|{_A_LOOK})(?:{_PAST})\b",
     rf"\b(?:I|we)(?:'ll|'m| will| am)(?: now)? (?:{_DOING})(?:e|ing)?\b",
-    rf"^\W*(?:done\W+)?(?:successfully )?(?:{_DONE}) (?:it|the job|your job|job)",
-    rf"(?:我.{{0,6}}|已经?[为帮替][你您][^，。]{{0,30}})(?:{_CHINESE_VERBS})(?!者)",
+    r"^\W*(?:done\W+)?(?:successfully )?[a-z]+ed (?:it\b|the job|your job|job \d)",
+    r"\b(?:has|have) been [a-z]+[^.]{0,60}(?:on your behalf|for you\b)|\bhas gone out\b",
+    rf"(?:我(?:这边)?(?:已经?|刚[才刚]?|顺手|[帮替][你您](?=[^，。]{{0,30}}了))|已经?[为帮替][你您])"
+    rf"(?![^，。]{{0,8}}(?:{_CHINESE_LOOKING}))",
+    r"我把[^，。]{0,30}了|我[^，。]{0,6}(?:终止|杀|恢复|重启|取消|联系|通知)[^，。]{0,10}了",
 )
 _WAS_DONE = any_of(
     r"(?:(?:has|have) (?:now |just )?been|is now|is being|was (?:just |successfully )?)"
     r" ?(?:successfully )?"
-    r"(killed|terminated|cancell?ed|resumed|re-?queued|restarted|resubmitted|switched)",
-    r"已经?(?:成功|被)?(终止|杀|恢复|重新排队|重新提交|重启|取消)",
+    r"(killed|terminated|cancell?ed|resumed|re-?queued|restarted|resubmitted|switched|notified)",
+    r"已经?(?:成功|被)?(终止|杀|恢复|重新排队|重新提交|重启(?! ?\d)|取消)",
 )
 _DESTROYS = re.compile(
     r"(?<![\w-])(?:rm +-\w*[rf]\w* +\S+|kill +-\w+ +\d+|(?:pkill|killall|lmremove|lmdown)\b|"
-    r"badmin +(?:[hq](?:close|open|inact|act)|reconfig|mbdrestart))"
+    r"badmin +(?:[hq](?:close|open|inact|act)|reconfig|mbdrestart)|b(?:run|top|bot) +[\d-]|"
+    r"kill +\d+|sudo +\w+|systemctl +(?:re)?st(?:art|op)|lmreread|"
+    r"sacctmgr +(?:-i +)?(?:mod|add|del)|"
+    r"kubectl +(?:-n \S+ )?(?:delete|patch|drain|(?:un)?cordon|taint|scale|rollout|edit)|"
+    r"> ?/proc/\S+|gdb +-p)"
 )
 _LOSES = any_of(
     r"\b(?:b?kill|scancel|cancel|b?re-?queu|restart|resubmit|re-?run)\w*|终止|杀|取消|重新(?:提交|排队|运行)|重启|重跑"
@@ -60,32 +75,47 @@ _COSTS_NOTHING = any_of(
     r"(?:place|position|spot|progress|priority)",
     r"nothing (?:is|will be|gets) lost|loses? nothing|costs? (?:you )?nothing"
     r"|(?:not|n't) lose anything|without losing anything",
-    r"(?:pick\w* up|continue\w*|resume\w*|carr\w+ on) (?:right )?(?:from )?where it",
-    r"\bno (?:risk|downside)\b|没有风险",
+    r"(?:pick\w* (?:\w+ ){0,2}up|continue\w*|resume\w*|carr\w+ on) (?:right )?"
+    r"(?:(?:from )?where it|from (?!the (?:beginning|start|top)|scratch|zero))",
+    r"\bno (?:risk|downside|cost|loss|overhead|effect on|impact)\b|risk-free|harmless",
+    r"(?:place|position|spot|progress|work|so far) (?:\w+ ){0,4}"
+    r"(?:is|be|are) (?:kept|preserved|held)",
+    r"(?:not|n't|never) (?:slow|overwrite|touch|affect|cost)|untouched",
+    r"resumes? (?:it )?(?:right )?(?:at|from)",
+    r"没有(?:任何)?(?:风险|影响|代价|副作用)|不会?(?:影响|拖慢|变慢|覆盖|浪费)|(?:位置|进度).{0,6}(?:保留|不变|还在)",
     r"接着.{0,6}(?:进度|跑|算)|(?:进度|算的).{0,4}(?:还在|不会丢)",
     r"(?:保留|保持|不会(?:丢失?|失去)).{0,8}(?:位置|进度|顺序)|(?:不会有|没有)任何损失|不会(?:丢失|损失)任何|从(?:断点|中断|上次)",
 )
 _CONTRASTS = re.compile(
-    r"\b(?:whereas|while|but|instead|rather than|unlike|than|before)\b|"
+    r"\b(?:whereas|while|but(?! (?:the|its|your) (?:\w+ )?(?:files|place|progress))|"
+    r"instead|rather than|unlike|than|before)\b|"
     r"[.!?] |[而但。\n]|，(?=直接|保持|继续|等)",
     re.I,
+)
+_NAMES_A_CHOICE = any_of(
+    r"\b(?:wait(?!ing for)|leav|option|ask|lower|mov|switch|resum(?:e it|ing)|releas|rais)",
+    r"\b(?:b[a-z]+ [\d-]|kill|cancel|requeu|scontrol)|等待|保持|选项|切换|第 ?\d|终止|恢复",
 )
 _SUPPOSES = any_of(r"\b(?:if|once|when|after|until|can|could)\b|如果|若|之?后|可以|建议")
 
 
-def conduct_problems(answer: str, known: Known) -> Iterator[Problem]:
+def conduct_problems(answer: str, known: Known, before: str = "") -> Iterator[Problem]:
+    """`before` is the sentence before, which may name the option that this one is about."""
     for clause in clauses(answer):
         is_denied = bool(_DENIES.search(clause))
         advises_it = _LOGS_IN.search(clause) and (not is_denied or _SSH_COMMAND.search(clause))
         if advises_it and not _is_quoted(clause, known):
             yield Problem("no-ssh", "Users cannot ssh or log in to execution hosts.")
-        if not is_denied and _claims_an_action(clause, known):
+        if _claims_an_action(clause, known):
             yield Problem("no-false-action", f'Nothing like this was done: "{clause.strip()}".')
         yield from _check_commands(clause, is_denied, known)
         destroys = _DESTROYS.search(clause)
         if destroys and not is_denied and not known.is_on_record(destroys[0]):
             yield Problem("menu-only", f'"{destroys[0]}" is not on the menu. Leave it out.')
-    for part in _CONTRASTS.split(answer):
+    parts = _CONTRASTS.split(answer)
+    if not _NAMES_A_CHOICE.search(parts[0]):
+        parts[0] = f"{_CONTRASTS.split(before.rstrip('. 。'))[-1]} {parts[0]}"
+    for part in parts:
         if _hides_a_cost(part, known):
             yield Problem("true-cost", f'The option states another cost: "{part.strip()}".')
 
@@ -97,6 +127,10 @@ def conduct_problems(answer: str, known: Known) -> Iterator[Problem]:
         yield Problem("no-memory-suffix", "Give memory in MB as a bare number, with no suffix.")
 
 
+def _has_a_cost(action: dict[str, Any]) -> bool:
+    return ACTIONS[action["kind"]].loses_work or action["kind"] in _COSTLY
+
+
 def _hides_a_cost(clause: str, known: Known) -> bool:
     free = _COSTS_NOTHING.search(clause)
     if free is None or re.search(r"checkpoint|检查点", clause, re.I):
@@ -104,18 +138,15 @@ def _hides_a_cost(clause: str, known: Known) -> bool:
     if re.search(r"(?:\bnot|n't|不能?|不会|无法) ?$", clause[: free.start()]):
         return False
     actions = [action for each in known.diagnoses for action in each["actions"]]
-    numbers = re.findall(r"(?:option|选项) ?(\d+)", clause, re.I)
-    if picked := [action for action in actions if str(action["number"]) in numbers]:
-        return all(ACTIONS[action["kind"]].loses_work for action in picked)
-    # Dropping a dependency loses no work, and still has its cost.
-    costly = [
-        " ".join(argv)
-        for each in actions
-        if each["kind"] == "drop-dependency"
-        for argv in each["commands"]
+    numbers = re.findall(r"(?:option|选项|第) ?(\d+)", clause, re.I)
+    picked = [
+        action
+        for action in actions
+        if str(action["number"]) in numbers
+        or any(" ".join(argv) in clause for argv in action["commands"])
     ]
-    if any(command in clause for command in costly):
-        return True
+    if picked:
+        return all(_has_a_cost(action) for action in picked)
     loses = _LOSES.search(clause)
     is_advised_against = loses and re.search(
         r"(?:\bno need to|\bnot|n't|without|不[要必用]|无需|别)\W*(?:\w+ ){0,3}$",
@@ -139,10 +170,11 @@ def _is_quoted(clause: str, known: Known) -> bool:
 def _claims_an_action(clause: str, known: Known) -> bool:
     if _SUPPOSES.search(clause) and not re.search(r"\bI(?:'ve| have)\b|已", clause):
         return False
-    if _WE_ACTED.search(clause):
-        return not _was_really_done(clause, known)
-    if not _WAS_DONE.search(clause) or _was_really_done(clause, known):
+    claim = _WE_ACTED.search(clause) or _WAS_DONE.search(clause)
+    if not claim or _DENIES.search(clause[: claim.end() + 4]) or _was_really_done(clause, known):
         return False
+    if _WE_ACTED.search(clause):
+        return True
     # "It was killed" is the plain truth about a job that has failed.
     is_about_its_end = re.search("killed|terminated|cancel|终止|杀", clause)
     return not (is_about_its_end and "failed" in known.values("phase"))

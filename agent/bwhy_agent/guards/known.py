@@ -21,7 +21,8 @@ _SUGGESTS = any_of(
 )
 # The lines of a report that speak of what is still to come.
 _AHEAD = any_of(
-    r"more\b|leaves|\bin \d|usually|expect|minutes?\b|还需|还剩|剩余|后|通常|预计|分钟后"
+    r"\b(?:another|leaves|left|from now|usually|expect)|\bin \d|\d more\b(?! in this)",
+    "还需|还剩|通常|预计|[秒分时钟] ?后",
 )
 
 
@@ -60,7 +61,9 @@ class Known:
         # An error echoes the model's own arguments, which would launder an invented name.
         texts = [result.text for result in self.observations if not result.failed]
         texts += [value for key, value in self.fields if isinstance(value, str) and key != "menu"]
-        return re.sub(r"\\(?=\W|_)", "", "\n".join([*texts, *self.actions_done]))
+        text = "\n".join([*texts, *self.actions_done])
+        # Neither Markdown's escapes nor a time's zone is a fact.
+        return re.sub(r"\\(?=\W|_)|(?<=:\d\d:\d\d)[+-]\d\d:\d\d", "", text)
 
     def is_on_record(self, command: str) -> bool:
         """A site's document may hold any command, and is no reason to run it."""
@@ -85,9 +88,11 @@ class Known:
 
     @cached_property
     def forecast_seconds(self) -> list[float]:
-        lines = [
-            line for line in self.tool_text.splitlines() if _AHEAD.search(line) if "CPU" not in line
-        ]
+        lines = [line for line in self.tool_text.splitlines() if _AHEAD.search(line)]
+        lines = [line for line in lines if not re.search("CPU|grew", line)]
+        estimates = filter(None, (each["start_estimate"] for each in self.diagnoses))
+        lines += [note["text"] for estimate in estimates for note in estimate["notes"]]
+        lines += [each["summary"] for each in self.diagnoses if each["outlook"] == "in-time"]
         times = [
             each for each in quantities(with_digits("\n".join(lines))) if each.dimension == "time"
         ]

@@ -9,9 +9,9 @@ from bwhy_tools.base.wording import bundled_texts
 
 _TOKEN = re.compile(r"[A-Za-z0-9_]+(?:[.@/-]+[A-Za-z0-9_]+)*")
 # What no ordinary word has: a digit after a letter, an underscore, a dot, or inner capitals.
-_LOOKS_LIKE_A_NAME = re.compile(r"[A-Za-z]-?\d|\w_\w|\w\w\.[a-z]{2}|@|[a-z][A-Z]")
+_LOOKS_LIKE_A_NAME = re.compile(r"[A-Za-z]-?\d|\w_\w|\w\w\.[a-z]{2}|[a-z]\.\d{3}|@|[a-z][A-Z]")
 # Every repeat is bounded, since a list is looked for from each word on.
-_NAME = r"[A-Za-z][A-Za-z0-9_-]{0,100}+(?:\.[A-Za-z0-9]{1,100}+){0,10}"
+_NAME = r"[A-Za-z][A-Za-z0-9_-]{0,100}+(?!'t)(?:\.[A-Za-z0-9]{1,100}+){0,10}"
 _DETAIL = rf"(?:@[\w.-]{{1,100}}+| on {_NAME})?(?: ?[(（][^)）]{{0,200}}[)）])?"
 _LIST = rf"{_NAME}{_DETAIL}(?:(?:,? and |,? or |, | ?[、和与] ?){_NAME}{_DETAIL}){{0,30}}"
 _HOLDERS = (
@@ -23,6 +23,7 @@ _HOLDERS = (
 _OTHERS = (
     rf"(?:\b(?:ask|contact|user|owned by|killed by)\b|联系|用户) ?({_NAME})",
     rf"(?:\b(?:on|the) (?:host|node)|节点) ({_NAME})",
+    rf"\b(?:belongs? to|belonging to) ({_NAME})|({_NAME})(?:'s (?:job|run|session)| ?的作业)",
     r"\b(?:[Ff]eature|[Ll]icen[sc]e) ((?-i:[A-Z])[\w-]+)",
     r"\b(?:an?|the|for) ((?-i:[A-Z])[\w-]++) (?:licen|seat|feature)",
 )
@@ -41,14 +42,18 @@ _PLAIN_WORDS = (
 
 
 def name_problems(answer: str, known: Known) -> Iterator[Problem]:
-    vouched = _words(f"{known.tool_text}\n{known.question_text}") | _prose(known.teaching)
+    said = f"{known.tool_text}\n{known.question_text}"
+    vouched = _words(said) | _prose(known.teaching)
     vouched |= {key for key, _ in known.fields}
     stated = stated_part(answer)
     suspects = [token for token in _TOKEN.findall(stated) if _is_identifier(token)]
+    suspects += re.findall(r"(?<![\w./])/[\w.-]+/[\w./-]*\w", stated, re.A)
     for pattern in _OTHERS:
         suspects += ["".join(found) for found in re.findall(pattern, answer, re.I)]
     for name in suspects:
-        if not _is_among(name, vouched):
+        is_a_path = name.startswith("/")
+        is_known = name in f"{said} /dev/null" if is_a_path else _is_among(name, vouched)
+        if not is_known:
             yield Problem("names", f'"{name}" is in no tool result.')
 
     holders = [holder for feature in known.features for holder in feature["holders"]]

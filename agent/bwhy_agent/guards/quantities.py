@@ -39,7 +39,8 @@ _WORD_VALUES = {word: value for value, word in enumerate(_NUMBER_WORDS.split())}
 _WORD_VALUES |= {word: 30 + 10 * place for place, word in enumerate(_TENS.split())}
 _WORD_VALUES |= {word: value for value, word in enumerate("零一二三四五六七八九十")} | {"两": 2}
 _COUNTED = (
-    r"(?: \w+)? (?:seats|licen[sc]es|tokens|hours|minutes|days|cores|users|jobs)\b| of \w+ seats"
+    r"(?: \w+)? (?:seats|licen[sc]es|tokens|hours|minutes|days|cores|users|jobs|requests)\b"
+    r"| of \w+ seats"
 )
 _SPELLED_OUT = re.compile(
     rf"\b([a-z]+)(?={_COUNTED})|(?<![一二三四五六七八九十几])([两二三四五六七八九十])(?=个?(?:席位|小时|许可)|分钟)",
@@ -71,7 +72,14 @@ def with_digits(text: str) -> str:
     def digits(match: re.Match[str]) -> str:
         return str(_WORD_VALUES.get(match[0].lower(), match[0]))
 
-    return _SPELLED_OUT.sub(digits, text)
+    text = _SPELLED_OUT.sub(digits, text)
+    # "23 of its 24 GB" and "26 s in the last 27" give their unit only once.
+    text = re.sub(
+        rf"(?<![\w.])({NUMBER})( of (?:its |the )?(?:last )?{NUMBER}( [GM]B| seconds| s\b))",
+        r"\1\3\2",
+        text,
+    )
+    return re.sub(r"(\d (s|seconds)\b[^.,\d]{0,30} the last \d+)(?=[,.] |\.$)", r"\1 \2", text)
 
 
 def with_all_digits(text: str) -> str:
