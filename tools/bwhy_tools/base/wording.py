@@ -18,19 +18,10 @@ Language = Literal["en", "zh"]
 
 TEXTS = DATA / "texts"
 # In the order in which they are searched. Each is read only once it is reached.
-CATALOGS = (
-    "report",
-    "diagnosis",
-    "causes",
-    "options",
-    "problems",
-    "actions",
-    "agent",
-    "gangs",
-    "sweep",
-    "inside",
-    "triage",
-    "documents",
+# A catalog is read only when the earlier ones lack a key, so those that most runs need come first.
+_USUAL_CATALOGS = ("report", "diagnosis", "causes", "options", "problems", "actions")
+CATALOGS = tuple(
+    dict.fromkeys([*_USUAL_CATALOGS, *sorted(path.stem for path in (TEXTS / "en").glob("*.toml"))])
 )
 MAX_VALUE_CHARS = 200
 HEAD_CHARS, TAIL_CHARS = 3000, 6000
