@@ -12,7 +12,7 @@ from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import queries
 from bwhy_tools.report import TEMPLATES, drawings
 from bwhy_tools.report.drawings import Plot
-from bwhy_tools.report.sweep import headline, next_step
+from bwhy_tools.report.sweep import headline, next_step, owners
 from bwhy_tools.results.sweep import Sweep
 from bwhy_tools.service.core import Service
 
@@ -49,6 +49,7 @@ async def sweep_page(service: Service, sweep: Sweep, snapshot: Snapshot) -> str:
         label=wording.label,
         say=lambda key, **values: wording(say(key, **values)),
         next_step=lambda group: next_step(group, wording),
+        owners=lambda group: owners(group, wording),
         first_few=first_few,
         one_line=one_line,
     )

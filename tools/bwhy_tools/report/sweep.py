@@ -53,12 +53,15 @@ def next_step(group: GroupInfo, wording: Wording) -> str:
     return wording(say(key, command=command_line(["bwhy", group.diagnose])))
 
 
+def owners(group: GroupInfo, wording: Wording) -> str:
+    return wording(say("sweep.users", users=first_few(group.users, 5, group.user_count)))
+
+
 def _group(rank: int, group: GroupInfo, wording: Wording) -> Item:
     lines = [group.summary, *(proof.text for proof in group.evidence[:2])]
     jobs = wording(say("sweep.jobs", jobs=first_few(group.jobs, 6, group.job_count)))
-    return Item(
-        f"{rank}.", cost_line(group, wording), [*lines, f"{jobs} {next_step(group, wording)}"]
-    )
+    lines.append(f"{owners(group, wording)} {jobs} {next_step(group, wording)}")
+    return Item(f"{rank}.", cost_line(group, wording), lines)
 
 
 def _suggestion(found: Suggestion, wording: Wording, how: str) -> Item:

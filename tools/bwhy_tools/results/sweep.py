@@ -20,6 +20,8 @@ class GroupInfo(JsonModel):
     diagnose_name: str
     job_count: int
     jobs: list[str]
+    user_count: int
+    users: list[str] = Field(description="Up to 20 owners of its jobs, the one with the most first")
     slots: int
     wasted_slot_hours: float = Field(description="Held by its jobs, and not computing")
     waiting_slot_hours: float = Field(description="Spent pending")

@@ -33,6 +33,7 @@ from bwhy_tools.sweep.ranking import Ranking, ranked
 MAX_SUGGESTIONS = 5
 # Of the jobs in a group, and of the holders and waiters of a feature, when there is a limit.
 MAX_LISTED = 50
+MAX_USERS = 20
 
 
 async def sweep(
@@ -101,6 +102,7 @@ async def _present(found: Ranking, sources: Sources, wording: Wording, limit: in
 
 
 def as_group(group: Group, cost: Cost, wording: Wording, listed: int | None) -> GroupInfo:
+    users = group.users
     return GroupInfo(
         cause=group.cause,
         subject=group.subject,
@@ -110,6 +112,8 @@ def as_group(group: Group, cost: Cost, wording: Wording, listed: int | None) -> 
         diagnose_name=one_line(group.jobs[0].name, 60),
         job_count=len(group.jobs),
         jobs=[job.id for job in group.jobs[:listed]],
+        user_count=len(users),
+        users=users[:MAX_USERS],
         slots=sum(job.slots for job in group.jobs),
         wasted_slot_hours=round(cost.wasted_slot_hours, 1),
         waiting_slot_hours=round(cost.waiting_slot_hours, 1),

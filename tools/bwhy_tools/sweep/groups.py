@@ -1,6 +1,6 @@
 """Groups of jobs that share a cause, and what they cost."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -28,6 +28,12 @@ class Group:
     @property
     def key(self) -> str:
         return f"{self.cause} {self.subject} {self.rests_on}"
+
+    @property
+    def users(self) -> list[str]:
+        """The one with the most jobs comes first."""
+        counts = Counter(job.user for job in self.jobs)
+        return sorted(counts, key=lambda user: (-counts[user], user))
 
 
 class Cost(NamedTuple):
