@@ -17,7 +17,6 @@ from bwhy_tools.base.masking import mask_secrets
 Language = Literal["en", "zh"]
 
 TEXTS = DATA / "texts"
-# In the order in which they are searched. Each is read only once it is reached.
 # A catalog is read only when the earlier ones lack a key, so those that most runs need come first.
 _USUAL_CATALOGS = ("report", "diagnosis", "causes", "options", "problems", "actions")
 CATALOGS = tuple(
