@@ -23,6 +23,13 @@ GROUPS_SHOWN = 10
 
 
 def sweep(
+    user: Annotated[
+        str | None,
+        typer.Option("--user", "-u", help="Only this user's jobs, and what blocks them."),
+    ] = None,
+    queue: Annotated[
+        str | None, typer.Option("--queue", "-q", help="Only this queue's jobs, likewise.")
+    ] = None,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a self-contained page.")
     ] = None,
@@ -36,14 +43,23 @@ def sweep(
 ) -> None:
     """Rank what is stuck in the whole cluster, and show who blocks whom."""
     with started(lang, replay, read_only=read_only) as service:
-        show_sweep(service, html, json, limit)
+        show_sweep(service, html, json, limit, user, queue)
 
 
-def show_sweep(service: Service, html: Path | None, json: bool, limit: int | None = None) -> None:
-    wording = service.wording
+def show_sweep(
+    service: Service,
+    html: Path | None,
+    json: bool,
+    limit: int | None = None,
+    user: str | None = None,
+    queue: str | None = None,
+) -> None:
+    wording, with_menus = service.wording, not service.recording
     with replacing(html, private=False) if html else nullcontext() as page:
         with showing_progress(wording):
-            result, snapshot = run(lambda: run_sweep(service, None, not service.recording))
+            result, snapshot = run(
+                lambda: run_sweep(service, None, with_menus, user=user, queue=queue)
+            )
         if page:
             from bwhy_tools.report.page import sweep_page
 

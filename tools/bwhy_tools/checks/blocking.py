@@ -1,13 +1,14 @@
 """Who blocks whom: holders that do nothing with their seats, and jobs that wait for each other."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, duration, first_few, say
 from bwhy_tools.facts.history import CpuTrail
 from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES, SUSPENDED, Job, Phase
+from bwhy_tools.facts.job_sets import first_few_sets
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.licenses.claims import Claim, Contest, place_of
 
@@ -25,6 +26,7 @@ class Holding(NamedTuple):
     held_seconds: float | None
     is_idle: bool
     flat_since: datetime | None
+    requests: tuple[Claim, ...] = ()  # queued by the same jobs, where those cannot be told apart
 
     @property
     def is_working(self) -> bool:
@@ -47,7 +49,31 @@ def holdings(contest: Contest, trails: Trails, now: datetime) -> list[Holding]:
         jobs = tuple(job.id for job in claim.jobs)
         by_holder[place_of(claim.seat.user, claim.seat.host), jobs, claim.is_certain].append(claim)
     found = [_holding(claims, trails, now) for claims in by_holder.values()]
+    if unsure := [each for each in found if each.claim.is_ambiguous]:
+        found = [each for each in found if not each.claim.is_ambiguous]
+        found += _as_sets(unsure, contest.waiters)
     return sorted(found, key=lambda each: (not each.is_idle, not each.claim.jobs, -each.seats))
+
+
+def _as_sets(unsure: list[Holding], waiters: list[Claim]) -> Iterator[Holding]:
+    """Elements of an array start one by one, so each seat has slightly different candidates."""
+    alike, requests = defaultdict(list), defaultdict(list)
+    for each in unsure:
+        alike[each.claim.seat.user, each.claim.seat.host, each.is_idle].append(each)
+    for claim in waiters:
+        if claim.jobs[1:]:
+            requests[place_of(claim.seat.user, claim.seat.host)].append(claim)
+    for (user, host, is_idle), parts in alike.items():
+        jobs = {job.id: job for each in parts for job in each.claim.jobs}
+        times = (each.held_seconds for each in parts if each.held_seconds is not None)
+        yield Holding(
+            parts[0].claim._replace(jobs=tuple(jobs.values())),
+            sum(each.seats for each in parts),
+            min(times, default=None),
+            is_idle,
+            flat_since=None,
+            requests=tuple(requests[place_of(user, host)]),
+        )
 
 
 def _holding(claims: list[Claim], trails: Trails, now: datetime) -> Holding:
@@ -90,9 +116,10 @@ def describe(holding: Holding, contest: Contest, asker: str | None = None) -> Te
     }
     job = claim.job
     if job is None:
-        jobs = first_few([each.id for each in claim.jobs], 3)
+        jobs = first_few_sets([each.id for each in claim.jobs], 3)
         key = "blocking.ambiguous_idle" if holding.is_idle else "blocking.ambiguous"
-        return say(key if jobs else "blocking.no_job", jobs=jobs, **values)
+        holds = say(key if jobs else "blocking.no_job", jobs=jobs, **values)
+        return _with_requests(holds, holding) if holding.requests else holds
     if job.phase in SUSPENDED:
         doing = say("blocking.suspended", state=job.state)
     elif holding.flat_since:
@@ -102,6 +129,14 @@ def describe(holding: Holding, contest: Contest, asker: str | None = None) -> Te
     key = "blocking.yours" if job.user == asker else "blocking.holds"
     text = say(key, job=job.id, doing=doing, **values)
     return say("blocking.idle", holds=text, count=len(contest.waiters)) if holding.is_idle else text
+
+
+def _with_requests(holds: Text, holding: Holding) -> Text:
+    """A job that started after the last seat was taken can only be among those that wait."""
+    named = {job.id for job in holding.claim.jobs}
+    later = [job.id for job in holding.requests[0].jobs if job.id not in named]
+    others = first_few_sets(later, 3) or None
+    return say("blocking.also_queued", holds=holds, count=len(holding.requests), others=others)
 
 
 def describe_cycle(cycle: Cycle) -> Text:

@@ -7,7 +7,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 
 from bwhy_tools.base.errors import JobNotFound
-from bwhy_tools.base.wording import say
+from bwhy_tools.base.wording import Text, say
 from bwhy_tools.facts.job import FINISHED, Job, Phase
 
 _ID = re.compile(r"([0-9]+)(?:\[([0-9]+)\]|_([0-9]+))?")
@@ -59,6 +59,18 @@ def as_ranges(job_ids: Iterable[str], max_chars: int | None = None) -> str:
         return text
     kept = re.sub(r"(?<=[, ])[^, ]*$", "", text[: max_chars - 2])
     return f"{kept}…]" if kept.count("[") > kept.count("]") else f"{kept}…"
+
+
+def first_few_sets(job_ids: Sequence[str], limit: int, total: int = 0) -> list[Text | str]:
+    """As `first_few`, with the elements of an array as one item: `5[1-150], 8, 12 more`."""
+    arrays = defaultdict(list)
+    for job_id in job_ids:
+        arrays[number_and_index(job_id)[0]].append(job_id)
+    shown = list(arrays.values())[:limit]
+    items: list[Text | str] = [as_ranges(ids, 40) if ids[1:] else ids[0] for ids in shown]
+    if rest := max(total, len(job_ids)) - sum(map(len, shown)):
+        items.append(say("unit.more", count=rest))
+    return items
 
 
 def is_wanted(job: Job, since: datetime, name: str | None) -> bool:

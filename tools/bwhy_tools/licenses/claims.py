@@ -22,6 +22,10 @@ class Claim(NamedTuple):
     def job(self) -> Job | None:
         return self.jobs[0] if self.is_certain else None
 
+    @property
+    def is_ambiguous(self) -> bool:
+        return bool(self.jobs) and not self.is_certain
+
 
 class Contest(NamedTuple):
     """A feature, with the jobs behind its holders and waiters."""

@@ -5,11 +5,14 @@ from datetime import datetime
 from typing import NamedTuple
 
 from bwhy_tools.base.wording import Wording, duration, one_line, say
+from bwhy_tools.facts.job_sets import as_ranges
+from bwhy_tools.report.sweep import queued
 from bwhy_tools.results.sweep import ContestInfo, Sweep
 
 ROW = 34
 MAX_CONTESTS = 6
 MAX_SIDE = 6
+LABEL_CHARS = 26
 PLOT_WIDTH, PLOT_HEIGHT = 400, 110
 
 
@@ -43,7 +46,7 @@ def graph(sweep: Sweep, wording: Wording) -> tuple[list[Band], int]:
     bands, top = [], 0
     for contest in sweep.blocking[:MAX_CONTESTS]:
         holders = _capped(_holders(contest, in_cycle, wording), wording)
-        waiters = _capped(_waiters(contest, in_cycle), wording)
+        waiters = _capped(_waiters(contest, in_cycle, wording), wording)
         height = ROW * max(len(holders), len(waiters), 1)
         middle = top + height / 2
         seats = wording(say("page.seats", used=contest.in_use, issued=contest.issued))
@@ -54,8 +57,14 @@ def graph(sweep: Sweep, wording: Wording) -> tuple[list[Band], int]:
     return bands, top
 
 
-def _who(user: str, host: str, jobs: list[str]) -> str:
-    return one_line(f"{' / '.join(jobs)} {user}" if jobs else f"{user}@{host}", 26)
+def _who(user: str, host: str, jobs: Sequence[str]) -> str:
+    if not jobs:
+        return one_line(f"{user}@{host}", LABEL_CHARS)
+    if not jobs[1:]:
+        return one_line(f"{jobs[0]} {user}", LABEL_CHARS)
+    # Each part is cut by itself, as a cut through both would leave half an id.
+    user = one_line(user, 10)
+    return f"{as_ranges(jobs, LABEL_CHARS - len(user) - 1)} {user}"
 
 
 def _holders(contest: ContestInfo, in_cycle: set[str], wording: Wording) -> list[Box]:
@@ -68,12 +77,15 @@ def _holders(contest: ContestInfo, in_cycle: set[str], wording: Wording) -> list
     return boxes
 
 
-def _waiters(contest: ContestInfo, in_cycle: set[str]) -> list[Box]:
+def _waiters(contest: ContestInfo, in_cycle: set[str], wording: Wording) -> list[Box]:
     boxes = []
-    for each in contest.waiters:
+    for each in queued(contest.waiters, contest.holders[: MAX_SIDE - 1]):
         kind = "cycle" if in_cycle & set(each.jobs) else "plain"
         kind = "unsure" if each.ambiguous or not each.jobs else kind
-        boxes.append(Box(0, _who(each.user, each.host, each.jobs), one_line(each.host, 16), kind))
+        note = one_line(each.host, 16)
+        if each.requests > 1:
+            note = wording(say("page.queued", count=each.requests))
+        boxes.append(Box(0, _who(each.user, each.host, each.jobs), note, kind))
     return sorted(boxes, key=lambda box: box.kind != "cycle")
 
 

@@ -1,6 +1,6 @@
 """Look-ups as aligned plain text, which suits a terminal, a pipe and a model alike."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len, set_cell_size
 
 from bwhy_tools.base.wording import Wording, duration, first_few, one_line, say, size
-from bwhy_tools.facts.job_sets import as_ranges
+from bwhy_tools.facts.job_sets import as_ranges, first_few_sets
 from bwhy_tools.results.lookups import FeatureInfo, Holder, HoldingInfo, JobInfo, JobList
 from bwhy_tools.results.model import JsonModel
 
@@ -98,7 +98,7 @@ def features(found: list[FeatureInfo], total: int, wording: Wording) -> str:
 
 
 def _holding(feature: FeatureInfo, holding: HoldingInfo, wording: Wording) -> Sequence[object]:
-    jobs = wording(say("unit.list", items=first_few(holding.jobs, 2)))
+    jobs = wording(say("unit.list", items=first_few_sets(holding.jobs, 2)))
     doing = "idle" if holding.idle else "working" if holding.working else None
     return [
         feature.feature,
@@ -111,10 +111,10 @@ def _holding(feature: FeatureInfo, holding: HoldingInfo, wording: Wording) -> Se
 
 
 def _names(holders: list[Holder], limit: int) -> list[object]:
-    names = [
-        f"{each.user}@{each.host}".removesuffix("@-") + (f" x{each.count}" * (each.count > 1))
-        for each in holders
-    ]
+    seats: Counter[str] = Counter()
+    for each in holders:
+        seats[f"{each.user}@{each.host}".removesuffix("@-")] += each.count
+    names = [f"{name} x{count}" if count > 1 else name for name, count in seats.items()]
     return list(first_few(names, limit))
 
 

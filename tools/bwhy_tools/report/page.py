@@ -6,13 +6,13 @@ from sqlite3 import Connection
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.templates import environment
-from bwhy_tools.base.wording import Wording, first_few, one_line, say
+from bwhy_tools.base.wording import Wording, one_line, say
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import queries
 from bwhy_tools.report import TEMPLATES, drawings
 from bwhy_tools.report.drawings import Plot
-from bwhy_tools.report.sweep import headline, next_step, owners
+from bwhy_tools.report.sweep import headline, ids, next_step, owners, remarks
 from bwhy_tools.results.sweep import Sweep
 from bwhy_tools.service.core import Service
 
@@ -39,6 +39,7 @@ async def sweep_page(service: Service, sweep: Sweep, snapshot: Snapshot) -> str:
         notice=service.recording_notice(),
         language=wording.language,
         headline=headline(sweep, wording),
+        remarks=remarks(sweep, wording),
         groups=sweep.groups[:MAX_GROUPS],
         bands=bands,
         graph_height=height,
@@ -50,7 +51,7 @@ async def sweep_page(service: Service, sweep: Sweep, snapshot: Snapshot) -> str:
         say=lambda key, **values: wording(say(key, **values)),
         next_step=lambda group: next_step(group, wording),
         owners=lambda group: owners(group, wording),
-        first_few=first_few,
+        ids=lambda group: ids(group, 5, wording),
         one_line=one_line,
     )
 

@@ -1,20 +1,24 @@
 """A sweep as text, for a terminal and for a model."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rich.console import Group
 from rich.text import Text as Styled
 
-from bwhy_tools.base.wording import Wording, command_line, first_few, say
+from bwhy_tools.base.wording import Text, Wording, command_line, first_few, say
+from bwhy_tools.facts.job_sets import first_few_sets
 from bwhy_tools.report import markdown
 from bwhy_tools.report.outline import cache_note
 from bwhy_tools.report.terminal import hanging
 from bwhy_tools.report.wrapping import Prose
-from bwhy_tools.results.sweep import GroupInfo, Suggestion, Sweep
+from bwhy_tools.results.lookups import HoldingInfo
+from bwhy_tools.results.sweep import GroupInfo, Suggestion, Sweep, WaiterInfo
 
 MAX_CONTESTS = 4
 MAX_HOLDERS = 3
+MAX_WAITERS = 4
 
 
 class Item(NamedTuple):
@@ -23,9 +27,22 @@ class Item(NamedTuple):
     lines: list[str]
 
 
+class Queued(NamedTuple):
+    """Requests that the server's list does not tell apart."""
+
+    user: str
+    host: str
+    jobs: tuple[str, ...]  # those to name
+    ambiguous: bool
+    requests: int
+
+
 def headline(sweep: Sweep, wording: Wording) -> str:
+    is_filtered = bool(sweep.user or sweep.queue)
     text = say(
-        "sweep.headline",
+        "sweep.filtered_headline" if is_filtered else "sweep.headline",
+        whose=say("sweep.whose", user=sweep.user, queue=sweep.queue),
+        total=sweep.cluster_job_count,
         cluster=sweep.cluster,
         at=sweep.at,
         count=sweep.job_count,
@@ -34,6 +51,17 @@ def headline(sweep: Sweep, wording: Wording) -> str:
         others=sweep.others,
     )
     return wording(text)
+
+
+def remarks(sweep: Sweep, wording: Wording) -> list[str]:
+    """Say what a filter did not match, and what it does not narrow."""
+    has_more = sweep.groups or sweep.blocking or sweep.bad_hosts
+    is_mixed = (sweep.user or sweep.queue) and has_more
+    return [*sweep.notes, wording.label("sweep.not_filtered")] if is_mixed else sweep.notes
+
+
+def ids(group: GroupInfo, limit: int, wording: Wording) -> str:
+    return wording(say("sweep.jobs", jobs=first_few_sets(group.jobs, limit, group.job_count)))
 
 
 def cost_line(group: GroupInfo, wording: Wording) -> str:
@@ -59,8 +87,7 @@ def owners(group: GroupInfo, wording: Wording) -> str:
 
 def _group(rank: int, group: GroupInfo, wording: Wording) -> Item:
     lines = [group.summary, *(proof.text for proof in group.evidence[:2])]
-    jobs = wording(say("sweep.jobs", jobs=first_few(group.jobs, 6, group.job_count)))
-    lines.append(f"{owners(group, wording)} {jobs} {next_step(group, wording)}")
+    lines.append(f"{owners(group, wording)} {ids(group, 6, wording)} {next_step(group, wording)}")
     return Item(f"{rank}.", cost_line(group, wording), lines)
 
 
@@ -70,20 +97,39 @@ def _suggestion(found: Suggestion, wording: Wording, how: str) -> Item:
     return Item("-", head, [found.summary, *step])
 
 
+def queued(waiters: Sequence[WaiterInfo], shown_holders: Sequence[HoldingInfo]) -> list[Queued]:
+    """Count equal requests together. Jobs that a holder's line names are not named again."""
+    unsure = [each for each in shown_holders if each.ambiguous]
+    named = {(each.user, job) for each in unsure for job in each.jobs}
+    counts = Counter((each.user, each.host, tuple(each.jobs), each.ambiguous) for each in waiters)
+    found = []
+    for (user, host, jobs, ambiguous), count in counts.items():
+        is_named = len(jobs) > 1 and any((user, job) in named for job in jobs)
+        found.append(Queued(user, host, () if is_named else jobs, ambiguous, count))
+    return found
+
+
+def _waiter(waiter: Queued) -> Text:
+    if not waiter.jobs:
+        who = say("sweep.place", user=waiter.user, host=waiter.host)
+    else:
+        key = "sweep.some_of" if waiter.jobs[1:] else "sweep.waiter"
+        who = say(key, jobs=first_few_sets(waiter.jobs, 3))
+    return say("sweep.requests", who=who, count=waiter.requests) if waiter.requests > 1 else who
+
+
 def _blocking(sweep: Sweep, wording: Wording) -> Iterator[Item]:
     told = {each.summary for each in sweep.suggestions}
     for cycle in sweep.cycles[:MAX_CONTESTS]:
         if cycle.text not in told:
             yield Item("-", cycle.text, [])
     for contest in sweep.blocking[:MAX_CONTESTS]:
-        waiters = [
-            wording(say("sweep.waiter", jobs="/".join(each.jobs[:3])))
-            if each.jobs
-            else f"{each.user}@{each.host}"
-            for each in contest.waiters
-        ]
+        queue = queued(contest.waiters, contest.holders[:MAX_HOLDERS])
+        waiters = [_waiter(each) for each in queue[:MAX_WAITERS]]
+        if rest := sum(each.requests for each in queue[MAX_WAITERS:]):
+            waiters.append(say("unit.more", count=rest))
         name = f"{contest.feature} ({contest.server})" if contest.server else contest.feature
-        head = say("sweep.contest", feature=name, waiters=first_few(waiters, 4))
+        head = say("sweep.contest", feature=name, waiters=waiters)
         lines = [each.text for each in contest.holders[:MAX_HOLDERS]]
         if rest := len(contest.holders) - len(lines):
             lines.append(wording(say("unit.more", count=rest)))
@@ -105,7 +151,7 @@ def _sections(sweep: Sweep, wording: Wording, how: str) -> Iterator[tuple[str, l
 
 
 def for_terminal(sweep: Sweep, wording: Wording) -> Group:
-    parts = Group(Prose(headline(sweep, wording), "bold"))
+    parts = Group(Prose(headline(sweep, wording), "bold"), *map(Prose, remarks(sweep, wording)))
     for title, items in _sections(sweep, wording, "sweep.how_at_terminal"):
         parts.renderables.append(Styled(f"\n{title}", "bold cyan"))
         rows = [
@@ -122,6 +168,7 @@ def for_terminal(sweep: Sweep, wording: Wording) -> Group:
 def for_model(sweep: Sweep, wording: Wording) -> str:
     lines = [
         markdown.escape(headline(sweep, wording)),
+        *map(markdown.escape, remarks(sweep, wording)),
         *cache_note(sweep.cache_age_seconds, wording),
     ]
     for title, items in _sections(sweep, wording, "sweep.how_for_model"):

@@ -65,7 +65,10 @@ class Suggestion(JsonModel):
 class Sweep(JsonModel):
     at: datetime
     cluster: str | None
+    user: str | None = Field(description="If set, the counts and groups cover only this user")
+    queue: str | None = Field(description="If set, they cover only this queue")
     job_count: int
+    cluster_job_count: int = Field(description="All unfinished jobs, whatever the filter")
     stuck: int
     in_turn: dict[str, int] = Field(description="Pending jobs that only wait their turn, by cause")
     others: int = Field(description="Running jobs with no sign of trouble")
@@ -75,6 +78,7 @@ class Sweep(JsonModel):
     cycles: list[CycleInfo]
     suggestions: list[Suggestion] = Field(description="The jobs whose end would free the most")
     bad_hosts: list[BadHostInfo] = Field(description="Where jobs have lately failed far more often")
+    notes: list[str] = Field(description="Why a filter matches no job")
     gaps: list[str]
     cache_age_seconds: float | None
 

@@ -26,10 +26,12 @@ def add_operator_tools(server: MCPServer, service: Service) -> None:
     @server.tool(title="Sweep the cluster", annotations=READS)
     async def sweep_cluster(
         limit: Annotated[int, Field(ge=1, le=50)] = 8,
+        user: Annotated[str | None, Field(description="Only this user's jobs")] = None,
+        queue: Annotated[str | None, Field(description="Only this queue's jobs")] = None,
     ) -> Annotated[CallToolResult, Sweep]:
         """What is stuck in the whole cluster, by shared cause and cost, and who blocks whom."""
         with telling_the_model(wording):
-            result, _ = await sweep(service, limit)
+            result, _ = await sweep(service, limit, user=user, queue=queue)
         return reply(sweep_report.for_model(result, wording), result)
 
     @server.tool(title="Query past jobs", annotations=READS)

@@ -88,7 +88,7 @@ def as_holding(
         host=claim.seat.host,
         count=holding.seats,
         jobs=[job.id for job in claim.jobs],
-        ambiguous=bool(claim.jobs) and not claim.is_certain,
+        ambiguous=claim.is_ambiguous,
         held_seconds=None if holding.held_seconds is None else round(holding.held_seconds),
         idle_factor=None if idle_factor is None else round(idle_factor, 3),
         idle=holding.is_idle,

@@ -29,6 +29,7 @@ from bwhy_tools.sweep.blocking_jobs import BlockingJob
 from bwhy_tools.sweep.failing_hosts import failing_hosts
 from bwhy_tools.sweep.groups import Cost, Group
 from bwhy_tools.sweep.ranking import Ranking, ranked
+from bwhy_tools.sweep.scope import Scope
 
 MAX_SUGGESTIONS = 5
 # Of the jobs in a group, and of the holders and waiters of a feature, when there is a limit.
@@ -37,14 +38,19 @@ MAX_USERS = 20
 
 
 async def sweep(
-    service: Service, limit: int | None, with_menus: bool = True
+    service: Service,
+    limit: int | None,
+    with_menus: bool = True,
+    *,
+    user: str | None = None,
+    queue: str | None = None,
 ) -> tuple[Sweep, Snapshot]:
-    sources = service.sources()
+    sources, scope = service.sources(), Scope.asked(user, queue)
     if sources.access.caller and not sources.access.is_operator:
         raise Refused(say("refusal.operators_only"))
     snapshot, failing = await both(take_snapshot(sources), or_gap(failing_hosts(sources)))
-    found = await ranked(snapshot, sources)
-    result = await _present(found, sources, service.wording, limit)
+    found = await ranked(snapshot, sources, scope)
+    result = await _present(found, scope, sources, service.wording, limit)
     if isinstance(failing, list):
         result.bad_hosts = [as_bad_host(each, service.wording) for each in failing]
     elif failing.why.key != "gap.not_recorded":
@@ -79,14 +85,19 @@ async def _look_into(job: Job, sources: Sources) -> tuple[bool, Text | None]:
     return False, say("gap.not_inspected", job=job.id, why=[gap.text for gap in evidence.gaps])
 
 
-async def _present(found: Ranking, sources: Sources, wording: Wording, limit: int | None) -> Sweep:
+async def _present(
+    found: Ranking, scope: Scope, sources: Sources, wording: Wording, limit: int | None
+) -> Sweep:
     """`limit` bounds the groups and the features. None leaves nothing out."""
     cluster = await or_gap(sources.cluster())
-    listed = MAX_LISTED if limit else None
+    listed, jobs = MAX_LISTED if limit else None, found.snapshot.jobs
     return Sweep(
         at=found.snapshot.at,
         cluster=None if isinstance(cluster, Gap) else cluster.name,
-        job_count=len(found.snapshot.jobs),
+        user=scope.user,
+        queue=scope.queue,
+        job_count=len(scope.split(jobs)[0]),
+        cluster_job_count=len(jobs),
         stuck=sum(len(group.jobs) for group, _ in found.groups),
         in_turn=dict(found.in_turn.most_common()),
         others=found.others,
@@ -96,6 +107,7 @@ async def _present(found: Ranking, sources: Sources, wording: Wording, limit: in
         cycles=[_cycle(each, wording) for each in found.cycles[:limit]],
         suggestions=[],
         bad_hosts=[],
+        notes=[wording(note) for note in scope.mismatches(jobs)],
         gaps=[wording(gap.text) for gap in found.gaps],
         cache_age_seconds=sources.cache_age,
     )
@@ -138,7 +150,7 @@ def _contest(
                 user=claim.seat.user,
                 host=claim.seat.host,
                 jobs=[job.id for job in claim.jobs],
-                ambiguous=bool(claim.jobs) and not claim.is_certain,
+                ambiguous=claim.is_ambiguous,
             )
             for claim in contest.waiters[:listed]
         ],

@@ -12,10 +12,9 @@ from bwhy_tools.facts.licenses import Feature, Seat
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Claim, Contest, JobIndex, place_of
 from bwhy_tools.sweep.groups import Group
+from bwhy_tools.sweep.scope import Held, Stakes
 
 BLOCKING_CAUSES = ("idle-holder", "license-cycle")
-
-Held = tuple[Contest, list[Holding]]
 
 
 class BlockingJob(NamedTuple):
@@ -24,6 +23,11 @@ class BlockingJob(NamedTuple):
     why: Text
     seats: int
     waiting: int
+    feature: Feature
+
+
+def _worth(found: BlockingJob) -> tuple[bool, int, int]:
+    return found.cause == "license-cycle", min(found.seats, found.waiting), found.waiting
 
 
 class BlockingJobFinder:
@@ -37,21 +41,25 @@ class BlockingJobFinder:
                 self._seats[place_of(seat.user, seat.host)].append((feature, seat))
 
     def find(
-        self, held: Sequence[Held], cycles: Sequence[Cycle], groups: Sequence[Group]
+        self, held: Sequence[Held], cycles: Sequence[Cycle], groups: Sequence[Group], stakes: Stakes
     ) -> list[BlockingJob]:
         """List first the one that frees the most."""
         candidates = [each for contest, holdings in held for each in self._idle(contest, holdings)]
         # A holder that may itself be waiting is a victim, and its own wait is what to mend.
         waiting = {job.id for contest, _ in held for claim in contest.waiters for job in claim.jobs}
         waiting |= {job.id for each in groups if each.cause == "license-wait" for job in each.jobs}
-        found = [each for each in candidates if each.job.id not in waiting]
+        found = [
+            each
+            for each in candidates
+            if each.job.id not in waiting and stakes.concern(each.job, each.feature)
+        ]
         for cycle in filter(lambda cycle: cycle.is_closed, cycles):
             members = {job.id for job, _, _ in cycle.links}
             breakers = [each for each in candidates if each.job.id in members]
             if least := min(breakers, key=lambda each: each.job.cpu_seconds or 0, default=None):
                 why = blocking.describe_cycle(cycle)
                 found.append(least._replace(cause="license-cycle", why=why))
-        found.sort(key=lambda each: (each.cause == "license-cycle", min(each[3:]), each.waiting))
+        found.sort(key=_worth)
         return list({each.job.id: each for each in found}.values())[::-1]
 
     def _idle(self, contest: Contest, holdings: list[Holding]) -> Iterator[BlockingJob]:
@@ -67,7 +75,8 @@ class BlockingJobFinder:
             is_enough = bool(wanted) and free + holding.seats >= min(wanted)
             if job and holding.is_idle and is_enough and not self._is_in_doubt(job, holding.claim):
                 why = blocking.describe(holding, contest)
-                yield BlockingJob(job, "idle-holder", why, holding.seats, len(contest.waiters))
+                waiting = len(contest.waiters)
+                yield BlockingJob(job, "idle-holder", why, holding.seats, waiting, contest.feature)
 
     def _seats_at(self, seat: Seat) -> list[tuple[Feature, Seat]]:
         return self._seats.get(place_of(seat.user, seat.host), [])

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, say
@@ -62,14 +62,17 @@ def merged(groups: Iterable[Group], listed: Sequence[Job]) -> list[Group]:
     for group in groups:
         parts_by_key[group.key].append(group)
     position = {job.id: number for number, job in enumerate(listed)}
-    for first, *others in filter(lambda parts: parts[1:], parts_by_key.values()):
-        ranked = [(part.is_suspected, job) for part in (first, *others) for job in part.jobs]
-        ranked.sort(key=lambda pair: (pair[0], position[pair[1].id]))
-        first.jobs, first.is_suspected = [job for _, job in ranked], ranked[0][0]
-        for other in others:
-            first.proofs += [proof for proof in other.proofs if proof not in first.proofs][:1]
-        del first.proofs[3:]
-    return [parts[0] for parts in parts_by_key.values()]
+    return [_joined(parts, position) if parts[1:] else parts[0] for parts in parts_by_key.values()]
+
+
+def _joined(parts: list[Group], position: dict[str, int]) -> Group:
+    ranked = [(part.is_suspected, job) for part in parts for job in part.jobs]
+    ranked.sort(key=lambda pair: (pair[0], position[pair[1].id]))
+    proofs = list(parts[0].proofs)
+    for other in parts[1:]:
+        proofs += [proof for proof in other.proofs if proof not in proofs][:1]
+    jobs = [job for _, job in ranked]
+    return replace(parts[0], jobs=jobs, is_suspected=ranked[0][0], proofs=proofs[:3])
 
 
 def cost_of(group: Group, trails: Trails) -> Cost:

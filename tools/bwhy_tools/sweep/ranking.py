@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks import blocking
 from bwhy_tools.checks.activity import Pace, assess
-from bwhy_tools.checks.blocking import Cycle, Holding
+from bwhy_tools.checks.blocking import Cycle
 from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.job import SUSPENDED, WAITING, Phase
 from bwhy_tools.facts.snapshot import Snapshot
@@ -17,16 +18,17 @@ from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sweep.blocking_jobs import BlockingJob, BlockingJobFinder
 from bwhy_tools.sweep.folders import idle_folders
 from bwhy_tools.sweep.groups import Cost, Group, cost_of, merged
+from bwhy_tools.sweep.scope import WHOLE_CLUSTER, Held, Scope, Stakes
 from bwhy_tools.sweep.seats import reservation_contest
 from bwhy_tools.sweep.started import StartedJobs
 from bwhy_tools.sweep.verdicts import Verdicts
-from bwhy_tools.sweep.waiting import waiting_evidence
+from bwhy_tools.sweep.waiting import Limits, limits_on, waiting_evidence, waiting_looks
 
 
 class Ranking(NamedTuple):
     snapshot: Snapshot
     groups: list[tuple[Group, Cost]]  # the costliest first
-    contests: list[tuple[Contest, list[Holding]]]  # the longest queue first
+    contests: list[Held]  # the longest queue first
     cycles: list[Cycle]
     blocking_jobs: list[BlockingJob]  # the one that frees the most first
     in_turn: Counter[str]
@@ -34,7 +36,8 @@ class Ranking(NamedTuple):
     gaps: list[Gap]
 
 
-async def ranked(snapshot: Snapshot, sources: Sources) -> Ranking:
+async def ranked(snapshot: Snapshot, sources: Sources, scope: Scope = WHOLE_CLUSTER) -> Ranking:
+    """Every job is judged. `scope` only chooses which are counted and listed."""
     index, trails = JobIndex(snapshot.jobs, snapshot.at), snapshot.trails
     contests = [index.contest(each) for each in snapshot.licenses.features if each.waiters]
     cycles = blocking.cycles(contests, trails, snapshot.at)
@@ -42,31 +45,46 @@ async def ranked(snapshot: Snapshot, sources: Sources) -> Ranking:
     paces = {job.id: assess(job, trail=trails.get(job.id)).pace for job in started}
     idle = [job for job in started if job.phase is Phase.RUNNING and paces[job.id] is Pace.IDLE]
 
-    found = list(_cycle_groups(cycles))
-    in_a_cycle = {job.id for group in found for job in group.jobs}
+    in_cycles = list(_cycle_groups(cycles))
+    in_a_cycle = {job.id for group in in_cycles for job in group.jobs}
     started = [job for job in started if job.id not in in_a_cycle]
     # Among groups that cost the same, what the scheduler states comes before what is inferred.
     started.sort(key=lambda job: job.phase not in SUSPENDED)
-    verdicts = Verdicts(trails)
     folders = await idle_folders(idle, snapshot, sources)
     reader = StartedJobs(snapshot, contests, sources.messages)
-    found += verdicts.on_started(reader.evidence(started, paces, folders))
-    waiting = [job for job in snapshot.jobs if job.phase in WAITING]
-    evidence, gaps = await waiting_evidence(waiting, snapshot.hosts, sources)
-    found += verdicts.on_waiting(evidence)
+    started, started_outside = scope.split(started)
+    waiting, waiting_outside = scope.split([job for job in snapshot.jobs if job.phase in WAITING])
 
-    groups = merged(found, snapshot.jobs)
-    contests += _unqueued_contests(groups, snapshot, index)
+    verdicts, looks = Verdicts(trails), waiting_looks(waiting)
+    limits, gaps = await limits_on(looks, sources)
+    found = [
+        replace(group, jobs=jobs) for group in in_cycles if (jobs := scope.split(group.jobs)[0])
+    ]
+    found += verdicts.on_started(reader.evidence(started, paces, folders))
+    found += verdicts.on_waiting(waiting_evidence(looks, snapshot.hosts, limits, sources.messages))
+    groups = everyones = merged(found, snapshot.jobs)
+    if scope != WHOLE_CLUSTER:
+        # The rest matter as rivals for seats, and as holders that may be waiting themselves.
+        rest, looks = Verdicts(trails), waiting_looks(waiting_outside)
+        found += rest.on_started(reader.evidence(started_outside, paces, folders))
+        found += rest.on_waiting(
+            waiting_evidence(looks, snapshot.hosts, Limits(), sources.messages)
+        )
+        everyones = merged(found, snapshot.jobs)
+
+    contests += _unqueued_contests(everyones, snapshot, index)
     contests.sort(key=lambda each: -len(each.waiters))
     held = [(each, blocking.holdings(each, trails, snapshot.at)) for each in contests]
+    stakes = Stakes(scope, held)
+    cycles = [each for each in cycles if stakes.awaits(each.links[0][2])]
     costs = [(group, cost_of(group, trails)) for group in groups]
     finder = BlockingJobFinder(snapshot, index, {job.id for job in idle})
     return Ranking(
         snapshot,
         sorted(costs, key=lambda pair: pair[1], reverse=True),
-        held,
+        stakes.contests(),
         cycles,
-        finder.find(held, cycles, groups),
+        finder.find(held, cycles, everyones, stakes),
         verdicts.in_turn,
         verdicts.others,
         [*snapshot.gaps, *gaps, *verdicts.gaps.values()],

@@ -1,18 +1,26 @@
 """The evidence that bulk figures give on jobs that have not started."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence, PendingContext
 from bwhy_tools.facts.host import Host, Layout, Limit, Queue
 from bwhy_tools.facts.job import Job, ReasonKind
+from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.sources.cache import Sources
 
 UNEXPLAINED_AFTER_SECONDS = 600
 MAX_USERS_ASKED = 20
 _LIMITS = {ReasonKind.USER_LIMIT, ReasonKind.QUOTA}
+
+
+@dataclass
+class Limits:
+    queues: dict[str, Queue] = field(default_factory=dict)
+    of_users: dict[Hashable, list[Limit]] = field(default_factory=dict)
 
 
 def has_waited_long(job: Job) -> bool:
@@ -34,28 +42,29 @@ def _limit_key(job: Job) -> Hashable:
     return (job.user, job.account, job.qos, job.queue, job.reasons) if job.qos else job.user
 
 
-async def waiting_evidence(
-    jobs: Sequence[Job], hosts: Sequence[Host], sources: Sources
-) -> tuple[list[tuple[Evidence, list[Job]]], list[Gap]]:
-    """Return the evidence on each set of jobs that look alike, and what could not be read."""
+def waiting_looks(jobs: Sequence[Job]) -> list[list[Job]]:
+    """Sort the jobs into sets that look alike."""
     by_look = defaultdict(list)
     for job in jobs:
         by_look[_look(job)].append(job)
-    limited = [alike[0] for alike in by_look.values() if _kinds(alike[0]) & _LIMITS]
-    queues, users, gaps = await _limits(limited, sources) if limited else ({}, {}, [])
-
-    def evidence(job: Job) -> Evidence:
-        layout = Layout(tuple(hosts), limits=tuple(users.get(_limit_key(job), ())))
-        context = PendingContext(layout, queues.get(job.queue))
-        return Evidence(job, sources.messages, is_bulk=True, pending=context)
-
-    return [(evidence(alike[0]), alike) for alike in by_look.values()], gaps
+    return list(by_look.values())
 
 
-async def _limits(
-    jobs: list[Job], sources: Sources
-) -> tuple[dict[str, Queue], dict[Hashable, list[Limit]], list[Gap]]:
+def waiting_evidence(
+    looks: Sequence[list[Job]], hosts: Sequence[Host], limits: Limits, messages: Messages
+) -> Iterator[tuple[Evidence, list[Job]]]:
+    for alike in looks:
+        job = alike[0]
+        layout = Layout(tuple(hosts), limits=tuple(limits.of_users.get(_limit_key(job), ())))
+        context = PendingContext(layout, limits.queues.get(job.queue))
+        yield Evidence(job, messages, is_bulk=True, pending=context), alike
+
+
+async def limits_on(looks: Sequence[list[Job]], sources: Sources) -> tuple[Limits, list[Gap]]:
     """Only the limit itself tells a job that waits its turn from one that can never fit."""
+    jobs = [alike[0] for alike in looks if _kinds(alike[0]) & _LIMITS]
+    if not jobs:
+        return Limits(), []
     # The largest jobs are the ones that may be over it on their own.
     ranked = sorted(jobs, key=lambda job: -job.slots)
     of_users = [job for job in ranked if ReasonKind.USER_LIMIT in _kinds(job)]
@@ -65,8 +74,8 @@ async def _limits(
         gather(or_gap(sources.batch.own_limits(job, None)) for job in users),
     )
     answers = zip(users, limits, strict=True)
-    return (
+    found = Limits(
         {} if isinstance(queues, Gap) else {queue.name: queue for queue in queues},
         {_limit_key(job): limit for job, limit in answers if isinstance(limit, list)},
-        [each for each in (queues, *limits) if isinstance(each, Gap)][:2],
     )
+    return found, [each for each in (queues, *limits) if isinstance(each, Gap)][:2]

@@ -16,6 +16,7 @@ from bwhy_tools.checks.finding import (
 )
 from bwhy_tools.checks.license_figures import own_seats
 from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES
+from bwhy_tools.facts.job_sets import first_few_sets
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.licenses.general_wording import Meaning
 from bwhy_tools.logs.license_trail import Trail
@@ -208,7 +209,7 @@ def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
     proofs = license_figures.place_in_queue(evidence, feature)
     proofs += license_figures.seats(evidence, feature) + cite.cpu(evidence)
     if not ours and evidence.neighbours:
-        caveat = say("fact.may_be_neighbours", jobs=first_few(list(evidence.neighbours)))
+        caveat = say("fact.may_be_neighbours", jobs=first_few_sets(list(evidence.neighbours), 5))
         proofs.insert(1, Proof(caveat, evidence.job.source))
     summary, shared = _summary(feature), _shared(feature)
     return Finding("license-wait", confidence, summary, proofs, feature, shared=shared)
