@@ -5,13 +5,13 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 
 from bwhy_tools.base.addresses import is_address, split_list
 from bwhy_tools.base.wording import Language
 
 MemoryUnit = Literal["KB", "MB", "GB", "TB"]
-WebhookShape = Literal["json", "slack", "feishu"]
+WebhookShape = Literal["json", "slack", "feishu", "wecom", "dingtalk"]
 
 
 def _as_words(value: object) -> object:
@@ -52,6 +52,21 @@ def _web_address(text: str) -> str:
     if not re.fullmatch(r"https?://\S+", text.strip()):
         raise ValueError("must start with https:// or http://, and hold no blank")
     return text.strip()
+
+
+def _mail_address(text: str) -> str:
+    if not re.fullmatch(r"[\w+-]+(\.[\w+-]+)*@[\w-]+(\.[\w-]+)*", text, re.ASCII):
+        raise ValueError("must be one bare address, such as bwhy@example.com")
+    return text
+
+
+def _owner_address(template: str) -> str:
+    mailbox, at, domain = template.partition("@")
+    try:
+        _mail_address(mailbox.replace("{user}", "user") + at + domain)
+    except ValueError:
+        raise ValueError("must be one bare address, such as {user}@example.com") from None
+    return template
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
@@ -112,7 +127,23 @@ class Settings(BaseModel):
     history_days: Annotated[float, Field(gt=0, le=3650)] = 30
     webhook_url: Annotated[str, AfterValidator(_web_address)] | None = None
     webhook_shape: WebhookShape = "json"
+    webhook_secret: SecretStr | None = None
     alert_slot_hours: Annotated[float, Field(ge=0)] = 0.5
+
+    mail_to: Annotated[str, AfterValidator(_owner_address)] | None = None
+    mail_from: Annotated[str, AfterValidator(_mail_address)] | None = None
+    mail_server: Annotated[str, Field(pattern=r"^\S+$")] = "localhost"
+    mail_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    mail_security: Literal["none", "starttls", "tls"] = "none"
+    mail_login: str | None = None
+    mail_password: SecretStr | None = None
+    mail_after: Annotated[float, Field(ge=0, le=7 * 24 * 3600)] = 1800
+    mail_interval: Annotated[float, Field(ge=0, le=7 * 24 * 3600)] = 3600
+
+    metrics_file: HomePath | None = None
+    metrics_features: Annotated[int, Field(ge=0, le=10_000)] = 200
+    metrics_readers: Names = ()
+    metrics_seconds: Seconds = 60
 
     server_actions: bool = False
     server_peeks: bool = True

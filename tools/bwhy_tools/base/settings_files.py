@@ -19,10 +19,13 @@ _PATH_SETTINGS = (
     "docs_dirs",
     "license_messages",
     "site_checks",
+    "progress_counters",
+    "failure_kinds",
     "allowed_commands",
     "read_roots",
     "state_dir",
     "history_file",
+    "metrics_file",
 )
 # A site may have reworded these, and its file must still open.
 RETIRED_TEXTS = (
