@@ -20,7 +20,7 @@ from bwhy_tools.logs.lines import shape
 from bwhy_tools.logs.reading import read_log
 from bwhy_tools.regression.outcomes import Verdicts
 from bwhy_tools.sources.cache import Sources
-from bwhy_tools.sweep.waiting import waiting_evidence
+from bwhy_tools.sweep.waiting import limits_on, waiting_evidence, waiting_looks
 
 LAST_WORDS_CHARS = 600
 
@@ -43,8 +43,9 @@ async def unfinished_groups(
     gaps = [table] if isinstance(table, Gap) else list(table.gaps)
     table = HostTable({}, "") if isinstance(table, Gap) else table
 
-    waiting = [job for job in jobs if job.phase in WAITING]
-    looks, limit_gaps = await waiting_evidence(waiting, list(table.hosts.values()), sources)
+    waiting = waiting_looks([job for job in jobs if job.phase in WAITING])
+    limits, limit_gaps = await limits_on(waiting, sources)
+    looks = list(waiting_evidence(waiting, list(table.hosts.values()), limits, sources.messages))
     by_look = defaultdict(list)
     for job in started:
         by_look[_look(job, list(logs.get(job.id, ())))].append(job)
