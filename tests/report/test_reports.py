@@ -147,3 +147,19 @@ def test_worst_case_still_fits_a_tool_result():
     text = markdown.report_for_model(result, Wording())
     assert len(text) <= 3000
     assert "`bkill 7`" in text
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_lines_that_say_nothing_are_left_out_of_a_report_and_stay_in_its_json(language):
+    wording = Wording(language)
+    diagnosis = diagnose(load_case("lsf/vl-009"), language)
+    [trend], [advice] = diagnosis.trend, diagnosis.prevention
+
+    def shown(verbose):
+        console = Console(width=400, file=io.StringIO())
+        console.print(terminal.report(diagnosis, wording, verbose=verbose))
+        return console.file.getvalue()
+
+    assert diagnosis.cause == "healthy"
+    assert [line for line in (trend, advice) if line in shown(verbose=False)] == []
+    assert trend in shown(verbose=True)

@@ -1,6 +1,7 @@
 """What a report shows and in which order, the same in a terminal and in Markdown."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -27,6 +28,9 @@ _TITLES = {
     "held": "report.title_pending",
     "failed": "report.title_failed",
 }
+# Lines that say nothing of the job. A history that is kept but cannot be read is still named.
+_NO_TREND = (say("trend.none", why=say("gap.no_history")), say("trend.nothing_yet"))
+_NO_ADVICE = (say("advice.healthy.done.prevention"), say("advice.healthy.moving.prevention"))
 
 
 class Note(NamedTuple):
@@ -52,22 +56,24 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
     """Keep at most `items` pieces of evidence and half as many of each note. None keeps all."""
     note_items = None if items is None else max(1, items // 2)
     also = [f"{fault.summary} {fault.fix}" for fault in diagnosis.also]
-    is_one_line = len(diagnosis.trend) == 1
+    trend = diagnosis.trend if items is None else _telling(diagnosis.trend, _NO_TREND, wording)
+    is_one_line = len(trend) == 1
     header = _header(diagnosis.details, wording)
     if diagnosis.details.ended_at:
         header += blame_lines(diagnosis.blame, diagnosis.rerun, wording)
     if is_one_line:
-        header += [(wording.label("header.trend"), line) for line in diagnosis.trend]
+        header += [(wording.label("header.trend"), line) for line in trend]
     for line in cache_note(diagnosis.cache_age_seconds, wording):
         header.append((wording.label("header.cache"), line))
     start = diagnosis.start_estimate
     notes = [
+        _note("acted.title", diagnosis.operator_actions, None, wording),
         _note("report.when", _with_sources(start.notes if start else []), items, wording),
         _note("report.sooner", _with_sources(start.sooner if start else []), items, wording),
         _note("report.also", also, note_items, wording),
         _note("report.alternatives", diagnosis.alternatives, note_items, wording),
         _note("report.ruled_out", diagnosis.ruled_out, note_items, wording),
-        _note("report.trend", [] if is_one_line else diagnosis.trend, note_items, wording),
+        _note("report.trend", [] if is_one_line else trend, note_items, wording),
         _note("report.gaps", diagnosis.gaps, note_items, wording),
     ]
     if passage := diagnosis.document:
@@ -80,11 +86,16 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
         waits=_waits(diagnosis, wording, items),
         notes=[note for note in notes if note.items],
         fix=diagnosis.fix,
-        prevention=diagnosis.prevention,
+        prevention=_telling(diagnosis.prevention, _NO_ADVICE, wording),
         actions=diagnosis.actions,
         menu=diagnosis.menu,
         verbose=items is None,
     )
+
+
+def _telling(lines: list[str], empty: Sequence[Text], wording: Wording) -> list[str]:
+    left_out = set(map(wording, empty))
+    return [line for line in lines if line not in left_out]
 
 
 def passage_line(passage: Passage, wording: Wording, limit: int | None = None) -> str:
@@ -158,6 +169,8 @@ def _header(job: JobInfo, wording: Wording) -> list[tuple[str, str]]:
         slots=job.slots,
         resources=job.resources or "-",
     )
+    if not job.resources and not job.pods:
+        request = say("header.request_slots", slots=job.slots)
     if job.cpu_seconds is None and job.max_mem_mb is None and job.resources:
         del lines["usage"]
         lines["request"] = request
@@ -180,7 +193,12 @@ def _header(job: JobInfo, wording: Wording) -> list[tuple[str, str]]:
             **({"final_usage": lines["usage"]} if "usage" in lines else {"request": request}),
         }
     lines |= _as_submitted(job)
-    return [(wording.label(f"header.{key}"), wording(value)) for key, value in lines.items()]
+    is_empty = {"host": not job.hosts, "request": not job.resources and job.slots <= 1}
+    return [
+        (wording.label(f"header.{key}"), wording(value))
+        for key, value in lines.items()
+        if not is_empty.get(key)
+    ]
 
 
 def _as_submitted(job: JobInfo) -> dict[str, Text]:

@@ -79,6 +79,15 @@ class Diagnosis(JsonModel):
     document: Passage | None = Field(description="From the site's documents. It is not evidence")
     skill: str = Field(description="The method for such a job, for read_skill")
     details: JobInfo
+    operator_actions: list[str] = Field(
+        default_factory=list, description="What others ran on the caller's job through this server"
+    )
+
+
+class JobActedOn(JobInfo):
+    """A job on which someone other than its owner has run a command through a shared server."""
+
+    operator_actions: list[str]
 
 
 class FailedLately(JsonModel):
