@@ -35,6 +35,7 @@ COMMANDS = {
     "serve": "serve",
     "token": "serve",
     "skills": "skills",
+    "completion": "completion",
 }
 
 
@@ -65,6 +66,12 @@ def _commands_for(word: str) -> dict[str, Callable[..., Any]]:
     if word in joined:
         return joined
     return {name: _own_command(name) for name in COMMANDS} | joined
+
+
+def command_names() -> list[str]:
+    from importlib.metadata import entry_points
+
+    return [*COMMANDS, *entry_points(group="bwhy.commands").names]
 
 
 def _own_command(name: str) -> Any:
