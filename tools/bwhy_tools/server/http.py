@@ -14,13 +14,13 @@ from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
-from mcp.server.transport_security import TransportSecuritySettings
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from pydantic import AnyHttpUrl
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bwhy_tools.base.errors import BwhyError, Refused
@@ -31,12 +31,14 @@ from bwhy_tools.facts.caller import Caller
 from bwhy_tools.server.app import build_server
 from bwhy_tools.server.tokens import Tokens
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.metrics import CONTENT_TYPE, RecentMetrics
 from bwhy_tools.service.shared import SharedService
 
 MAX_REQUEST_BYTES = 256 * 2**10
 MAX_SESSIONS = 2000
 MAX_SESSIONS_PER_USER = 64
 HEALTH_PATH = "/health"
+METRICS_PATH = "/metrics"
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 # The SDK requires an issuer. With no resource URL, it is never published.
 _AUTH = AuthSettings(issuer_url=AnyHttpUrl("http://localhost"), resource_server_url=None)
@@ -158,11 +160,33 @@ def _caller() -> Caller:
     return Caller(token.subject, "operator" if "operator" in token.scopes else "user")
 
 
+class _MetricsPage:
+    """The SDK guards only its own path, so this one checks the token and the headers itself."""
+
+    def __init__(self, service: Service):
+        self._service = service
+        self._headers = TransportSecurityMiddleware(_allowed(service.settings))
+        self._metrics = RecentMetrics(service)
+
+    async def get(self, request: Request) -> Response:
+        try:
+            caller = _caller()
+        except Refused:
+            return JSONResponse({"error": "invalid_token"}, 401, {"WWW-Authenticate": "Bearer"})
+        if refusal := await self._headers.validate_request(request):
+            return refusal
+        # An operator's token can end anyone's job, so a scraper should not need one.
+        if caller.role != "operator" and caller.name not in self._service.settings.metrics_readers:
+            return JSONResponse({"error": self._service.wording(say("scrape.not_a_reader"))}, 403)
+        return Response(await self._metrics.text(), media_type=CONTENT_TYPE)
+
+
 def build_app(service: Service) -> Starlette:
     settings = service.settings
     verifier = _Verifier(Tokens(StateFolder(settings)))
     server = build_server(SharedService(service, _caller), verifier, _AUTH)
     server.custom_route(HEALTH_PATH, ["GET"])(_health)
+    server.custom_route(METRICS_PATH, ["GET"])(_MetricsPage(service).get)
     app = server.streamable_http_app(
         max_request_body_size=MAX_REQUEST_BYTES,
         max_sessions=MAX_SESSIONS,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import Any
 
-from bwhy_tools.base.wording import Wording, say
+from bwhy_tools.base.wording import Wording, first_few, say
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history.database import stamp
@@ -16,6 +16,7 @@ from bwhy_tools.sweep.ranking import Ranking
 Event = dict[str, Any]
 
 JOBS_LISTED = 20
+USERS_NAMED = 5
 
 
 def queue_news(
@@ -67,4 +68,9 @@ def _sentence(event: Event, wording: Wording) -> str:
     key = "alert.suspected" if event["suspected"] else "alert.stuck"
     key = "alert.recovered" if event["event"] == "recovered" else key
     hours = round(event["wasted_slot_hours"] + event["waiting_slot_hours"], 1)
-    return wording(say(key, hours=f"{hours:g}", **event))
+    sentence = say(key, hours=f"{hours:g}", **event)
+    # An alert that an older bwhy stored names no users.
+    if users := event.get("users"):
+        named = first_few(users, USERS_NAMED, event["user_count"])
+        sentence = say("alert.with_users", alert=sentence, users=named)
+    return wording(sentence)

@@ -2,15 +2,19 @@
 
 import fcntl
 import json
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
+import anyio.to_thread
+
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import BwhyError, Gap
 from bwhy_tools.base.state import StateFolder
-from bwhy_tools.base.wording import say
+from bwhy_tools.base.user_files import replacing
+from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.collect.snapshot import take_snapshot
 from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.snapshot import Snapshot
@@ -18,9 +22,9 @@ from bwhy_tools.history import queries, writer
 from bwhy_tools.history.database import writing
 from bwhy_tools.results.sweep import SampleInfo
 from bwhy_tools.service.core import Service
-from bwhy_tools.service.watch import alerts, webhook
+from bwhy_tools.service.watch import alerts, mail, owners, webhook
 from bwhy_tools.sources.cache import Sources
-from bwhy_tools.sweep.ranking import ranked
+from bwhy_tools.sweep.ranking import Ranking, ranked
 
 MAX_ENDED_READ = 5000
 MAX_DECLINED = 10
@@ -48,10 +52,14 @@ class Watcher:
         self._service = service
         self._settings = service.settings
         self._path = service.history_path
+        self._cluster: str | None = None
+        # From the latest sample alone, so that a mail that is tried again is still true.
+        self._due: dict[str, list[owners.Notice]] = {}
 
     async def prepare(self) -> None:
         """Raises `BwhyError` for what should be said once, and not every minute."""
         _ = self._service.sources().scheduler
+        mail.check_settings(self._settings)
         if self._settings.history_file is None:
             await StateFolder(self._settings).use(Path.stat)
 
@@ -64,26 +72,84 @@ class Watcher:
         with writing(self._path) as db:
             writer.drop_older(db, sources.site.now(), settings.history_days)
             were_running = queries.open_runs(db)
-        snapshot = await take_snapshot(sources)
-        found = await ranked(snapshot, sources)
+        try:
+            snapshot = await take_snapshot(sources)
+            found = await ranked(snapshot, sources)
+        except BwhyError:
+            await self._write_metrics(sources, None)
+            raise
+        problems = await self._write_metrics(sources, found)
         ended = await _ended(sources, snapshot, were_running)
         cluster = await or_gap(sources.cluster())
+        self._cluster = None if isinstance(cluster, Gap) else cluster.name
         stuck = sum(len(group.jobs) for group, _ in found.groups)
         with writing(self._path) as db:
             writer.add_sample(db, snapshot, ended, stuck)
             if settings.webhook_url:
-                name = None if isinstance(cluster, Gap) else cluster.name
-                alerts.queue_news(db, found, name, settings.alert_slot_hours, wording)
+                alerts.queue_news(db, found, self._cluster, settings.alert_slot_hours, wording)
+            if settings.mail_to:
+                self._due = owners.due_notices(db, found, settings)
         return SampleInfo(
             at=snapshot.at,
             jobs=len(snapshot.jobs),
             hosts=len(snapshot.hosts),
             features=len(snapshot.licenses.features),
             stuck=stuck,
-            gaps=[wording(gap.text) for gap in found.gaps],
+            gaps=[wording(text) for text in (*(gap.text for gap in found.gaps), *problems)],
         )
 
+    async def _write_metrics(self, sources: Sources, found: Ranking | None) -> list[Text]:
+        """Say what went wrong, since a file that cannot be written must not stop the alerts."""
+        if self._settings.metrics_file is None:
+            return []
+        # Imported only now, since `watch --once` starts anew every minute.
+        from bwhy_tools.service.metrics import metrics_text
+
+        try:
+            text = await metrics_text(sources, found)
+            with replacing(self._settings.metrics_file) as file:
+                os.fchmod(file.fileno(), 0o644)  # node_exporter has an account of its own
+                file.write(text)
+        except BwhyError as error:
+            return [error.text]
+        return []
+
     async def deliver(self) -> None:
+        """Post and mail what is due. A failure of one does not hold back the other."""
+        problems: list[Text] = []
+        for send in (self._post_alerts, self._mail_owners):
+            try:
+                await send()
+            except BwhyError as error:
+                problems.append(error.text)
+        if problems:
+            raise BwhyError(say("unit.list", items=problems))
+
+    async def _mail_owners(self) -> None:
+        settings, wording = self._settings, self._service.wording
+        due, self._due = self._due, {}
+        problems: list[Text] = []
+        for user, notices in due.items():
+            try:
+                # The mark is committed after the mail has gone, and dropped if it has not.
+                with writing(self._path) as db:
+                    owners.mark_mailed(db, notices)
+                    if to := mail.address_of(user, settings):
+                        message = mail.compose(to, notices, self._cluster, settings, wording)
+                        await anyio.to_thread.run_sync(mail.send, message, settings)
+                    else:
+                        problems.append(say("mail.no_address", user=user))
+            except mail.Declined as error:
+                problems.append(error.text)
+                with writing(self._path) as db:
+                    owners.postpone(db, notices)
+            except BwhyError as error:
+                problems.insert(0, error.text)
+                break
+        if problems:
+            raise BwhyError(say("unit.list", items=first_few(problems, 3)))
+
+    async def _post_alerts(self) -> None:
         """Post what is queued, in order. What fails stays for the next round."""
         url, shape = self._settings.webhook_url, self._settings.webhook_shape
         if url is None:
@@ -94,16 +160,18 @@ class Watcher:
             queued = db.execute("SELECT id, event FROM outbox ORDER BY id").fetchall()
         # A declined alert holds back only the later news of its own group.
         declined: dict[tuple[str, str], BwhyError] = {}
+        posts_left = webhook.POSTS_PER_ROUND.get(shape, len(queued))
         for number, text in queued:
             event = json.loads(text)
             group = event["cause"], event["subject"]
-            if group in declined or len(declined) >= MAX_DECLINED:
+            if group in declined or len(declined) >= MAX_DECLINED or not posts_left:
                 continue
+            posts_left -= 1
             try:
                 # The removal is committed after the post, so a full disk posts nothing twice.
                 with writing(self._path) as db:
                     db.execute("DELETE FROM outbox WHERE id = ?", [number])
-                    await webhook.post(url, event, shape)
+                    await webhook.post(url, event, shape, self._settings.webhook_secret)
             except webhook.Declined as error:
                 declined[group] = error
         if declined:
