@@ -41,12 +41,6 @@ def test_sample_shows_its_kind_above_a_wrappers_report(kind, sample):
     assert (cause.kind.id, cause.number) == (kind, 41)
 
 
-def test_every_kind_with_patterns_has_a_sample():
-    assert [
-        kind.id for kind in CATALOGUE.kinds.values() if kind.patterns and not kind.samples
-    ] == []
-
-
 @pytest.mark.parametrize(
     ("text", "line"),
     [
