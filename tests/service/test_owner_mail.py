@@ -129,7 +129,7 @@ def test_the_command_mails_once_and_only_when_it_is_turned_on(cluster, farm, box
     assert mail.get_content().splitlines() == [
         "Hello al,",
         "",
-        'Job 1 "usb3" is stuck. Solver on 27000@lic01: 1 of 1 seats in use, 1 queued.',
+        'Job 1 "usb3" is stuck. License wait: Solver.',
         "To see why, and what you can do, run: bwhy 1",
         "",
         "Nothing has been done to your jobs, and this mail will not be repeated.",
@@ -172,7 +172,7 @@ def test_a_suspected_job_is_worded_so_even_in_a_confirmed_group(watch, box):
     assert "is stuck" in mails["al@example.com"].get_content()
     assert "may be stuck" in mails["bo@example.com"]["Subject"]
     body = mails["bo@example.com"].get_content()
-    assert ("not confirmed). Solver" in body, "is stuck" in body) == (True, False)
+    assert ("not confirmed). License wait" in body, "is stuck" in body) == (True, False)
 
 
 def test_an_idle_holder_is_asked_once_and_not_told_again_when_the_queue_has_gone(watch, box):
@@ -191,6 +191,16 @@ def test_what_an_owner_chose_is_not_mailed_and_an_unexplained_idle_job_is(watch,
     watch(box, farm)
     assert box.recipients == ["bo@example.com"]
     assert "not confirmed). It uses almost no CPU." in box.bodies[0]
+
+
+def test_a_cycle_and_a_cause_with_no_subject_are_worded_for_one_job(watch, box):
+    farm = Farm().running(1, "al", "cmp1").running(2, "bo", "cmp2")
+    farm.feature("Mesh", 1, 1, [farm.holder("al cmp1")], ["bo cmp2"])
+    farm.feature("Solver", 1, 1, [farm.holder("bo cmp2")], ["al cmp1"])
+    watch(box, farm.running(3, "cy", "cmp3", state="SSUSP"))
+    bodies = dict(zip(box.recipients, box.bodies, strict=True))
+    assert "not confirmed). License wait: Mesh, Solver.\r\n" in bodies["al@example.com"]
+    assert "is stuck. Suspended by the system.\r\n" in bodies["cy@example.com"]
 
 
 def test_a_refused_mail_is_tried_again_and_holds_back_no_other(watch, box):

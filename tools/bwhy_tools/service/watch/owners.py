@@ -101,10 +101,9 @@ def _notices(found: Ranking) -> Iterator[Notice]:
     yield from (Notice(each.job, "seat", False, each.why) for each in holders)
     told = {each.job.id for each in holders}
     for group, _ in found.groups:
-        why = _why(group)
         for job in group.jobs:
             if job.id not in told and _concerns_its_owner(job, group):
-                yield Notice(job, "stuck", _is_sure(job, group), why)
+                yield Notice(job, "stuck", _is_sure(job, group), _why(job, group))
 
 
 def _concerns_its_owner(job: Job, group: Group) -> bool:
@@ -124,9 +123,11 @@ def _is_sure(job: Job, group: Group) -> bool:
     return not group.is_suspected and (job is first or is_stated_alike)
 
 
-def _why(group: Group) -> Text:
+def _why(job: Job, group: Group) -> Text:
+    """Not the group's summary, which speaks of many jobs, or of someone else's."""
     if group.cause == "undetermined":
         return say("mail.idle")
-    # Any other summary is about the group's first job, which may be someone else's.
-    is_about_all = group.summary.key.startswith("sweep.")
-    return group.summary if is_about_all else say("mail.cause", name=say(f"cause.{group.cause}"))
+    subject = None if group.subject == job.queue else group.subject
+    # Only several jobs together make a cycle. For each of them, it is a license wait.
+    cause = "license-wait" if group.cause == "license-cycle" else group.cause
+    return say("mail.cause", name=say(f"cause.{cause}"), subject=subject)
