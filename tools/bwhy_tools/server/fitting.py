@@ -13,6 +13,8 @@ from bwhy_tools.report.markdown import cut
 MAX_CHARS = 11_000
 MAX_TEXT_CHARS = 6000
 LEAST_STRING_CHARS = 300
+# Programs count on getting a list of up to this many jobs whole, without asking for a limit.
+FEW_JOBS = 20
 # A command that has lost a word would be another command.
 _WHOLE = ("command", "actions")
 
@@ -31,7 +33,7 @@ def fit(result: CallToolResult, wording: Wording) -> None:
     """Halve the longest lists and strings until it fits. Every list has its count beside it."""
     texts = [part for part in result.content if isinstance(part, TextContent)]
     data = result.structured_content
-    if not texts or _size(texts[0].text) + _size(data) <= MAX_CHARS:
+    if not texts or _lists_few_jobs(data) or _size(texts[0].text) + _size(data) <= MAX_CHARS:
         return
     text = texts[0].text
     while _size(text) > MAX_TEXT_CHARS:
@@ -44,6 +46,11 @@ def fit(result: CallToolResult, wording: Wording) -> None:
         shortened[place.key] = None
     note = wording(say("note.cut_to_fit", keys=list(shortened) or "text"))
     texts[0].text = f"{text}\n\n{note}"
+
+
+def _lists_few_jobs(data: Any) -> bool:
+    is_job_list = isinstance(data, dict) and ("diagnoses" in data or "jobs" in data)
+    return is_job_list and "total" in data and data["total"] <= FEW_JOBS
 
 
 def _shorter(text: str) -> str:

@@ -71,10 +71,11 @@ def add_lookup_tools(server: MCPServer, service: Service) -> None:
             str | None, Field(description="Only what this user holds or awaits")
         ] = None,
         server: Annotated[str | None, Field(description="port@host")] = None,
+        limit: Annotated[int, Field(ge=1, le=500)] = MAX_FEATURES,
     ) -> Annotated[CallToolResult, LicenseInfo]:
         """License seats issued, in use and queued, and who holds them."""
         with telling_the_model(wording):
-            info = await license_info(service, feature, user, server or None, MAX_FEATURES)
+            info = await license_info(service, feature, user, server or None, limit)
         table = listings.features(info.features, info.total, wording)
         return reply(
             code_block(

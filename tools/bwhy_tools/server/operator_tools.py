@@ -54,9 +54,11 @@ def add_operator_tools(server: MCPServer, service: Service) -> None:
 
 def add_menu_list_tool(server: MCPServer, service: Service) -> None:
     @server.tool(title="List pending menus", annotations=READS)
-    async def list_menus() -> Annotated[CallToolResult, MenuList]:
+    async def list_menus(
+        limit: Annotated[int, Field(ge=1, le=500)] = MAX_MENUS,
+    ) -> Annotated[CallToolResult, MenuList]:
         """The menus that apply_action can take: the user's own, or everyone's for an operator."""
         with telling_the_model(service.wording):
             pending = await service.approvals().pending()
-        listing = MenuList(menus=pending[-MAX_MENUS:], total=len(pending))
+        listing = MenuList(menus=pending[-limit:], total=len(pending))
         return reply(markdown.code_block(menus.table(listing.menus, service.wording)), listing)
