@@ -8,14 +8,14 @@ import typer
 from rich.text import Text as Styled
 
 from bwhy_agent.cli.common import JsonOption, LangOption, run, started
-from bwhy_agent.cli.output import at_terminal, print_json, show, show_table, showing_progress
+from bwhy_agent.cli.output import at_terminal, print_json, show, show_table, showing_progress, warn
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.facts.caller import Pick
 from bwhy_tools.report import menus, terminal
 from bwhy_tools.results.actions import Outcome
 from bwhy_tools.results.menu import Menu
-from bwhy_tools.service.audit import audit_entries
+from bwhy_tools.service.audit import DAYS, audit_entries, done_to_my_jobs
 from bwhy_tools.service.core import Service
 
 MAX_SHOWN_IN_FULL = 3
@@ -129,15 +129,28 @@ def _choose_menu(pending: list[Menu], wording: Wording) -> list[Menu]:
 
 
 def audit(
+    my_jobs: Annotated[
+        bool,
+        typer.Option("--my-jobs", help="Show who else has killed, held or suspended your jobs."),
+    ] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Show only the last entries.")] = None,
     json: JsonOption = False,
     lang: LangOption = None,
 ) -> None:
     """Show what was proposed, refused, approved and done."""
     with started(lang) as service:
-        entries = run(lambda: audit_entries(service, limit))
+        wording = service.wording
+        if my_jobs:
+            entries, gaps = run(lambda: done_to_my_jobs(service, limit))
+            notes = [*gaps, say("acted.limits", days=DAYS)]
+        else:
+            entries, notes = run(lambda: audit_entries(service, limit)), []
         if json:
             for entry in entries:
                 print_json(entry)
+        elif my_jobs and not entries:
+            print(wording(say("acted.none")))
         else:
-            show_table(menus.audit_table(entries, service.wording))
+            show_table(menus.audit_table(entries, wording))
+        for note in notes:
+            warn(wording(note))

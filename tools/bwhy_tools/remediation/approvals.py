@@ -249,7 +249,16 @@ class Approvals:
         entry: dict[str, object] = {"at": site.now(), "event": event, "user": site.user}
         if about:
             entry |= {"menu": about.menu, "job": _job_id(about)}
-        await self._log.append(AuditEntry.model_validate(entry | details))
+        entry |= details
+        job = about and event in ("intent", "result") and _mark_of(about, entry["job"])
+        if job and job.user != site.user:
+            entry |= {"owner": job.user, "job_name": job.name}
+        await self._log.append(AuditEntry.model_validate(entry))
+
+
+def _mark_of(menu: Menu, job_id: object) -> JobMark | None:
+    listed = (member.job for members in menu.members.values() for member in members)
+    return menu.job or next((job for job in listed if job.id == job_id), None)
 
 
 def _member(listed: Listed) -> Member:

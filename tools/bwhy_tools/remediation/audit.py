@@ -25,6 +25,10 @@ class AuditLog:
     async def read(self, limit: int | None) -> list[AuditEntry]:
         return await self._state.use(lambda folder: _read(folder / LOG_NAME, limit))
 
+    async def commands_on_jobs_of(self, owner: str) -> list[AuditEntry]:
+        """Read the commands that others have run, or begun to run, on this user's jobs."""
+        return await self._state.use(lambda folder: _commands_on(folder / LOG_NAME, owner))
+
 
 def _append(path: Path, line: bytes) -> None:
     with open(path, "a+b", opener=open_private) as log:
@@ -44,6 +48,21 @@ def _read(path: Path, limit: int | None) -> list[AuditEntry]:
         return []
     with path.open("rb") as log:
         return [_entry(line) for line in deque(filter(bytes.strip, log), maxlen=limit)]
+
+
+def _commands_on(path: Path, owner: str) -> list[AuditEntry]:
+    if not path.exists():
+        return []
+    # The log is never trimmed, so only the lines that can matter are parsed.
+    sign = json.dumps({"owner": owner})[1:-1].encode()
+    with path.open("rb") as log:
+        entries = [_entry(line) for line in log if sign in line]
+    return [
+        entry
+        for entry in entries
+        if getattr(entry, "owner", None) == owner != entry.user
+        if entry.event in ("intent", "result") and entry.commands
+    ]
 
 
 def _entry(line: bytes) -> AuditEntry:

@@ -40,6 +40,7 @@ from bwhy_tools.results.diagnosis import (
 )
 from bwhy_tools.results.lookups import FeatureInfo, HoldingInfo, JobInfo
 from bwhy_tools.schedulers import GangScheduler
+from bwhy_tools.service.audit import operator_actions
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.licenses import MAX_HOLDERS, as_holding
 from bwhy_tools.sources.cache import Sources
@@ -85,8 +86,10 @@ async def diagnose_jobs(
     diagnoses = [present(case, service.wording) for case in cases]
     note_look_alikes(diagnoses, look_alikes)
     await _link_documents(service, cases, diagnoses)
-    for diagnosis in diagnoses:
+    acted = await operator_actions(service, sources, [case.evidence.job for case in cases])
+    for diagnosis, lines in zip(diagnoses, acted, strict=True):
         diagnosis.cache_age_seconds = sources.cache_age
+        diagnosis.operator_actions = lines
     if with_menus and service.makes_menus:
         pairs = zip(cases, diagnoses, strict=True)
         await gather(_add_menu(service, sources, case, diagnosis) for case, diagnosis in pairs)

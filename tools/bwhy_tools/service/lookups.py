@@ -9,8 +9,10 @@ from bwhy_tools.base.wording import Wording, last_part, say
 from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import FINISHED
 from bwhy_tools.logs.find import is_unplaced
+from bwhy_tools.results.diagnosis import JobActedOn
 from bwhy_tools.results.lookups import HostInfo, JobInfo, JobList, JobOutput, LogEnd
 from bwhy_tools.schedulers.registry import parse_job_id
+from bwhy_tools.service.audit import operator_actions
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.host_trend import host_trend
 from bwhy_tools.sources.cache import Sources
@@ -20,7 +22,11 @@ OUTPUT_CHARS = 8000
 
 
 async def get_job(service: Service, typed: str) -> JobInfo:
-    return JobInfo.of(await one_job(service.sources(), parse_job_id(typed)))
+    sources = service.sources()
+    job = await one_job(sources, parse_job_id(typed))
+    [acted] = await operator_actions(service, sources, [job])
+    info = JobInfo.of(job)
+    return JobActedOn(**dict(info), operator_actions=acted) if acted else info
 
 
 async def get_jobs(service: Service, job_id: str) -> list[JobInfo]:
