@@ -5,21 +5,22 @@ from collections.abc import Awaitable
 from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.base.wording import Text, say
+from bwhy_tools.base.wording import say
 from bwhy_tools.checks.running.inside.catalogue import load_catalogue
 from bwhy_tools.checks.site_checks import load_site_checks
 from bwhy_tools.commands.rules import Rules
 from bwhy_tools.licenses.servers import Server
 from bwhy_tools.logs.failure.catalogue import FailureCatalogue
-from bwhy_tools.results.site import CheckItem, Readiness
+from bwhy_tools.results.site import CheckItem
+from bwhy_tools.schedulers.registry import parse_job_id
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.host_readiness import Verdict, host_readiness
 from bwhy_tools.sources.cache import Sources
 
-_Verdict = tuple[Readiness, Text]
 
-
-async def site_readiness(service: Service) -> list[CheckItem]:
-    """Nothing is submitted, unless the site's license prefix does that."""
+async def site_readiness(service: Service, typed: str | None = None) -> list[CheckItem]:
+    """With no job, nothing is submitted, unless the site's license prefix does that."""
+    job_id = None if typed is None else parse_job_id(typed)
     sources, wording = service.sources(), service.wording
     checks = [("scheduler", _scheduler(sources))]
     has_batch = bool(sources.batch_names)
@@ -37,20 +38,24 @@ async def site_readiness(service: Service) -> list[CheckItem]:
     if catalogues or settings.failure_kinds or settings.skills_dir or settings.read_roots:
         checks.append(("settings", _site_files(settings)))
     outcomes = await gather(_outcome(check) for _, check in checks)
+    verdicts = [(name, outcome) for (name, _), outcome in zip(checks, outcomes, strict=True)]
+    # A scheduler that does not answer would only be waited for again.
+    if has_batch and outcomes[0][0] != "missing":
+        verdicts += await host_readiness(sources, job_id, is_replay=service.recording is not None)
     return [
         CheckItem(name=name, status=status, detail=wording(text))
-        for (name, _), (status, text) in zip(checks, outcomes, strict=True)
+        for name, (status, text) in verdicts
     ]
 
 
-async def _outcome(check: Awaitable[_Verdict]) -> _Verdict:
+async def _outcome(check: Awaitable[Verdict]) -> Verdict:
     try:
         return await check
     except BwhyError as error:
         return "missing", error.text
 
 
-async def _scheduler(sources: Sources) -> _Verdict:
+async def _scheduler(sources: Sources) -> Verdict:
     cluster = await sources.scheduler.cluster()
     text = say("check.cluster", product=cluster.product, version=cluster.version, name=cluster.name)
     if len(sources.batch_names) > 1 and sources.settings.scheduler is None:
@@ -58,26 +63,26 @@ async def _scheduler(sources: Sources) -> _Verdict:
     return "ok", text
 
 
-async def _jobs(sources: Sources) -> _Verdict:
+async def _jobs(sources: Sources) -> Verdict:
     jobs = await sources.callers_jobs()
     return "ok", say("check.jobs", user=sources.scheduler.caller, count=len(jobs))
 
 
-async def _hosts(sources: Sources) -> _Verdict:
+async def _hosts(sources: Sources) -> Verdict:
     table = await sources.scheduler.hosts()
     if table.gaps:
         return "warning", table.gaps[0].text
     return "ok", say("check.hosts", count=len(table.hosts))
 
 
-async def _programs(sources: Sources) -> _Verdict:
+async def _programs(sources: Sources) -> Verdict:
     missing = [name for name in sources.batch.programs if not sources.site.has_program(name)]
     if missing:
         return "warning", say("check.programs_missing", programs=missing)
     return "ok", say("check.probes_on" if sources.settings.may_probe else "check.probes_off")
 
 
-async def _licenses(sources: Sources, servers: list[Server]) -> _Verdict:
+async def _licenses(sources: Sources, servers: list[Server]) -> Verdict:
     licenses = await sources.licenses.ask(servers)
     if not licenses.is_whole:
         gap = licenses.gaps[0].text
@@ -88,11 +93,11 @@ async def _licenses(sources: Sources, servers: list[Server]) -> _Verdict:
     return "ok", say("check.license", server=status.address, count=len(status.features))
 
 
-async def _messages(sources: Sources) -> _Verdict:
+async def _messages(sources: Sources) -> Verdict:
     return "ok", say("check.messages", count=len(sources.messages))
 
 
-async def _site_files(settings: Settings) -> _Verdict:
+async def _site_files(settings: Settings) -> Verdict:
     """Otherwise a mistake in these would show only once a model used them."""
     Rules(settings.allowed_commands)
     load_site_checks(settings.site_checks)

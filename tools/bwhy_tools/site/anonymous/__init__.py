@@ -1,0 +1,1 @@
+"""Taking the names out of a recording: `names` finds them, and `disguise` replaces them."""
