@@ -59,6 +59,8 @@ def _commands_for(word: str) -> dict[str, Callable[..., Any]]:
     """Load only the command that runs, since some import large libraries."""
     if word in COMMANDS:
         return {word: _own_command(word)}
+    if word == "--version":
+        return {}
     from importlib.metadata import entry_points
 
     # The harness depends on this package, so it joins by an entry point and not an import.
