@@ -87,7 +87,9 @@ def owners(group: GroupInfo, wording: Wording) -> str:
 
 def _group(rank: int, group: GroupInfo, wording: Wording) -> Item:
     lines = [group.summary, *(proof.text for proof in group.evidence[:2])]
-    lines.append(f"{owners(group, wording)} {ids(group, 6, wording)} {next_step(group, wording)}")
+    sentences = owners(group, wording), ids(group, 6, wording), next_step(group, wording)
+    # A Chinese full stop brings its own space.
+    lines.append(("" if wording.language == "zh" else " ").join(sentences))
     return Item(f"{rank}.", cost_line(group, wording), lines)
 
 
