@@ -16,6 +16,7 @@ from pathlib import Path
 sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("tests", "evals/generators"))
 
 import anyio
+from against_release import against_release, long_watch
 from large_clusters import (
     large_history,
     large_kubernetes,
@@ -178,6 +179,8 @@ BENCHMARKS = [
     whole_eval,
     lmstat_parsing,
     large_sweep,
+    against_release,
+    long_watch,
     large_slurm_sweep,
     many_clients,
     large_history,
