@@ -226,6 +226,55 @@ def test_a_running_job_is_healthy_only_with_its_minimum(minimum, cause, said):
     assert said in diagnosis.summary
 
 
+def with_events(case, *messages):
+    """Add events about one of the job's pods, the last one the latest."""
+    pod = {"kind": "Pod"} | own_pods(case)[0]["metadata"]
+    for second, message in enumerate(messages):
+        event = of_kind(case, "Event")[0] | {"involvedObject": pod, "message": message}
+        at = f"{case['recorded_at'][:17]}0{second}Z"
+        case["objects"].append(event | {"firstTimestamp": at, "lastTimestamp": at})
+    return case
+
+
+SCALE_UP = "pod triggered scale-up: [{pool-a 3->4 (max: 10)}]"
+NO_SCALE_UP = "pod didn't trigger scale-up: 1 max node group size reached"
+
+
+@pytest.mark.parametrize(
+    ("messages", "outlook"),
+    [
+        ([], "never"),
+        ([SCALE_UP], None),
+        (["Pod should schedule on: nodeclaim/default-x7k2p"], None),
+        ([NO_SCALE_UP], "never"),
+        ([SCALE_UP, NO_SCALE_UP], "never"),
+        ([NO_SCALE_UP, SCALE_UP], None),
+    ],
+)
+def test_never_is_not_said_while_an_autoscaler_adds_nodes(messages, outlook):
+    diagnosis = diagnose(with_events(edited(THREE_OF_FOUR_FIT), *messages))
+    assert (diagnosis.cause, diagnosis.outlook) == ("gang-unschedulable", outlook)
+    assert ("autoscaler" in diagnosis.summary) == (outlook is None)
+
+
+@pytest.mark.parametrize(
+    ("resources", "cpu"), [({"requests": {"cpu": "9"}}, 9), ({"limits": {"cpu": "9"}}, 5)]
+)
+def test_a_request_of_the_whole_pod_overrules_its_containers(resources, cpu):
+    case = with_nodes(edited(THREE_OF_FOUR_FIT), cpu="4")
+    for pod in own_pods(case):
+        pod["spec"]["resources"] = resources
+    assert f"The next pod needs {cpu} cpu" in str(diagnose(case).evidence)
+
+
+def test_a_fit_proves_nothing_for_pods_that_claim_devices():
+    case = edited(LIVELOCK)
+    assert diagnose(case).confidence == "confirmed"
+    for pod in own_pods(case):
+        pod["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimTemplateName": "a100"}]
+    assert diagnose(case).confidence == "likely"
+
+
 def test_a_pod_larger_than_any_node_is_named():
     diagnosis = diagnose(with_nodes(edited(THREE_OF_FOUR_FIT), cpu="4"))
     assert "The next pod needs 5 cpu" in str(diagnosis.evidence)
@@ -273,6 +322,18 @@ def test_a_gang_that_has_started_does_not_wait_for_a_sibling_that_is_gone():
     assert (diagnosis.cause, diagnosis.also) == ("gang-unschedulable", [])
 
 
+@pytest.mark.parametrize(
+    "prefix", ["gang.scheduling.koordinator.sh", "pod-group.scheduling.sigs.k8s.io"]
+)
+def test_a_gang_that_counts_only_waiting_pods_does_wait_for_that_sibling(prefix):
+    case = edited(RUNNING_GANG)
+    master, *_, last = own_pods(case)
+    case["objects"].remove(master)
+    last["spec"]["nodeName"], last["status"] = "", {}
+    last["metadata"]["annotations"][f"{prefix}/match-policy"] = "only-waiting"
+    assert diagnose(case).cause == "gang-incomplete"
+
+
 def test_containers_that_an_abort_kills_are_no_fault():
     case = edited(NO_HYPHENS)
     of_kind(case, "Job")[0]["status"]["state"]["phase"] = "Aborting"
@@ -313,7 +374,7 @@ def test_a_missing_extra_is_one_sentence(monkeypatch):
         LiveSite().api(Settings())
 
 
-@pytest.mark.parametrize("folder", ["diagnosis", "report", "remediation"])
+@pytest.mark.parametrize("folder", ["checks/gang", "report", "remediation"])
 def test_shared_code_names_no_scheduler(folder):
     for path in (ROOT / "tools" / "bwhy_tools" / folder).rglob("*.py"):
         code = re.sub("#.*", "", path.read_text(encoding="utf-8"))

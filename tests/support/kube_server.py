@@ -26,6 +26,7 @@ CUSTOM = (
     client.QUEUES,
     client.COMMANDS,
     client.GANG_GROUPS,
+    client.ELASTIC_QUOTAS,
 )
 BUILT_IN = (client.NODES, client.CONFIG_MAPS, client.DEPLOYMENTS, client.PODS, client.EVENTS)
 NAMESPACES = Kind("v1", "Namespace", "namespaces")

@@ -57,6 +57,7 @@ class Member(NamedTuple):
     tags: frozenset[str] = frozenset()
     avoids: frozenset[str] = frozenset()
     has_other_demands: bool = False  # such as volumes or ports, which a fit leaves out
+    awaited_scheduler: str | None = None  # the one that it names, if none has looked at it yet
 
 
 class Gang(NamedTuple):
@@ -90,6 +91,7 @@ class Room(NamedTuple):
     used: Mapping[str, Amounts] | None  # by node. None: the other jobs were not read
     source: str
     standing: Mapping[str, Amounts] = MappingProxyType({})  # what services use, which never end
+    schedulers: frozenset[str] = frozenset()  # names under which members have been placed
 
 
 class GangQueue(NamedTuple):
@@ -100,6 +102,7 @@ class GangQueue(NamedTuple):
     ceiling: Amounts
     allocated: Amounts
     source: str
+    kind: str = "queue"  # or "quota", or "guarantee": the part of a quota that is never lent
 
 
 class EventReason(Enum):
@@ -109,6 +112,8 @@ class EventReason(Enum):
     QUEUE_CLOSED = auto()
     NOT_CREATED = auto()
     TOO_FEW = auto()
+    NODES_COMING = auto()
+    NO_NODES_COMING = auto()
     STALE_CYCLE = auto()  # turned away only because its gang failed earlier in this cycle
     RELEASED_BY_STALE_CYCLE = auto()  # it had a node, and lost it to another gang's stale cycle
 
@@ -128,7 +133,7 @@ class SchedulerEvent(NamedTuple):
 
 
 class CycleTrace(NamedTuple):
-    """A gang's schedule cycle in the scheduler's log, since it was last valid."""
+    """A gang's schedule cycle in the scheduler's log, since it was last valid for a whole round."""
 
     first: int
     last: int
@@ -136,12 +141,9 @@ class CycleTrace(NamedTuple):
     source: str
 
     @property
-    def climbs(self) -> bool:
-        return self.last - self.first >= ROUNDS_OF_A_LOOP - 1
-
-    @property
     def runs_away(self) -> bool:
-        return self.climbs and self.releases >= ROUNDS_OF_A_LOOP
+        climbs = self.last - self.first >= ROUNDS_OF_A_LOOP - 1
+        return climbs and self.releases >= ROUNDS_OF_A_LOOP
 
 
 class Engine(NamedTuple):
@@ -151,6 +153,7 @@ class Engine(NamedTuple):
     version: str | None
     is_running: bool | None
     source: str
+    answers_to: str = ""  # the name that members usually give for it
     on_livelock: Text | None = None  # what is known of this version
 
 

@@ -13,7 +13,12 @@ from bwhy_tools.site.replay_api import ABSENT
 T = TypeVar("T")
 
 # Other annotations can hold anything: kubectl keeps the whole manifest in one.
-_SCHEDULING_ANNOTATIONS = ("volcano.sh/", "scheduling.k8s.io/", "gang.scheduling.koordinator.sh/")
+_SCHEDULING_ANNOTATIONS = (
+    "volcano.sh/",
+    "scheduling.k8s.io/",
+    "gang.scheduling.koordinator.sh/",
+    "pod-group.scheduling.sigs.k8s.io/",
+)
 _NAMED_VALUES = ("env", "httpHeaders")
 _FREE_FORM = ("command", "args", "options", "volumeAttributes")
 _SHORTEST_SECRET = 8

@@ -16,7 +16,7 @@ from bwhy_tools.checks.gang import (
 )
 from bwhy_tools.checks.gang.fit import still_needed
 from bwhy_tools.checks.running import license_server, license_wait
-from bwhy_tools.facts.gang import Survey
+from bwhy_tools.facts.gang import PodPhase, Survey
 from bwhy_tools.facts.job import Job, Phase
 
 
@@ -48,8 +48,9 @@ def _why_pending(job: Job, survey: Survey) -> Iterator[Finding | None]:
     yield closed
     quota, room = admission.check_quota(survey), capacity.check_capacity(survey)
     # A queue's refusal explains why members are missing.
-    if not closed and not quota:
+    if not (closed or (quota and survey.gangs[0].at(PodPhase.PLANNED))):
         yield membership.check_missing_members(job, survey)
+    yield admission.check_scheduler_name(job, survey)
     yield from sorted(
         filter(None, [quota, room]), key=lambda each: each.outlook is not Outlook.NEVER
     )

@@ -1,10 +1,19 @@
-"""Does the job's queue, or a quota, keep it out?"""
+"""Does the job's queue or a quota keep it out, or does no scheduler take it?"""
 
-from bwhy_tools.base.wording import say
+from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof
-from bwhy_tools.checks.gang.common import last_said, pending_finding
+from bwhy_tools.checks.gang.common import is_young, last_said, pending_finding
 from bwhy_tools.checks.gang.fit import still_needed, total
-from bwhy_tools.facts.gang import EventReason, GangQueue, PodPhase, Survey, amount_text
+from bwhy_tools.facts.gang import Amounts, EventReason, GangQueue, PodPhase, Survey, amount_text
+from bwhy_tools.facts.job import Job
+
+# Every cluster has this one.
+DEFAULT_SCHEDULER = "default-scheduler"
+_FIGURES = {
+    "queue": "gang.quota_figures",
+    "quota": "gang.elastic_figures",
+    "guarantee": "gang.guarantee_figures",
+}
 
 
 def _lacks_members(survey: Survey) -> bool:
@@ -55,37 +64,81 @@ def quota_as_stated(survey: Survey) -> Finding:
     return pending_finding("pend-quota.gang", Confidence.LIKELY, say("gang.quota_said"), said, None)
 
 
+def _over(queue: GangQueue, needed: Amounts, taken: Amounts) -> list[str]:
+    return [
+        name
+        for name, ceiling in queue.ceiling.items()
+        if needed[name] and needed[name] + taken[name] > ceiling + 1e-6
+    ]
+
+
+def _figures(queue: GangQueue, resource: str, needed: float, taken: float) -> Text:
+    ceiling = queue.ceiling[resource]
+    return say(
+        _FIGURES[queue.kind],
+        queue=queue.name,
+        resource=resource,
+        needed=amount_text(resource, needed),
+        ceiling=amount_text(resource, ceiling),
+        taken=amount_text(resource, taken) if taken or queue.kind == "queue" else None,
+        short=amount_text(resource, needed + taken - ceiling),
+    )
+
+
 def _over_the_ceiling(survey: Survey, queue: GangQueue) -> Finding | None:
     gang = survey.gangs[0]
     needed = total([member.requests for member in still_needed(gang)])
+    # Members that have their nodes stay under the ceiling for as long as the job lasts.
+    kept = total([member.requests for member in gang.at(PodPhase.STARTING, PodPhase.RUNNING)])
     # What is allocated may be this job's own, unless its members have been seen.
     taken = queue.allocated if gang.is_seen or survey.is_admitted is False else {}
-    short = [
-        name
-        for name, ceiling in queue.ceiling.items()
-        if needed[name] and needed[name] + taken.get(name, 0) > ceiling + 1e-6
-    ]
+    taken = {name: max(taken.get(name, 0), kept[name]) for name in queue.ceiling}
+    short, too_large = _over(queue, needed, taken), _over(queue, needed, kept)
     if not short:
         return None
-    short.sort(key=lambda name: needed[name] <= queue.ceiling[name])
+    is_a_queue = queue.kind == "queue"
+    if too_large and not is_a_queue:
+        # A quota's use includes the gang's own waiting pods, which would be counted twice.
+        short, taken = too_large, kept
     lines = [
-        say(
-            "gang.quota_figures",
-            queue=queue.name,
-            resource=name,
-            needed=amount_text(name, needed[name]),
-            ceiling=amount_text(name, queue.ceiling[name]),
-            taken=amount_text(name, taken.get(name, 0)),
-            short=amount_text(name, needed[name] + taken.get(name, 0) - queue.ceiling[name]),
-        )
-        for name in short
+        _figures(queue, name, needed[name], taken[name])
+        for name in dict.fromkeys(too_large + short)
     ]
-    proofs = [Proof(line, queue.source) for line in lines] + last_said(survey, EventReason.QUOTA)
-    summary = say("gang.quota", figures=lines[0])
-    if needed[short[0]] > queue.ceiling[short[0]]:
-        return pending_finding(
-            "pend-quota.never", Confidence.CONFIRMED, summary, proofs, Outlook.NEVER
-        )
+    said = last_said(survey, EventReason.QUOTA)
+    proofs = [Proof(line, queue.source) for line in lines] + said
+    if kept:
+        proofs.append(Proof(say("gang.partly_placed", count=kept["pods"]), gang.source))
+    summary = say("gang.quota" if is_a_queue else "gang.elastic_quota", figures=lines[0])
+    # An elastic quota can exist while the plugin that enforces it is off.
+    confidence = Confidence.CONFIRMED if is_a_queue or said else Confidence.LIKELY
+    if too_large:
+        topic = "pend-quota.never" if is_a_queue else "pend-quota.elastic"
+        return pending_finding(topic, confidence, summary, proofs, Outlook.NEVER)
+    return pending_finding("pend-quota.gang", confidence, summary, proofs, Outlook.IN_TIME)
+
+
+def check_scheduler_name(job: Job, survey: Survey) -> Finding | None:
+    """Any name is accepted, and a member then waits in silence. No list of schedulers exists."""
+    gang, engine, room = survey.gangs[0], survey.engine, survey.room
+    known = {engine.answers_to, DEFAULT_SCHEDULER, *(room.schedulers if room else ())}
+    ignored = [
+        member
+        for member in gang.at(PodPhase.UNPLACED)
+        if member.awaited_scheduler and member.awaited_scheduler not in known
+    ]
+    if not ignored or not still_needed(gang):
+        return None
+    name = ignored[0].awaited_scheduler
+    proofs = [Proof(say("gang.unanswered", count=len(ignored), name=name), gang.source)]
+    knows_the_rest = room is not None and room.used is not None
+    if room and knows_the_rest:
+        proofs.append(Proof(say("gang.none_placed_by", name=name), room.source))
+    summary = say("gang.wrong_scheduler", name=name, engine=engine.name, usual=engine.answers_to)
+    is_likely = knows_the_rest and not is_young(job)
     return pending_finding(
-        "pend-quota.gang", Confidence.CONFIRMED, summary, proofs, Outlook.IN_TIME
+        "wrong-scheduler",
+        Confidence.LIKELY if is_likely else Confidence.POSSIBLE,
+        summary,
+        proofs,
+        Outlook.STUCK if is_likely else None,
     )

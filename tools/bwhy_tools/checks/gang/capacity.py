@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof
-from bwhy_tools.checks.gang.common import last_said, pending_finding
+from bwhy_tools.checks.gang.common import last_said, pending_finding, quoted
 from bwhy_tools.checks.gang.fit import (
     PLACED,
     Fit,
@@ -78,6 +78,12 @@ def check_capacity(survey: Survey) -> Finding | None:
     ):
         proofs.append(Proof(say("gang.cycle_is_an_echo"), room.source))
     confidence = Confidence.CONFIRMED if fit.is_proven else Confidence.LIKELY
+    # An autoscaler changes the nodes that all of this was worked out on.
+    growth = survey.latest(EventReason.NODES_COMING, EventReason.NO_NODES_COMING)
+    if growth and growth.kind is EventReason.NODES_COMING:
+        summary = say("gang.nodes_coming", summary=summary)
+        proofs.append(quoted(growth))
+        return pending_finding("gang-unschedulable.growing", confidence, summary, proofs, None)
     if not is_never:
         own = [member for member in held if member.phase is not PodPhase.SUCCEEDED]
         at_best = try_fit(members, free_at_best(room, own), held)

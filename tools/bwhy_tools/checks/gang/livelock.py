@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 
 from bwhy_tools.base.wording import say
-from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof
+from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.checks.gang.capacity import fit_now, it_fits, needed_by_group
 from bwhy_tools.checks.gang.common import pending_finding, quoted
 from bwhy_tools.checks.gang.membership import is_whole
@@ -74,12 +74,17 @@ def check_livelock(job: Job, survey: Survey) -> Finding | None:
     if not trace and not any(each.last_at for each in survey.events):
         return _suspected(job, survey, example)
     # The log shows whether the cycle has been valid again since those events.
-    if max(in_events, in_log) < ROUNDS_OF_A_LOOP or (trace and not trace.releases):
+    if trace and not trace.releases:
+        return None
+    # On a quiet cluster a round takes five minutes, but a cycle that advances while it is
+    # invalid is the fault itself.
+    has_begun = trace is not None and trace.last > trace.first
+    if max(in_events, in_log) < ROUNDS_OF_A_LOOP and not has_begun:
         return None
 
     proofs = [*it_fits(survey), quoted(example)]
-    climbs = trace is not None and trace.climbs
-    if trace and climbs:
+    climbs = trace is not None and trace.runs_away
+    if trace and has_begun:
         text = say("livelock.climbs", gang=example.blamed_gang, first=trace.first, last=trace.last)
         proofs.append(Proof(text, trace.source))
     if survey.engine.on_livelock:
@@ -93,4 +98,5 @@ def check_livelock(job: Job, survey: Survey) -> Finding | None:
         pod=example.subject,
         rounds=max(in_events, in_log),
     )
-    return pending_finding("gang-livelock", confidence, summary, proofs, Outlook.STUCK)
+    # A race in the scheduler can end the loop, so it has no outlook.
+    return Finding("gang-livelock", confidence, summary, proofs)

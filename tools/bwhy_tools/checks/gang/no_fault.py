@@ -36,7 +36,8 @@ def explain(evidence: Evidence, survey: Survey) -> Finding:
         summary = say("gang.terminated", at=job.ended_at)
         return Finding("exit-killed", Confidence.CONFIRMED, summary, proofs)
     if job.phase is Phase.PENDING:
-        if found := check_lost_nodes(survey) or _as_stated(job, survey) or _new(job, survey):
+        found = check_lost_nodes(survey) or _as_stated(job, survey) or _parked(job, survey)
+        if found := found or _new(job, survey):
             return found
         proofs += it_fits(survey) + last_said(survey, *EventReason)
     summary = say("summary.undetermined_state", state=job.state)
@@ -117,6 +118,18 @@ def _no_node(event: SchedulerEvent, against: list[Proof] | None = None) -> Findi
     summary = say("gang.no_room_disputed" if against else "gang.no_room_said")
     proofs = [quoted(event), *(against or ())]
     return pending_finding("gang-unschedulable", confidence, summary, proofs, None)
+
+
+def _parked(job: Job, survey: Survey) -> Finding | None:
+    """A member that was turned away is tried again when the cluster changes, or on a timer."""
+    kinds = (EventReason.TOO_FEW, EventReason.STALE_CYCLE, EventReason.RELEASED_BY_STALE_CYCLE)
+    said, fits = survey.latest(*kinds), it_fits(survey)
+    if not (said and said.last_at and _is_current(said, job) and fits):
+        return None
+    if survey.engine.is_running is False or (job.pending_seconds or 0) > NEW_FOR_SECONDS:
+        return None
+    proofs = [*fits, quoted(said)]
+    return pending_finding("pend-new.parked", Confidence.LIKELY, say("gang.parked"), proofs, None)
 
 
 def _new(job: Job, survey: Survey) -> Finding | None:

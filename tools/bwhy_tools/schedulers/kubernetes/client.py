@@ -22,6 +22,7 @@ VOLCANO_GROUPS = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups")
 QUEUES = Kind("scheduling.volcano.sh/v1beta1", "Queue", "queues", is_always_there=True)
 COMMANDS = Kind("bus.volcano.sh/v1alpha1", "Command", "commands")
 GANG_GROUPS = Kind("scheduling.sigs.k8s.io/v1alpha1", "PodGroup", "podgroups")
+ELASTIC_QUOTAS = Kind("scheduling.sigs.k8s.io/v1alpha1", "ElasticQuota", "elasticquotas")
 
 
 def parsed(model: type[Model], document: Document, query: Query) -> Model:

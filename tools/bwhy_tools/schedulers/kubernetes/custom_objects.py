@@ -72,3 +72,17 @@ class QueueStatus(Part):
 class Queue(Object):
     spec: QueueSpec = QueueSpec()
     status: QueueStatus = QueueStatus()
+
+
+class QuotaSpec(Part):
+    min: Quantities = Field(default_factory=dict)
+    max: Quantities = Field(default_factory=dict)
+
+
+class QuotaStatus(Part):
+    used: Quantities = Field(default_factory=dict)
+
+
+class ElasticQuota(Object):
+    spec: QuotaSpec = QuotaSpec()
+    status: QuotaStatus = QuotaStatus()

@@ -21,11 +21,18 @@ class Product(NamedTuple):
     label: str
     namespace: str  # the usual one, which matters only when it has no pod
     deployment: str
+    answers_to: str
 
 
-VOLCANO = Product("Volcano", "app=volcano-scheduler", "volcano-system", "volcano-scheduler")
+VOLCANO = Product(
+    "Volcano", "app=volcano-scheduler", "volcano-system", "volcano-scheduler", "volcano"
+)
 KOORDINATOR = Product(
-    "Koordinator", "koord-app=koord-scheduler", "koordinator-system", "koord-scheduler"
+    "Koordinator",
+    "koord-app=koord-scheduler",
+    "koordinator-system",
+    "koord-scheduler",
+    "koord-scheduler",
 )
 
 
@@ -54,14 +61,18 @@ class Installation:
             self._template, self._namespace = self._pods[0], self._pods[0].metadata.namespace
             statuses = [each for pod in self._pods for each in pod.status.container_statuses]
             is_running = not statuses or any(not each.state.waiting for each in statuses)
-            return Engine(product.name, self._tag(), is_running, query.source)
+            return self._engine(is_running, query)
         query = Query(DEPLOYMENTS, product.namespace, product.deployment)
         deployment = await client.attempt(client.get(query, Deployment))
         if deployment is None:
             client.gaps.append(Gap(query.source, say("gap.no_engine", name=product.name)))
-            return Engine(product.name, None, None, query.source)
+            return self._engine(None, query)
         self._template = deployment.spec.template
-        return Engine(product.name, self._tag(), deployment.status.ready_replicas > 0, query.source)
+        return self._engine(deployment.status.ready_replicas > 0, query)
+
+    def _engine(self, is_running: bool | None, query: Query) -> Engine:
+        product = self._product
+        return Engine(product.name, self._tag(), is_running, query.source, product.answers_to)
 
     async def plugins(self) -> tuple[set[str], str] | None:
         """Name Volcano's enabled plugins, and where that was read."""

@@ -9,11 +9,12 @@ from typing import NamedTuple, Self
 from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.base.wording import say
-from bwhy_tools.facts.gang import Gang, PodPhase, Survey
+from bwhy_tools.facts.gang import EventReason, Gang, PodPhase, Survey
 from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.schedulers.kubernetes import schedule_cycle
 from bwhy_tools.schedulers.kubernetes.client import GANG_GROUPS, PODS, Client
 from bwhy_tools.schedulers.kubernetes.custom_objects import PodGroup
+from bwhy_tools.schedulers.kubernetes.elastic_quota import read_quota
 from bwhy_tools.schedulers.kubernetes.installation import KOORDINATOR, Installation
 from bwhy_tools.schedulers.kubernetes.job_ids import Reference
 from bwhy_tools.schedulers.kubernetes.members import MemberReader, stage_of
@@ -54,7 +55,8 @@ class Definition(NamedTuple):
 
     def setting(self, name: str) -> str | None:
         holders = [*filter(None, [self.group]), *self.pods]
-        values = (each.metadata.annotations.get(PREFIX + name) for each in holders)
+        keys = [PREFIX + name, *([f"{GROUP_LABEL}/{name}"] if name == "match-policy" else ())]
+        values = (each.metadata.annotations.get(key) for each in holders for key in keys)
         return next(filter(None, values), None)
 
     @property
@@ -201,11 +203,16 @@ class GangWorkload:
             for definition in definitions
             for pod in definition.pods
         }
+        said = scheduler_events(pods, events)
+        # A member's own status is the scheduler's latest word, and has no time.
+        was_refused = any(each.kind is EventReason.QUOTA and not each.last_at for each in said)
+        quota = read_quota(client, self.pods if is_waiting else (), was_refused)
         return Survey(
             gangs=tuple(_as_gang(definition, reader) for definition in definitions),
             engine=engine._replace(on_livelock=schedule_cycle.about_version(engine.version)),
             room=room,
-            events=scheduler_events(pods, events),
+            queue=await client.attempt(quota),
+            events=said,
             cycles=schedule_cycle.traces(log, log_source, gang_of_pod),
         )
 

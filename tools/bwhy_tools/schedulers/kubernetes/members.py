@@ -60,6 +60,7 @@ class MemberReader:
             tags=frozenset(tag for tag, each in self._avoided.items() if selects(each, labels)),
             avoids=frozenset(map(repr, _kept_away_from(spec))),
             has_other_demands=_has_other_demands(spec),
+            awaited_scheduler=None if _was_looked_at(pod) else spec.scheduler_name or None,
         )
 
     def _allowed_nodes(self, spec: PodSpec) -> frozenset[str] | None:
@@ -137,12 +138,18 @@ def _kept_away_from(spec: PodSpec) -> list[Selector]:
     ]
 
 
+def _was_looked_at(pod: Pod) -> bool:
+    conditions = pod.status.conditions
+    return bool(pod.spec.node_name) or any(each.type == "PodScheduled" for each in conditions)
+
+
 def _has_other_demands(spec: PodSpec) -> bool:
     affinity = spec.affinity
     return bool(
         (affinity and (affinity.pod_affinity.required or affinity.pod_anti_affinity.required))
         or spec.topology_spread_constraints
         or spec.scheduling_gates
+        or spec.resource_claims
         or any(volume.persistent_volume_claim for volume in spec.volumes)
         or any(port.host_port for container in spec.containers for port in container.ports)
     )

@@ -4,6 +4,7 @@
 0/3 nodes are available: 3 gang scheduleCycle not valid, gangName: ns/b, podName: ns/b-0.
 Gang "ns/b" gets rejected due to member Pod "b-0" is unschedulable with reason "<either>"
 all nodes are unavailable: 3 node(s) resource fit failed.
+pod triggered scale-up: [{pool-a 3->4 (max: 10)}]
 """
 
 import re
@@ -20,7 +21,12 @@ _RELEASED = re.compile(
 # The first that matches counts.
 _MEANINGS = {
     EventReason.QUEUE_CLOSED: "queue with state `Open`|is not (?:in )?open state",
-    EventReason.QUOTA: "quota insufficient|exceeded quota|Insufficient quotas|failed quota",
+    EventReason.QUOTA: (
+        "quota insufficient|exceeded quota|Insufficient (?:non-preemptible )?quotas|failed quota"
+    ),
+    EventReason.NO_NODES_COMING: "didn't trigger scale-up",
+    # The cluster autoscaler, and Karpenter.
+    EventReason.NODES_COMING: "triggered scale-up|^Pod should schedule on",
     EventReason.CLUSTER_FULL: "cluster is overused",
     EventReason.NOT_CREATED: "failed to create pod|^Error creating",
     EventReason.TOO_FEW: "not collect enough|gang has not init|memberGangs",
@@ -29,8 +35,8 @@ _MEANINGS = {
 }
 # A PodGroup is named for its job and that job's UID.
 _UID_SUFFIX = re.compile(r"-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
-# Volcano prints a refusal as a Go struct.
-_INNER_MESSAGE = re.compile(r'Message:"((?:[^"\\]|\\.)*)"')
+# Volcano prints a refusal as a Go struct, and Koordinator wraps another member's.
+_INNER_MESSAGE = re.compile(r'(?:Message:|with reason )"((?:[^"\\]|\\.)*)"')
 
 
 def last_time(event: Event) -> datetime | None:

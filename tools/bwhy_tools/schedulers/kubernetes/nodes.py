@@ -25,10 +25,9 @@ _SERVICE_OWNERS = ("DaemonSet", "Node", "ReplicaSet", "StatefulSet")
 
 
 class Usage(NamedTuple):
-    """By node."""
-
-    by_all: Mapping[str, gang.Amounts]
+    by_all: Mapping[str, gang.Amounts]  # by node
     by_services: Mapping[str, gang.Amounts]
+    schedulers: frozenset[str]  # the names that placed pods were submitted to
 
 
 def _asked(container: Container) -> Counter[str]:
@@ -45,21 +44,24 @@ def requests_of(spec: Demands) -> dict[str, float]:
         if container.restart_policy == "Always":
             sidecars += _asked(container)
     running = sum(map(_asked, spec.containers), sidecars)
-    return {**((running | peak) + Counter(spec.overhead)), "pods": 1}
+    # A request of the whole pod overrules its containers', and its limit stands in for both.
+    asked = spec.resources.limits | dict(running | peak) | spec.resources.requests
+    return {**(Counter(asked) + Counter(spec.overhead)), "pods": 1}
 
 
 async def read_usage(client: Client) -> Usage:
-    def share(pod: PlacedPod) -> tuple[str, dict[str, float], bool]:
+    def share(pod: PlacedPod) -> tuple[str, dict[str, float], bool, str]:
         is_service = any(each.kind in _SERVICE_OWNERS for each in pod.metadata.owner_references)
-        return pod.spec.node_name, requests_of(pod.spec), is_service
+        return pod.spec.node_name, requests_of(pod.spec), is_service, pod.spec.scheduler_name
 
     used: dict[str, Counter[str]] = defaultdict(Counter)
     standing: dict[str, Counter[str]] = defaultdict(Counter)
-    for node, requests, is_service in await client.reduced(PLACED_PODS, PlacedPod, share):
+    shares = await client.reduced(PLACED_PODS, PlacedPod, share)
+    for node, requests, is_service, _ in shares:
         used[node].update(requests)
         if is_service:
             standing[node].update(requests)
-    return Usage(dict(used), dict(standing))
+    return Usage(dict(used), dict(standing), frozenset(each[-1] for each in shares))
 
 
 def as_node(node: Node) -> gang.Node:

@@ -133,6 +133,8 @@ class Demands(Part):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     overhead: Quantities = Field(default_factory=dict)
+    resources: Resources = Resources()  # of the pod as a whole
+    scheduler_name: str = ""
 
 
 class Ownership(Part):
@@ -151,6 +153,7 @@ class PodSpec(Demands):
     volumes: tuple[Volume, ...] = ()
     topology_spread_constraints: tuple[Any, ...] = ()
     scheduling_gates: tuple[Any, ...] = ()
+    resource_claims: tuple[Any, ...] = ()
 
 
 class StateDetail(Part):

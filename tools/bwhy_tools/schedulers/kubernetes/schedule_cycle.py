@@ -8,6 +8,7 @@ trySetScheduleCycleTrue, gangName: ns/a, ScheduleCycle: 14, ScheduleCycleValid: 
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.facts.gang import CycleTrace
@@ -19,25 +20,39 @@ _VALID_AGAIN = re.compile(r"trySetScheduleCycleTrue, gangName: (\S+),")
 _RELEASED = re.compile(r'"Pod rejected while waiting on permit" pod="([^"]+)"(.*)')
 
 
+@dataclass
+class _Stretch:
+    """A gang's attempts since its cycle was last valid."""
+
+    cycles: list[int] = field(default_factory=list)
+    releases: set[int] = field(default_factory=set)
+
+
 def traces(log: str, source: str, gang_of_pod: Mapping[str, str]) -> dict[str, CycleTrace]:
-    cycles: dict[str, list[int]] = defaultdict(list)
-    releases: dict[str, set[int]] = defaultdict(set)
+    stretches: dict[str, list[_Stretch]] = defaultdict(lambda: [_Stretch()])
     for line in log.splitlines():
         if (tried := _TRIED.search(line)) and tried[1] in gang_of_pod:
-            cycles[gang_of_pod[tried[1]]].append(int(tried[2]))
+            stretches[gang_of_pod[tried[1]]][-1].cycles.append(int(tried[2]))
         elif valid := _VALID_AGAIN.search(line):
-            cycles[valid[1]].clear()
-            releases[valid[1]].clear()
+            stretches[valid[1]].append(_Stretch())
         elif (released := _RELEASED.search(line)) and released[1] in gang_of_pod:
             said = read_message(released[2], released[1], source)
             if said and said.blamed_gang:
+                latest = stretches[said.blamed_gang][-1]
                 # Pods that are released by the same attempt are one round.
-                releases[said.blamed_gang].add(len(cycles[said.blamed_gang]))
-    return {
-        gang: CycleTrace(numbers[0], numbers[-1], len(releases[gang]), source)
-        for gang, numbers in cycles.items()
-        if numbers
-    }
+                latest.releases.add(len(latest.cycles))
+    return {gang: _trace(each, source) for gang, each in stretches.items() if each[-1].cycles}
+
+
+def _trace(stretches: list[_Stretch], source: str) -> CycleTrace:
+    *earlier, latest = stretches
+    first, releases = latest.cycles[0], len(latest.releases)
+    # A race can make the cycle valid for a moment. If a release follows, it is the same loop.
+    for each in reversed(earlier if releases else []):
+        if not each.releases or len(set(each.cycles)) < 2:
+            break
+        first, releases = each.cycles[0], releases + len(each.releases)
+    return CycleTrace(first, latest.cycles[-1], releases, source)
 
 
 def about_version(tag: str | None) -> Text:

@@ -42,7 +42,9 @@ async def read_room(client: Client, with_usage: bool) -> NodesAndRoom:
     by_name = {node.metadata.name: as_node(node) for node in nodes}
     room = Room(by_name, None, f"{query.source}; {PLACED_PODS.source}")
     if usage:
-        room = room._replace(used=usage.by_all, standing=usage.by_services)
+        room = room._replace(
+            used=usage.by_all, standing=usage.by_services, schedulers=usage.schedulers
+        )
     return NodesAndRoom(nodes, room)
 
 
