@@ -22,7 +22,7 @@ from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
-from bwhy_tools.history import database
+from bwhy_tools.history import database, queries
 from bwhy_tools.server.app import build_server
 from bwhy_tools.service.capture import capture
 from bwhy_tools.service.core import Service
@@ -97,6 +97,31 @@ def test_flat_cpu_is_known_with_no_waiting(timeline):
     assert (diagnosis.cause, diagnosis.confidence) == ("deadlock", "likely")
     assert any("for 40 min" in each.text for each in diagnosis.evidence)
     assert (timeline.site.now() - timeline.incident.now).total_seconds() < 5
+
+
+def test_many_trails_are_read_like_a_few(timeline, monkeypatch):
+    for minutes in (0, 10):
+        timeline.sample(with_job(minutes, 0))
+    jobs = anyio.run(timeline.sources().census).jobs
+    requeued = [job._replace(started_at=MORNING) for job in jobs]
+    with database.reading(timeline.history_path) as db:
+        few = queries.trails(db, jobs)
+        monkeypatch.setattr(queries, "MAX_LOOK_UPS", 0)
+        assert (queries.trails(db, jobs), sorted(few)) == (few, ["7", "99"])
+        assert queries.trails(db, requeued) == {}
+
+
+def test_a_run_that_is_renamed_or_out_of_sight_for_a_sample_stays_one_run(timeline):
+    def runs():
+        with database.reading(timeline.history_path) as db:
+            return db.execute("SELECT name, is_open FROM runs WHERE job = '8'").fetchall()
+
+    for minutes, name in ((0, "first"), (6, "first"), (12, "second"), (18, None), (24, "second")):
+        farm = at(minutes)
+        timeline.sample(
+            farm.running(8, "ada", "cmp1", 1 + minutes / 60, name=name) if name else farm
+        )
+        assert runs() == [(name or "second", bool(name))]
 
 
 def test_cpu_that_moves_again_is_not_flat(timeline):

@@ -1,7 +1,9 @@
 """`bwhy sweep`, `bwhy watch` and `bwhy history`."""
 
+import gc
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -14,12 +16,23 @@ from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.user_files import replacing
 from bwhy_tools.base.wording import say
 from bwhy_tools.report import listings
-from bwhy_tools.report.sweep import for_terminal
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.history import RunQuestion, job_history
 from bwhy_tools.service.sweep import sweep as run_sweep
 
 GROUPS_SHOWN = 10
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """A cluster is read into a million objects, and a search for garbage among them finds none."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        # Or the search would be made just before the program ends.
+        gc.freeze()
+        gc.enable()
 
 
 def sweep(
@@ -42,7 +55,7 @@ def sweep(
     read_only: ReadOnlyOption = False,
 ) -> None:
     """Rank what is stuck in the whole cluster, and show who blocks whom."""
-    with started(lang, replay, read_only=read_only) as service:
+    with started(lang, replay, read_only=read_only) as service, _no_collection():
         show_sweep(service, html, json, limit, user, queue)
 
 
@@ -68,6 +81,8 @@ def show_sweep(
     if json:
         print_json(result)
     else:
+        from bwhy_tools.report.sweep import for_terminal
+
         show(for_terminal(result, wording))
     if html:
         warn(wording(say("sweep.wrote", path=html)))
@@ -104,10 +119,11 @@ def watch(
                     await one_round()
                 except BwhyError as error:
                     warn(f"bwhy: {wording(error.text)}")
+                gc.collect()
                 await anyio.sleep(max(0, interval - (time.monotonic() - start)))
 
         run(watcher.prepare)
-        with watcher.alone():
+        with watcher.alone(), _no_collection():
             run(one_round if once else for_ever)
 
 

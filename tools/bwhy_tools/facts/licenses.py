@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, tzinfo
+from functools import lru_cache
 from typing import NamedTuple
 
 from bwhy_tools.base.errors import Gap
@@ -26,19 +27,26 @@ class Seat(NamedTuple):
         return self.user == user and any(same_host(self.host, host) for host in hosts)
 
     def since(self, now: datetime) -> datetime | None:
-        match = re.search(r"(\d\d?)/(\d\d?)(?:/\d+)? (\d\d?):(\d\d)", self.start)
-        if match is None:
-            return None
-        month, day, hour, minute = (int(part) for part in match.groups())
-        for year in (now.year + 1, now.year, now.year - 1):
-            try:
-                start = datetime(year, month, day, hour, minute, tzinfo=now.tzinfo)
-            except ValueError:
-                continue
-            # The server's zone may be ahead of ours.
-            if (start - now).days < 1:
-                return start
+        # Equal moments in different zones compare equal, so the zone is part of the key.
+        return _read_start(self.start, now, now.tzinfo)
+
+
+@lru_cache(maxsize=16384)
+def _read_start(text: str, now: datetime, zone: tzinfo | None) -> datetime | None:
+    """A start is given to the minute, so many seats share one."""
+    match = re.search(r"(\d\d?)/(\d\d?)(?:/\d+)? (\d\d?):(\d\d)", text)
+    if match is None:
         return None
+    month, day, hour, minute = (int(part) for part in match.groups())
+    for year in (now.year + 1, now.year, now.year - 1):
+        try:
+            start = datetime(year, month, day, hour, minute, tzinfo=zone)
+        except ValueError:
+            continue
+        # The server's zone may be ahead of ours.
+        if (start - now).days < 1:
+            return start
+    return None
 
 
 @dataclass

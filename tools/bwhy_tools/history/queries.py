@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import cache
 from sqlite3 import Connection, Row
 from statistics import median
 from typing import Any, NamedTuple
@@ -28,6 +29,8 @@ from bwhy_tools.history.writer import LONGEST_HOLE_SECONDS
 LEAST_FOR_A_MEDIAN = 3
 LATEST = 50
 WAIT_DAYS = 7
+# For more jobs than this, reading all open runs at once is quicker.
+MAX_LOOK_UPS = 1000
 _TRAIL = "job, started_at, cpu_seconds, measured_at, still_since, has_moved"
 _FEATURE = "feature = (SELECT id FROM features WHERE name = ? AND server = ?)"
 
@@ -52,13 +55,21 @@ def durations(seconds: list[float]) -> Durations | None:
 
 def trails(db: Connection, jobs: Iterable[Job]) -> dict[str, CpuTrail]:
     """Find the trails of these very runs. Ids are reused, and a requeued job keeps its id."""
-    query = f"SELECT {_TRAIL} FROM runs WHERE job = ? AND started_at = ? AND is_open"
-    found = {}
-    for job in jobs:
-        row = job.started_at and db.execute(query, (job.id, stamp(job.started_at))).fetchone()
-        if row and row[2] is not None:
-            found[job.id] = CpuTrail(row[2], moment(row[3]), moment(row[4]), bool(row[5]))
-    return found
+    starts = {job.id: stamp(job.started_at) for job in jobs if job.started_at}
+    query = f"SELECT {_TRAIL} FROM runs WHERE is_open AND cpu_seconds IS NOT NULL"
+    rows: Iterable[Any]
+    if len(starts) > MAX_LOOK_UPS:
+        rows = db.execute(query)
+    else:
+        one = f"{query} AND job = ? AND started_at = ?"
+        rows = (row for run in starts.items() for row in db.execute(one, run))
+    # Most runs were measured at one of a few moments.
+    at = cache(moment)
+    return {
+        job_id: CpuTrail(cpu_seconds, at(measured_at), at(still_since), bool(has_moved))
+        for job_id, started_at, cpu_seconds, measured_at, still_since, has_moved in rows
+        if starts.get(job_id) == started_at
+    }
 
 
 def open_runs(db: Connection) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import cache
 from sqlite3 import Connection
 from statistics import mean
 
@@ -15,6 +16,12 @@ from bwhy_tools.history.database import stamp
 # A wait that ended in a longer hole between samples has no known length.
 LONGEST_HOLE_SECONDS = 900
 DAY_SECONDS = 24 * 3600
+# The columns of `runs` that seldom change during a run, and those that do.
+_RUN = ("job", "started_at", "user", "name", "queue", "host", "slots")
+_FIGURES = (
+    "state", "phase", "run_seconds", "cpu_seconds", "max_mem_mb", "measured_at", "still_since",
+    "has_moved", "last_seen",
+)  # fmt: skip
 
 
 def add_sample(db: Connection, snapshot: Snapshot, ended: Sequence[Job], stuck: int) -> None:
@@ -27,12 +34,52 @@ def add_sample(db: Connection, snapshot: Snapshot, ended: Sequence[Job], stuck: 
     _add_hosts(db, at, snapshot.hosts)
     _add_features(db, snapshot.at, snapshot.licenses.features)
     if snapshot.has_details:
-        db.execute("UPDATE runs SET is_open = 0 WHERE is_open")
-        db.executemany(
-            f"INSERT OR REPLACE INTO runs VALUES ({', '.join('?' * 18)})",
-            _runs([*snapshot.jobs, *ended], snapshot),
+        _add_runs(db, snapshot, ended)
+
+
+def _add_runs(db: Connection, snapshot: Snapshot, ended: Sequence[Job]) -> None:
+    """Most runs were there at the last sample. Changing only their figures spares the indexes."""
+    query = f"SELECT {', '.join(_RUN)}, rowid FROM runs WHERE is_open"
+    gone = {row[:-1]: row[-1] for row in db.execute(query)}
+    at, stamp_of = stamp(snapshot.at), cache(stamp)
+    known, new, new_jobs = [], [], []
+    for job in (*snapshot.jobs, *ended):
+        if job.started_at is None:
+            continue
+        name, host = job.name[:MAX_NAME_CHARS], job.hosts[0] if job.hosts else None
+        run = job.id, stamp(job.started_at), job.user, name, job.queue, host, job.slots
+        trail = _trail(job, snapshot.trails.get(job.id))
+        figures = (
+            job.state,
+            str(job.phase),
+            job.run_seconds,
+            job.cpu_seconds,
+            job.max_mem_mb,
+            stamp_of(trail.measured_at),
+            stamp_of(trail.still_since),
+            int(trail.has_moved),
+            at,
         )
-        _add_starts(db, [*snapshot.jobs, *ended])
+        is_open = job.phase not in FINISHED
+        if is_open and (row := gone.pop(run, None)) is not None:
+            known.append((*figures, row))
+        else:
+            new.append((*run, *figures, shape_of(name), is_open))
+            new_jobs.append(job)
+    changes = ", ".join(f"{column} = ?" for column in _FIGURES)
+    db.executemany(f"UPDATE runs SET {changes} WHERE rowid = ?", known)
+    db.executemany("UPDATE runs SET is_open = 0 WHERE rowid = ?", [[row] for row in gone.values()])
+    columns = (*_RUN, *_FIGURES, "shape", "is_open")
+    marks = ", ".join("?" * len(columns))
+    db.executemany(f"INSERT OR REPLACE INTO runs ({', '.join(columns)}) VALUES ({marks})", new)
+    _add_starts(db, new_jobs)
+
+
+def _trail(job: Job, earlier: CpuTrail | None) -> CpuTrail:
+    # A suspended job uses no CPU, which says nothing about it once it is resumed.
+    if earlier is None or job.phase is not Phase.RUNNING:
+        return CpuTrail(job.cpu_seconds or 0, job.usage_at or job.seen_at, job.seen_at, False)
+    return earlier.after(job)
 
 
 def _add_starts(db: Connection, jobs: Iterable[Job]) -> None:
@@ -108,38 +155,6 @@ def _follow_waits(db: Connection, now: datetime, seen: dict[int, Feature]) -> No
     ended = earlier.keys() - going_on.keys()
     over = [(*key, earlier[key], at, at) for key in ended if key[0] in seen]
     db.executemany("INSERT OR REPLACE INTO waits VALUES (?, ?, ?, ?, ?, ?)", [*rows, *over])
-
-
-def _runs(jobs: Iterable[Job], snapshot: Snapshot) -> Iterable[tuple[object, ...]]:
-    for job in jobs:
-        if job.started_at is None:
-            continue
-        measured_at = job.usage_at or job.seen_at
-        trail = snapshot.trails.get(job.id)
-        # A suspended job uses no CPU, which says nothing about it once it is resumed.
-        if trail is None or job.phase is not Phase.RUNNING:
-            trail = CpuTrail(job.cpu_seconds or 0, measured_at, job.seen_at, False)
-        trail = trail.after(job)
-        yield (
-            job.id,
-            stamp(job.started_at),
-            job.user,
-            job.name[:MAX_NAME_CHARS],
-            shape_of(job.name),
-            job.queue,
-            next(iter(job.hosts), None),
-            job.slots,
-            job.state,
-            job.phase.value,
-            job.run_seconds,
-            job.cpu_seconds,
-            job.max_mem_mb,
-            stamp(trail.measured_at),
-            stamp(trail.still_since),
-            trail.has_moved,
-            stamp(snapshot.at),
-            job.phase not in FINISHED,
-        )
 
 
 def expiry(db: Connection, now: datetime, kept_seconds: float) -> float:

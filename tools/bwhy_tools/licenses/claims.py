@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from bwhy_tools.facts.host import same_host
@@ -35,8 +36,13 @@ class Contest(NamedTuple):
     waiters: list[Claim]
 
 
+@lru_cache(maxsize=16384)
+def short_name(host: str) -> str:
+    return host.lower().partition(".")[0]
+
+
 def place_of(user: str, host: str) -> tuple[str, str]:
-    return user, host.lower().partition(".")[0]
+    return user, short_name(host)
 
 
 class JobIndex:
@@ -48,7 +54,7 @@ class JobIndex:
         for job in jobs:
             if job.phase not in FINISHED:
                 for host in job.hosts:
-                    self._by_place[place_of(job.user, host)].append(job)
+                    self._by_place[job.user, short_name(host)].append(job)
 
     def contest(self, feature: Feature, suspects: Sequence[Job] = ()) -> Contest:
         """`suspects` stand in for the queue of a server that lists none."""
@@ -60,13 +66,17 @@ class JobIndex:
 
     def candidates(self, seat: Seat) -> list[Job]:
         jobs = self._by_place.get(place_of(seat.user, seat.host), ())
-        return [job for job in jobs if any(same_host(host, seat.host) for host in job.hosts)]
+        return [
+            job
+            for job in jobs
+            if seat.host in job.hosts or any(same_host(host, seat.host) for host in job.hosts)
+        ]
 
     def _holder(self, seat: Seat) -> Claim:
         jobs = self.candidates(seat)
-        if named := [job for job in jobs if job.id == seat.job]:
+        if seat.job and (named := [job for job in jobs if job.id == seat.job]):
             return Claim(seat, tuple(named), True)
-        if owners := [job for job in jobs if seat.pid in job.pids]:
+        if seat.pid is not None and (owners := [job for job in jobs if seat.pid in job.pids]):
             return Claim(seat, tuple(owners), len(owners) == 1)
         if jobs and (since := seat.since(self._now)):
             latest = since + _CLOCK_SLACK

@@ -29,6 +29,13 @@ _SEAT_END = re.compile(
     r"\)(?:, start (?P<start>\w+ [\d/]+ \d+:\d+)(?:, (?P<held>\d{1,15}) licenses?)?"
     r"(?:.*, PID: (?P<pid>\d{1,9}))?| +queued for (?P<wanted>\d{1,15}))"
 )
+# Nearly every line of a large listing is a holder of this plain form, which one match reads.
+_WORD = r"[!-'*-~]++"  # ASCII, with no blank and no parenthesis
+_PLAIN_HOLDER = re.compile(
+    rf" *+({_WORD}) ({_WORD}) {_WORD} \(v{_WORD}\) \({_WORD} [0-9]++\), "
+    r"start ([A-Za-z]++ [0-9/]++ [0-9]++:[0-9]++)"
+    r"(?:, ([0-9]{1,15}) licenses?)?(?:, PID: ([0-9]{1,9}))? *+"
+)
 _NAME_WORD = re.compile(r"[A-Z][a-z]+\.?")
 
 
@@ -36,7 +43,11 @@ def parse_lmstat(text: str, address: str) -> ServerStatus:
     parser = _Parser(address)
     # Not splitlines(): a garbled display name can hold a form feed.
     for line in text.split("\n"):
-        if line := line.strip():
+        if parser.feature and (plain := _PLAIN_HOLDER.fullmatch(line)):
+            user, host, start, held, pid = plain.groups()
+            seat = Seat(user, host, int(held) if held else 1, start, int(pid) if pid else None)
+            parser.feature.checkouts.append(seat)
+        elif line := line.strip():
             parser.read(line)
     return parser.status
 
@@ -48,11 +59,11 @@ class _Parser:
         self._port = 27000
         self._vendors: list[str] = []  # the daemons that were named just above the features
         self._has_features = False
-        self._feature: Feature | None = None
+        self.feature: Feature | None = None
         self._in_daemon_list = False
 
     def read(self, line: str) -> None:
-        if self._feature and _add_seat(self._feature, line):
+        if self.feature and _add_seat(self.feature, line):
             return
         if line.startswith("Users of "):
             self._start_feature(line)
@@ -62,11 +73,11 @@ class _Parser:
             self._in_daemon_list = True
         elif line.startswith("Error getting status:"):
             self._note_error(line.partition(":")[2].strip())
-        elif self._feature and (pool := _POOL.match(line)):
-            self._feature.vendor = pool[1]
-            self._feature.expiries.append(parse_expiry(pool[2] or ""))
-        elif self._feature and (reservation := _RESERVATION.match(line)):
-            self._feature.reserved += int(reservation[1])
+        elif self.feature and (pool := _POOL.match(line)):
+            self.feature.vendor = pool[1]
+            self.feature.expiries.append(parse_expiry(pool[2] or ""))
+        elif self.feature and (reservation := _RESERVATION.match(line)):
+            self.feature.reserved += int(reservation[1])
         elif (status := _STATUS.fullmatch(line)) and status[1] not in ("lmstat", "lmutil"):
             if status[1] != "vendor_string":
                 self._note_status(status[1], status[2])
@@ -74,7 +85,7 @@ class _Parser:
             self._note_error(line)
 
     def _note_error(self, said: str) -> None:
-        self._feature = None
+        self.feature = None
         self.status.error = said
         if self.status.answered:
             self.status.break_off(said)
@@ -84,24 +95,24 @@ class _Parser:
         if "@" not in self.status.address:
             self._server = name
         self._in_daemon_list = False
-        self._feature, self._vendors = None, []
+        self.feature, self._vendors = None, []
         self._port = next((port for port, _ in endpoints([name])), self._port)
 
     def _start_feature(self, line: str) -> None:
         heading = _USERS_OF.match(line)
         if heading is None:
             # The seats below a garbled heading must not be added to the feature above it.
-            self._feature = None
+            self.feature = None
             return
         name, rest = heading.groups()
         # A feature that nobody uses has no line that names its vendor.
         vendor = self._vendors[0] if len(self._vendors) == 1 else None
-        self._feature, self._has_features = Feature(name, self._server, vendor), True
+        self.feature, self._has_features = Feature(name, self._server, vendor), True
         if totals := _TOTALS.search(rest):
-            self._feature.issued, self._feature.in_use = int(totals[1]), int(totals[2])
+            self.feature.issued, self.feature.in_use = int(totals[1]), int(totals[2])
         elif "Error" in rest or _ERROR_CODE.search(rest):
-            self._feature.problem = rest[1:-1] if rest.startswith("(") else rest
-        self.status.features.append(self._feature)
+            self.feature.problem = rest[1:-1] if rest.startswith("(") else rest
+        self.status.features.append(self.feature)
         self.status.answered = True
         if _LOST_CONNECTION.search(rest):
             self._note_error(rest)
@@ -124,7 +135,7 @@ class _Parser:
 
     def _note_daemon(self, name: str) -> None:
         self._vendors = [name] if self._has_features else [*self._vendors, name]
-        self._feature, self._has_features = None, False
+        self.feature, self._has_features = None, False
 
 
 def _add_seat(feature: Feature, line: str) -> bool:

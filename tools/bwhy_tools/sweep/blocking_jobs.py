@@ -1,6 +1,5 @@
 """Finding the jobs whose end would let others go on. Any doubt keeps a job off this list."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from bwhy_tools.checks.blocking import IDLE_AFTER_SECONDS, Cycle, Holding
 from bwhy_tools.facts.job import SUSPENDED, Job
 from bwhy_tools.facts.licenses import Feature, Seat
 from bwhy_tools.facts.snapshot import Snapshot
-from bwhy_tools.licenses.claims import Claim, Contest, JobIndex, place_of
+from bwhy_tools.licenses.claims import Claim, Contest, JobIndex, place_of, short_name
 from bwhy_tools.sweep.groups import Group
 from bwhy_tools.sweep.scope import Held, Stakes
 
@@ -31,19 +30,28 @@ def _worth(found: BlockingJob) -> tuple[bool, int, int]:
 
 
 class BlockingJobFinder:
-    def __init__(self, snapshot: Snapshot, index: JobIndex, idle_ids: set[str]):
+    def __init__(
+        self, snapshot: Snapshot, index: JobIndex, idle_ids: set[str], held: Sequence[Held]
+    ):
+        self._held = held
         self._now = snapshot.at
         self._index = index
         self._idle_ids = idle_ids
-        self._seats: dict[tuple[str, str], list[tuple[Feature, Seat]]] = defaultdict(list)
+        # Of 100,000 seats, only those beside a waiter or an idle holder are ever looked up.
+        claims = [claim for contest, _ in held for claim in contest.waiters]
+        claims += [each.claim for _, holdings in held for each in holdings if each.is_idle]
+        self._seats: dict[tuple[str, str], list[tuple[Feature, Seat]]]
+        self._seats = {place_of(each.seat.user, each.seat.host): [] for each in claims}
         for feature in snapshot.licenses.features:
             for seat in feature.checkouts:
-                self._seats[place_of(seat.user, seat.host)].append((feature, seat))
+                if (place := (seat.user, short_name(seat.host))) in self._seats:
+                    self._seats[place].append((feature, seat))
 
     def find(
-        self, held: Sequence[Held], cycles: Sequence[Cycle], groups: Sequence[Group], stakes: Stakes
+        self, cycles: Sequence[Cycle], groups: Sequence[Group], stakes: Stakes
     ) -> list[BlockingJob]:
         """List first the one that frees the most."""
+        held = self._held
         candidates = [each for contest, holdings in held for each in self._idle(contest, holdings)]
         # A holder that may itself be waiting is a victim, and its own wait is what to mend.
         waiting = {job.id for contest, _ in held for claim in contest.waiters for job in claim.jobs}
@@ -79,7 +87,7 @@ class BlockingJobFinder:
                 yield BlockingJob(job, "idle-holder", why, holding.seats, waiting, contest.feature)
 
     def _seats_at(self, seat: Seat) -> list[tuple[Feature, Seat]]:
-        return self._seats.get(place_of(seat.user, seat.host), [])
+        return self._seats[place_of(seat.user, seat.host)]
 
     def _is_seated_elsewhere(self, waiter: Claim, feature: Feature) -> bool:
         """A tool may queue at several servers, and stay listed after one has served it."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks import blocking
-from bwhy_tools.checks.activity import Pace, assess
+from bwhy_tools.checks.activity import Pace
 from bwhy_tools.checks.blocking import Cycle
 from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.job import SUSPENDED, WAITING, Phase
@@ -20,7 +20,7 @@ from bwhy_tools.sweep.folders import idle_folders
 from bwhy_tools.sweep.groups import Cost, Group, cost_of, merged
 from bwhy_tools.sweep.scope import WHOLE_CLUSTER, Held, Scope, Stakes
 from bwhy_tools.sweep.seats import reservation_contest
-from bwhy_tools.sweep.started import StartedJobs
+from bwhy_tools.sweep.started import StartedJobs, paces_of
 from bwhy_tools.sweep.verdicts import Verdicts
 from bwhy_tools.sweep.waiting import Limits, limits_on, waiting_evidence, waiting_looks
 
@@ -42,8 +42,9 @@ async def ranked(snapshot: Snapshot, sources: Sources, scope: Scope = WHOLE_CLUS
     contests = [index.contest(each) for each in snapshot.licenses.features if each.waiters]
     cycles = blocking.cycles(contests, trails, snapshot.at)
     started = [job for job in snapshot.jobs if job.phase not in WAITING]
-    paces = {job.id: assess(job, trail=trails.get(job.id)).pace for job in started}
-    idle = [job for job in started if job.phase is Phase.RUNNING and paces[job.id] is Pace.IDLE]
+    paces = paces_of(started, trails)
+    idle_ids = {job_id for job_id, pace in paces.items() if pace is Pace.IDLE}
+    idle = [job for job in started if job.id in idle_ids and job.phase is Phase.RUNNING]
 
     in_cycles = list(_cycle_groups(cycles))
     in_a_cycle = {job.id for group in in_cycles for job in group.jobs}
@@ -78,13 +79,13 @@ async def ranked(snapshot: Snapshot, sources: Sources, scope: Scope = WHOLE_CLUS
     stakes = Stakes(scope, held)
     cycles = [each for each in cycles if stakes.awaits(each.links[0][2])]
     costs = [(group, cost_of(group, trails)) for group in groups]
-    finder = BlockingJobFinder(snapshot, index, {job.id for job in idle})
+    finder = BlockingJobFinder(snapshot, index, {job.id for job in idle}, held)
     return Ranking(
         snapshot,
         sorted(costs, key=lambda pair: pair[1], reverse=True),
         stakes.contests(),
         cycles,
-        finder.find(held, cycles, everyones, stakes),
+        finder.find(cycles, everyones, stakes),
         verdicts.in_turn,
         verdicts.others,
         [*snapshot.gaps, *gaps, *verdicts.gaps.values()],

@@ -9,12 +9,13 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from bwhy_tools.checks.activity import Pace
+from bwhy_tools.checks.activity import Pace, assess
+from bwhy_tools.checks.blocking import Trails
 from bwhy_tools.checks.evidence import Evidence, programs_in
 from bwhy_tools.checks.running.host import is_troubled
-from bwhy_tools.facts.history import Past
+from bwhy_tools.facts.history import FLAT_AFTER_SECONDS, CpuTrail, Past
 from bwhy_tools.facts.host import Host
-from bwhy_tools.facts.job import SUSPENDED, Job, Phase
+from bwhy_tools.facts.job import BUSY_CORES, SUSPENDED, Job, Phase
 from bwhy_tools.facts.licenses import Feature, Licenses, Seat
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Contest, place_of
@@ -38,6 +39,22 @@ class Look(NamedTuple):
     interactive: bool = False
 
 
+def paces_of(jobs: Sequence[Job], trails: Trails) -> dict[str, Pace]:
+    """By job id. Those that plainly compute are left out, and have an unknown pace."""
+    doubtful = (job for job in jobs if not _plainly_computes(job, trails.get(job.id)))
+    return {job.id: assess(job, trail=trails.get(job.id)).pace for job in doubtful}
+
+
+def _plainly_computes(job: Job, trail: CpuTrail | None) -> bool:
+    """Its lifetime average is high, and it has not been still for long enough to be flat."""
+    if (job.idle_factor or 0) < BUSY_CORES:
+        return False
+    if trail is None:
+        return True
+    latest = max(job.seen_at, job.usage_at or job.seen_at)
+    return (latest - min(trail.still_since, job.seen_at)).total_seconds() < FLAT_AFTER_SECONDS
+
+
 class StartedJobs:
     def __init__(self, snapshot: Snapshot, contests: Sequence[Contest], messages: Messages):
         self._snapshot = snapshot
@@ -48,6 +65,7 @@ class StartedJobs:
         self._hosts |= {host.name: host for host in snapshot.hosts}
         # Thousands of jobs ask the same of these.
         self._is_troubled = cache(lambda name: is_troubled(self._host(name)))
+        self._troubled = cache(lambda hosts: tuple(filter(self._is_troubled, hosts)))
         self._tool = cache(self._known_tool)
         self._features = cache(self._features_of)
         self._places = cache(self._places_with_a_seat)
@@ -55,9 +73,18 @@ class StartedJobs:
     def evidence(
         self, jobs: Sequence[Job], paces: dict[str, Pace], folders: Folders
     ) -> Iterator[tuple[Look, Evidence, list[Job]]]:
+        # Most jobs of a cluster have nothing to remark on, and need no look of their own.
+        unremarkable: list[Job] = []
         by_look = defaultdict(list)
+        running = Phase.RUNNING
         for job in jobs:
-            by_look[self._look(job, paces[job.id], folders)].append(job)
+            is_noted = job.id in paces or job.id in self._requests or self._troubled(job.hosts)
+            if job.phase is running and not is_noted:
+                unremarkable.append(job)
+            else:
+                by_look[self._look(job, paces.get(job.id, Pace.UNKNOWN), folders)].append(job)
+        if unremarkable:
+            by_look[Look(running, Pace.UNKNOWN)] += unremarkable
         for look, alike in by_look.items():
             yield look, self._evidence(alike[0], look, folders), alike
 
@@ -65,7 +92,7 @@ class StartedJobs:
         if job.phase in SUSPENDED:
             return Look(job.phase, pace, queue=job.queue)
         is_lost = job.phase is Phase.OUT_OF_CONTACT
-        hosts = job.hosts if is_lost else tuple(filter(self._is_troubled, job.hosts))
+        hosts = job.hosts if is_lost else self._troubled(job.hosts)
         cores = round(min(job.idle_factor, 1), 2) if hosts and job.idle_factor is not None else None
         look = Look(job.phase, pace, self._requests.get(job.id), hosts, cores)
         if pace is not Pace.IDLE:

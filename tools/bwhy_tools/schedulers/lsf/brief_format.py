@@ -1,7 +1,7 @@
 """Reading `bjobs -UF` for a whole cluster: only the fields that a sweep needs, and quickly."""
 
 import re
-from datetime import datetime
+from datetime import timedelta
 from functools import cache
 
 from bwhy_tools.facts.job import WAITING, Job, Phase
@@ -10,31 +10,41 @@ from bwhy_tools.schedulers.lsf.long_format import Reading, field_value
 from bwhy_tools.schedulers.lsf.long_layout import DATE, split_blocks
 from bwhy_tools.schedulers.lsf.reasons import is_heading, read_pending_reasons
 from bwhy_tools.schedulers.lsf.resources import read_request, reserves
-from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, hosts_and_slots, seconds
+from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, Readings, hosts_and_slots, seconds
 
-_HEADER = re.compile(
-    r" ?Job (?:Id )?<[^>]+>, (?:Job Name <(?P<name>.*?)>, )?User <(?P<user>[^<>]*)>, .*?"
-    r"Status <(?P<state>\w+)>, Queue <(?P<queue>[^<>]*)>, (?>(?P<mode>.*?)Command <)"
-    r"(?P<command>.*)>"
+_HEADER = (
+    r" ?Job (?:Id )?<[^>]+>, (?:Job Name <(.*?)>, )?User <([^<>\n]*)>, .*?"
+    r"Status <(\w+)>, Queue <([^<>\n]*)>, (?>(.*?)Command <)(.*)>.*+"
 )
-_SUBMITTED = re.compile(rf"({DATE}): (Submitted .*)")
-_STARTED = re.compile(rf"\n({DATE}): (?:\[\d+\] )?[Ss]tarted [^<\n]*((?:<[^<>\n]+> ?)+)(.*)")
-_USAGE = re.compile(rf"\n({DATE}): Resource usage collected\.(.*(?:\n {{21}}.*)*)")
-_CPU = re.compile(rf"time used is (\d+:\d\d:\d\d|{NUMBER})")
+_SUBMITTED = rf"\n({DATE}): (Submitted .*+)"
+_STARTED = rf"\n({DATE}): (?:\[\d+\] )?[Ss]tarted [^<\n]*((?:<[^<>\n]+> ?)+)(.*+)"
+_USAGE = rf"\n({DATE}): Resource usage collected\.(.*(?:\n {{21}}.*)*)"
+_OTHER_LINES = r"(?:\n.*+)*?"
+# One match is quicker than four. The header is atomic, so a record that is cut short fails at once.
+_RECORD = re.compile(
+    f"(?>{_HEADER}){_SUBMITTED}(?:{_OTHER_LINES}{_STARTED}(?:{_OTHER_LINES}{_USAGE})?)?"
+)
+_START = re.compile(_STARTED)
+_CPU = re.compile(rf"time used is (?:(\d+:\d\d:\d\d)|({NUMBER}))")
 _PIDS = re.compile(r"PIDs: *([0-9 ]+)")
 _REASONS = re.compile(r"\n ?(?:PENDING|SUSPENDING) REASONS:(?:\n.+|\n(?=\n ?(?:Non-c|C)andidate))+")
+_SECONDS = {f"{second:02}": timedelta(seconds=second) for second in range(60)}
+_NO_RUN = [""] * 5
 
 
 class BriefReader:
     """Thousands of jobs share their dates, hosts and reasons, so each is read once."""
 
     def __init__(self, reading: Reading):
-        self._reading = reading
-        self._readings = cache(reading.calendar.readings)
+        self._source, self._memory_unit = reading.source, reading.memory_unit
+        self._now, self._latest = reading.calendar.now, reading.calendar.latest
+        self._minutes = cache(reading.calendar.readings)
+        self._readings = cache(self._to_the_second)
         self._placement = cache(_placement)
         self._reasons = cache(_reasons)
         self._pending_reasons = cache(read_pending_reasons)
         self._reserves = cache(reserves)
+        self._request = cache(read_request)
         self.unclear: list[str] = []  # the ids of jobs that need the full reader
 
     def read(self, text: str) -> list[Job]:
@@ -46,48 +56,66 @@ class BriefReader:
                 self.unclear.append(job_id)
         return jobs
 
-    def _date(self, text: str, before: datetime | None = None) -> datetime | None:
-        return self._reading.calendar.latest(self._readings(text), before)
+    def _to_the_second(self, text: str) -> Readings:
+        """Finding a date's year and offset is slow, and they hold for the whole minute."""
+        minute, _, rest = text.rpartition(":")
+        if ":" not in minute or rest[:2] not in _SECONDS:
+            return self._minutes(text)
+        seconds_past = _SECONDS[rest[:2]]
+        return tuple([date + seconds_past for date in self._minutes(minute + rest[2:])])
 
     def _job(self, job_id: str, block: str) -> Job | None:
-        first_line, _, events = block.partition("\n")
-        # A name or a command may imitate the header's own fields.
-        if first_line.count("Status <") > 1 or first_line.count("User <") > 1:
+        record = _RECORD.match(block)
+        if record is None or _has_imitated_fields(block):
             return None
-        header, submitted = _HEADER.match(first_line), _SUBMITTED.match(events)
-        if header is None or submitted is None:
+        name, user, state, queue, mode, command, submit_date, submission, *run = record.groups("")
+        phase = PHASES.get(state, Phase.UNKNOWN)
+        is_waiting = phase in WAITING
+        # A job that waits again may still show its last run.
+        start_date, placement, details, usage_date, figures = _NO_RUN if is_waiting else run
+        usage_at = self._latest(self._readings(usage_date))
+        started_at = self._latest(self._readings(start_date), usage_at)
+        if not is_waiting and (started_at is None or _has_several_starts(block)):
             return None
-        phase = PHASES.get(header["state"], Phase.UNKNOWN)
-        submission = submitted[2]
+        hosts, slots = self._placement(placement)
+        run_seconds = max(0.0, (self._now - started_at).total_seconds()) if started_at else None
         resources = None
         if "Requested Resources" in submission:
             resources = field_value("Requested Resources", submission)
-        stated = _REASONS.search(events) if phase is not Phase.RUNNING else None
-        reasons = self._reasons(stated[0]) if stated else ()
+        # Only a reservation with a duration depends on the run time.
+        may_lapse = resources and "duration" in resources
+        stated = _REASONS.search(block) if phase is not Phase.RUNNING else None
+        # Built in one step, since a copy of a job costs half as much as reading it.
         job = Job(
-            id=job_id,
-            user=header["user"],
-            state=header["state"],
-            phase=phase,
-            queue=header["queue"],
-            source=self._reading.source,
-            seen_at=self._reading.calendar.now,
-            name=header["name"] or header["command"],
-            command=header["command"],
-            interactive="Interactive" in header["mode"],
-            submitted_at=self._date(submitted[1]),
+            job_id,
+            user,
+            state,
+            phase,
+            queue,
+            self._source,
+            self._now,
+            name=name or command,
+            command=command,
+            interactive="Interactive" in mode,
+            hosts=hosts,
+            slots=slots or 1,
+            cwd=details.partition("Execution CWD <")[2].partition(">")[0] or None,
+            submitted_at=self._latest(self._readings(submit_date), started_at),
+            started_at=started_at,
+            run_seconds=run_seconds,
+            usage_at=usage_at,
+            cpu_seconds=None if is_waiting else _cpu_seconds(figures),
+            pids=tuple(map(int, " ".join(_PIDS.findall(figures)).split())),
             resources=resources,
-            reserves=self._reserves(resources),
-            reasons=reasons,
+            reserves=self._reserves(resources, run_seconds if may_lapse else None),
+            reasons=self._reasons(stated[0]) if stated else (),
         )
-        if phase in WAITING:
-            return self._waiting(job, submission, events)
-        return self._running(job, events, submitted[1])
+        return self._waiting(job, submission, block.partition("\n")[2]) if is_waiting else job
 
     def _waiting(self, job: Job, submission: str, events: str) -> Job:
         slots = long_format.requested_slots(submission)
         combined = long_format.combined_request(events) if "Combined:" in events else None
-        request = read_request(combined or job.resources, self._reading.memory_unit, slots)
+        request = self._request(combined or job.resources, self._memory_unit, slots)
         return job._replace(
             slots=slots,
             asked_hosts=long_format.asked_hosts(submission),
@@ -98,32 +126,22 @@ class BriefReader:
             reasons=tuple(line for line in job.reasons if not is_heading(line)),
         )
 
-    def _running(self, job: Job, events: str, submitted: str) -> Job | None:
-        starts = list(_STARTED.finditer(events))
-        if len(starts) != 1:
-            return None
-        hosts, slots = self._placement(starts[0][2])
-        folder = starts[0][3].partition("Execution CWD <")[2].partition(">")[0]
-        usage = _USAGE.search(events, starts[0].end())
-        usage_at = self._date(usage[1]) if usage else None
-        if not (started_at := self._date(starts[0][1], usage_at)):
-            return None
-        figures = usage[2] if usage else ""
-        cpu = _CPU.search(figures)
-        run_seconds = max(0.0, (job.seen_at - started_at).total_seconds())
-        return job._replace(
-            reserves=reserves(job.resources, run_seconds) if job.reserves else job.reserves,
-            hosts=hosts,
-            slots=slots or 1,
-            cwd=folder or None,
-            submitted_at=self._date(submitted, started_at),
-            started_at=started_at,
-            run_seconds=run_seconds,
-            usage_at=usage_at,
-            # Under one second of CPU, LSF leaves the sentence out.
-            cpu_seconds=seconds(cpu[1]) if cpu else 0.0,
-            pids=tuple(int(pid) for run in _PIDS.findall(figures) for pid in run.split()),
-        )
+
+def _has_imitated_fields(block: str) -> bool:
+    """A name or a command may imitate the header's own fields."""
+    header = block[: block.find("\n")]
+    return header.count("Status <") > 1 or header.count("User <") > 1
+
+
+def _has_several_starts(block: str) -> bool:
+    return block.count("tarted ") > 1 and len(_START.findall(block)) > 1
+
+
+def _cpu_seconds(figures: str) -> float | None:
+    # Under one second of CPU, LSF leaves the sentence out.
+    if (cpu := _CPU.search(figures)) is None:
+        return 0.0
+    return seconds(cpu[1]) if cpu[1] else float(cpu[2])
 
 
 def _placement(text: str) -> tuple[tuple[str, ...], int]:

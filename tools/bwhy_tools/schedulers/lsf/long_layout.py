@@ -17,7 +17,9 @@ from typing import NamedTuple
 
 WRAP_COLUMN = 79
 
-_JOB_START = re.compile(r"^ ?Job (?:Id )?<(\d{1,18}(?:\[\d{1,10}\])?)>,", re.M)
+_JOB_START = r" ?Job (?:Id )?<(\d{1,18}(?:\[\d{1,10}\])?)>,"
+# A search for a newline is several times as fast as one for "^".
+_FIRST_JOB, _NEXT_JOB = re.compile(_JOB_START), re.compile(rf"\n{_JOB_START}")
 DATE = r"\w{3} \w{3} +\d\d? \d\d:\d\d(?::\d\d)?(?: \d{4})?"
 _EVENT = re.compile(rf"({DATE}): ?(?:\[\d+\] )?(.*)")
 _DATE_WITH_YEAR = re.compile(r"^\w{3} \w{3} +\d\d? \d\d:\d\d:\d\d \d{4}:", re.M)
@@ -38,10 +40,15 @@ class Record:
 
 def split_blocks(text: str) -> Iterator[tuple[str, str]]:
     """Yield each job's id and its text."""
-    starts = list(_JOB_START.finditer(text))
-    ends = [start.start() for start in starts[1:]] + [len(text)]
-    for start, end in zip(starts, ends, strict=False):
-        yield start[1], text[start.start() : end]
+    first = _FIRST_JOB.match(text)
+    job_id, start = first and first[1], 0
+    for following in _NEXT_JOB.finditer(text):
+        end = following.start() + 1
+        if job_id:
+            yield job_id, text[start:end]
+        job_id, start = following[1], end
+    if job_id:
+        yield job_id, text[start:]
 
 
 def split_records(text: str) -> Iterator[Record]:
