@@ -3,7 +3,7 @@
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -120,6 +120,11 @@ def first_few(items: list[Text] | list[str], limit: int = 5, total: int = 0) -> 
     if rest := max(total, len(items)) - len(shown):
         shown.append(say("unit.more", count=rest))
     return shown
+
+
+def in_a_row(parts: Iterable[str]) -> str:
+    """Join sentences with spaces, except after a Chinese full stop, which is wide enough."""
+    return "".join(part if part.endswith("。") else f"{part} " for part in parts if part).rstrip()
 
 
 def flatten(tables: Mapping[str, object], prefix: str = "") -> dict[str, str]:

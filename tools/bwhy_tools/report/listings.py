@@ -100,11 +100,14 @@ def features(found: list[FeatureInfo], total: int, wording: Wording) -> str:
 def _holding(feature: FeatureInfo, holding: HoldingInfo, wording: Wording) -> Sequence[object]:
     jobs = wording(say("unit.list", items=first_few_sets(holding.jobs, 2)))
     doing = "idle" if holding.idle else "working" if holding.working else None
+    # The time is that of the latest seat.
+    held = duration(holding.held_seconds)
+    held = say("unit.at_least", time=held) if holding.count > 1 else held
     return [
         feature.feature,
         f"{holding.user}@{holding.host}",
         holding.count,
-        None if holding.held_seconds is None else wording(duration(holding.held_seconds)),
+        None if holding.held_seconds is None else wording(held),
         f"{jobs}?" if holding.ambiguous else jobs or None,
         doing and wording.label(f"listing.{doing}"),
     ]

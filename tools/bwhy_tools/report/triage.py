@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text as Styled
 
-from bwhy_tools.base.wording import Wording, first_few, one_line, say
+from bwhy_tools.base.wording import Wording, first_few, in_a_row, one_line, say
 from bwhy_tools.facts.job_sets import as_ranges
 from bwhy_tools.report import markdown, terminal
 from bwhy_tools.report.wrapping import Prose
@@ -83,7 +83,7 @@ def _failure(
 ) -> Entry:
     """`whose` is empty where the section's title has said it."""
     jobs = members(group.jobs, group.count, detail.id_chars, wording)
-    place = " ".join(filter(None, [whose, example(group, folder), "·" if group.path else "", jobs]))
+    place = in_a_row([whose, example(group, folder), "·" if group.path else "", jobs])
     if detail.groups is None:
         return Entry(group.count, group.line or group.summary, [place, group.fix], bool(group.line))
     # A shell names its script by a long path, which says nothing.
@@ -130,7 +130,7 @@ def sections(
             entries[:0] = [Entry(None, host.text, []) for host in triage.bad_hosts]
         if entries:
             title = wording(say(f"triage.of_{name}", count=sum(each.count for each in groups)))
-            yield Section(name, f"{title} {shared}".rstrip(), entries)
+            yield Section(name, in_a_row([title, shared]), entries)
     for name, count, others in (
         ("unfinished", triage.unfinished, triage.unfinished_groups),
         ("unread", triage.unread, triage.unread_groups),

@@ -1,6 +1,6 @@
 """Putting a triage's bad hosts, sizing and comparison into words."""
 
-from bwhy_tools.base.wording import Text, Wording, command_line, duration, say, size
+from bwhy_tools.base.wording import Text, Wording, command_line, duration, in_a_row, say, size
 from bwhy_tools.checks.bad_hosts import BadHost
 from bwhy_tools.facts.change import Change
 from bwhy_tools.regression.comparison import Comparison, Times
@@ -44,7 +44,7 @@ async def as_sizing(sizing: Sizing, sources: Sources, wording: Wording) -> Sizin
         slots=sizing.slots,
         slot_hours_saved=round(sizing.slot_hours_saved, 2),
         license_hours_saved=None if license_hours is None else round(license_hours, 2),
-        text=" ".join(map(wording, parts)),
+        text=in_a_row(map(wording, parts)),
     )
 
 
@@ -85,7 +85,7 @@ def as_comparison(comparison: Comparison, wording: Wording) -> ComparisonInfo:
         earlier_runs=comparison.earlier_runs,
         now=_as_times(now),
         before=_as_times(before),
-        text=" ".join(map(wording, sentences)),
+        text=in_a_row(map(wording, sentences)),
     )
 
 

@@ -110,7 +110,7 @@ def devices(evidence: Evidence, fit: Fit, name: str) -> list[Proof]:
         total=sum((host.devices or {}).get(name, 0) for host in fit.hosts),
         hosts=first_few([host.name for host in fit.hosts], 3),
         free=sum(free),
-        most=max(free, default=0),
+        most=max(free) if sum(map(bool, free)) > 1 else None,
     )
     return [Proof(text, evidence.hosts_source)]
 
