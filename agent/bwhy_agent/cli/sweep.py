@@ -96,7 +96,7 @@ def watch(
     json: JsonOption = False,
     lang: LangOption = None,
 ) -> None:
-    """Keep a history of jobs, hosts and licenses, and post alerts. Changes no job."""
+    """Keep a history, post alerts, mail owners and write metrics. Changes no job."""
     from bwhy_tools.service.watch.watcher import Watcher
 
     with started(lang) as service:

@@ -38,7 +38,7 @@ class Text(NamedTuple):
 
 
 class Verbatim(str):
-    """A value that a site's administrator wrote, which is shown at its full length."""
+    """A value that is shown at its full length, such as a sentence by a site's administrator."""
 
 
 @dataclass(frozen=True)
@@ -173,6 +173,17 @@ def _known_part(parts: str, text: Text) -> str:
     return next(whole, "")
 
 
+_BOTH_CHINESE = re.compile(r"[\u3000-\u303f\u4e00-\u9fff\uff00-\uff5e]{2}")
+
+
+def _closed_up(parts: list[str]) -> str:
+    """A Chinese template has spaces beside a value, which only Latin letters and digits need."""
+    line, *rest = parts
+    for part in rest:
+        line += part if _BOTH_CHINESE.match(line[-1:] + part[:1]) else f" {part}"
+    return line
+
+
 class Wording:
     """Puts a `Text` into one language. Values are cleaned here, so they always stay text."""
 
@@ -193,6 +204,8 @@ class Wording:
         template = self.label(text.key)
         if "[[" in template:
             template = _OPTIONAL.sub(lambda part: _known_part(part[1], text), template)
+        if self.language == "zh":
+            return _closed_up([part.format_map(values) for part in template.split(" ")])
         return template.format_map(values)
 
     def label(self, key: str) -> str:

@@ -116,8 +116,10 @@ def _waits(diagnosis: Diagnosis, wording: Wording, items: int | None) -> list[tu
     if len(waits) < 2 or not (is_waiting or items is None):
         return []
     shown = waits if items is None else waits[: 2 * items]
-    line = wording.label("waits.line")
-    lines = [(each.depth, line.format(who=each.who, what=each.waits_for)) for each in shown]
+    lines = []
+    for each in shown:
+        line = say("waits.line", who=Verbatim(each.who), what=Verbatim(each.waits_for))
+        lines.append((each.depth, wording(line)))
     if rest := len(waits) - len(shown):
         lines.append((waits[len(shown)].depth, wording(say("unit.more", count=rest))))
     return lines
