@@ -125,6 +125,8 @@ def test_repeats_give_pass_k_and_a_missing_answer_is_an_abstention(two_cases, tm
         ("slurm", "real", 22),
         ("ibm", "synthetic", 30),
         ("kubernetes", "synthetic", 18),
+        ("koordinator", "synthetic", 20),
+        ("volcano", "synthetic", 12),
         ("reports", "synthetic", 36),
     ],
 )

@@ -1,5 +1,6 @@
 """Failures that a user can act on, each as one sentence."""
 
+import textwrap
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -39,6 +40,10 @@ class Gap(NamedTuple):
     @property
     def text(self) -> Text:
         return say("gap.line", source=self.source, why=self.why)
+
+    def shortened(self) -> "Gap":
+        """For a command that names many jobs or hosts."""
+        return self._replace(source=textwrap.shorten(self.source, 60, placeholder=" …"))
 
 
 class CouldNotLook(BwhyError):

@@ -76,7 +76,7 @@ def processes(evidence: Evidence, chosen: list[Process]) -> list[Proof]:
             pid=process.pid,
             doing=say(f"wait.{wait_of(process)}"),
             state=process.flags,
-            channel=process.wait_channel,
+            channel=process.wait_channel.strip("-") or None,
         )
         proofs.append(Proof(text, evidence.samples[-1].source))
     return proofs

@@ -35,7 +35,7 @@ class LayoutReader:
         if not isinstance(answer, Gap):
             return answer
         if is_noted:
-            self.gaps.append(answer._replace(source=answer.source[:60]))
+            self.gaps.append(answer.shortened())
         return None
 
     async def read_hosts(self) -> None:

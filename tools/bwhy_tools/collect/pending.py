@@ -193,7 +193,7 @@ class PendingContextReader:
         try:
             return await self._sources.batch.find_jobs(job_id)
         except CouldNotLook as error:
-            self.gaps.append(error.gap._replace(source=error.gap.source[:60]))
+            self.gaps.append(error.gap.shortened())
         except JobNotFound as error:
             self.gaps.append(Gap(self.job.dependency or "", error.text))
         return []

@@ -156,7 +156,9 @@ async def _most_memory(sources: Sources, evidence: Evidence, wanted_mb: float) -
 
 async def more_cpu(change: Change, sources: Sources, evidence: Evidence) -> Change | None:
     job = evidence.job
-    minutes = math.ceil((job.cpu_limit_seconds or job.cpu_seconds or 0) * RETRY_FACTOR / 60)
+    # Use is sampled, so a job with many threads can be far past its limit when it is ended.
+    reached = max(job.cpu_limit_seconds or 0, job.cpu_seconds or 0)
+    minutes = math.ceil(reached * RETRY_FACTOR / 60)
     could_run = await _could_run(sources, evidence)
     is_possible = minutes and could_run(job._replace(cpu_limit_seconds=minutes * 60))
     return change._replace(minutes=minutes) if is_possible else None

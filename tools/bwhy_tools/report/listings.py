@@ -100,6 +100,8 @@ def features(found: list[FeatureInfo], total: int, wording: Wording) -> str:
 def _holding(feature: FeatureInfo, holding: HoldingInfo, wording: Wording) -> Sequence[object]:
     jobs = wording(say("unit.list", items=first_few_sets(holding.jobs, 2)))
     doing = "idle" if holding.idle else "working" if holding.working else None
+    if not doing and len(holding.jobs) == 1 and holding.idle_factor is None:
+        doing = "cpu_unknown"
     # The time is that of the latest seat.
     held = duration(holding.held_seconds)
     held = say("unit.at_least", time=held) if holding.count > 1 else held

@@ -142,7 +142,7 @@ def cache_note(age_seconds: float | None, wording: Wording) -> list[str]:
 def _note(key: str, items: list[str], limit: int | None, wording: Wording) -> Note:
     shown = items[:limit]
     if len(items) > len(shown):
-        shown[-1] += wording(say("report.and_more", count=len(items) - len(shown)))
+        shown.append(wording(say("report.and_more", count=len(items) - len(shown))))
     return Note(wording.label(key), shown)
 
 

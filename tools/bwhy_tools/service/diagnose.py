@@ -204,7 +204,7 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
                 )
             )
             for other in others
-            if other.cause not in (finding.cause, "healthy") and not other.holds_anyway
+            if _is_a_rival(other, finding)
         ],
         also=[_other_fault(other, wording) for other in others if other.holds_anyway],
         ruled_out=[wording(text) for text in cleared],
@@ -224,6 +224,12 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
         skill=case.skill,
         details=JobInfo.of(job),
     )
+
+
+def _is_a_rival(other: Finding, finding: Finding) -> bool:
+    """One that rests on a line which the finding has explained adds nothing."""
+    is_explained = bool(other.proofs) and other.proofs[0] in finding.proofs
+    return not (other.cause in (finding.cause, "healthy") or other.holds_anyway or is_explained)
 
 
 def _proofs(proofs: list[Proof], wording: Wording) -> list[ProofInfo]:
