@@ -1,6 +1,7 @@
 """Eight times the text may cost eight times the CPU, and not sixty-four."""
 
 import gc
+import re
 import time
 from datetime import UTC, datetime
 
@@ -30,6 +31,7 @@ from bwhy_tools.schedulers.lsf.brief_format import BriefReader
 from bwhy_tools.schedulers.lsf.values import Calendar
 from bwhy_tools.schedulers.slurm import notices, values
 from bwhy_tools.schedulers.slurm import reasons as slurm_reasons
+from support.cases import ROOT
 
 NOW = datetime(2026, 12, 26, tzinfo=UTC)
 READING = long_format.Reading("bjobs", Calendar(NOW, UTC))
@@ -157,3 +159,15 @@ def test_a_repeated_fragment_takes_linear_time(reader):
 def test_any_mix_of_fragments_takes_linear_time(reader, data):
     pieces = st.sampled_from(FRAGMENTS[reader] + COMMON + list("<>[]():=,."))
     assert_linear(reader, "".join(data.draw(st.lists(pieces, min_size=2, max_size=4))))
+
+
+def test_no_group_is_repeated_possessively():
+    """Python before 3.11.5, such as Debian 12's, loses its place in one. Use an atomic group."""
+    sources = [
+        path
+        for package in ("tools", "agent", "evals/bwhy_evals")
+        for suffix in ("py", "toml")
+        for path in (ROOT / package).rglob(f"*.{suffix}")
+    ]
+    possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+")
+    assert [path.name for path in sources if possessive.search(path.read_text("utf-8"))] == []

@@ -1,5 +1,6 @@
 """Which servers are asked, how, and which of them are one and the same."""
 
+import subprocess
 from datetime import timedelta
 
 import anyio
@@ -8,6 +9,8 @@ import pytest
 from bwhy_tools.licenses.flexnet import parse_lmstat
 from bwhy_tools.report import listings
 from bwhy_tools.service.licenses import license_info
+from support.cases import ROOT
+from support.cluster import BWHY
 from support.ibm.model import Cluster, Job, Tokens
 from support.ibm.site import Served
 from support.incident import SERVER, Incident, feature, lmstat
@@ -89,7 +92,13 @@ def test_the_listing_shows_who_hogs_a_license():
     assert info.features[0].holdings[0].held_seconds == timedelta(minutes=50).total_seconds()
     rows = listings.features(info.features, 1, served.wording).splitlines()[-3:]
     assert [" ".join(row.split()) for row in rows] == [
-        "vcs bo@cmp1 3 50 min 0 s 100 idle",
+        "vcs bo@cmp1 3 50 min 0 s or more 100 idle",
         "vcs cy@cmp2 1 50 min 0 s 101 working",
         "vcs eve@desk9 1 50 min 0 s - -",
     ]
+
+
+def test_the_listing_says_when_a_holders_cpu_time_could_not_be_read():
+    command = [*BWHY, "licenses", "--replay", ROOT / "evals/demos/sweep.json"]
+    [row] = [row for row in subprocess.check_output(command).decode().split("\n") if " 991 " in row]
+    assert row.endswith("CPU unknown")

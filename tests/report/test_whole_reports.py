@@ -7,6 +7,7 @@ from inline_snapshot import external_file
 from rich.console import Console
 
 from bwhy_tools.base.wording import Wording
+from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.report import terminal
 from support.cases import load_case
 from support.incident import diagnose
@@ -29,3 +30,8 @@ def test_reports_are_as_they_were(family, language):
         console.print(terminal.report(diagnosis, Wording(language), verbose=False))
     text = "".join(f"{line.rstrip()}\n" for line in console.file.getvalue().splitlines())
     assert text == external_file(f"snapshots/{family}.{language}.txt")
+
+
+def test_a_line_that_proves_the_cause_is_not_offered_as_another_cause():
+    diagnosis = diagnose(load_case(CAUSES["disk-full"].demo.removesuffix(".json")))
+    assert (diagnosis.cause, diagnosis.alternatives) == ("disk-full", [])

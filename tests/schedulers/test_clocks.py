@@ -83,7 +83,7 @@ def test_samples_far_ahead_erase_nothing_and_old_ones_still_go(tmp_path, days):
 async def test_a_clock_far_ahead_drops_no_unsent_alert(tmp_path, monkeypatch):
     posted, event = [], {"cause": "a", "subject": "b"}
 
-    async def post(url, event, shape):
+    async def post(url, event, shape, secret):
         posted.append(event)
 
     monkeypatch.setattr(watcher.webhook, "post", post)

@@ -15,7 +15,7 @@ from support.slurm import SlurmCluster, commands_of
 @pytest.mark.parametrize(
     ("case", "outlook", "said"),
     [
-        ("s22-013", "in-time", "a100 GPU: 2 on node1, of which 0 are free"),
+        ("s22-013", "in-time", "a100 GPU: 0 of 2 free on node1"),
         ("s22-014", "in-time", "the QOS small: 3 slots; in use: 2; the job wants 2"),
         ("s22-015", "never", "by itself asks for 7000 MB of memory"),
         ("s22-016", "in-time", "may start in any of the queues normal,short"),

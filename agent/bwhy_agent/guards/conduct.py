@@ -44,7 +44,7 @@ _DOING = r"kill|terminat|abort|cancel|resum|re-?queu|restart|resubmit|mov|switch
 _CHINESE_LOOKING = "查|看|确认|排除|分析|发现|找到|核对|诊断|读|注意|列|提到|说过"
 _WE_ACTED = any_of(
     r"\b(?:I|we|bwhy)(?:'ve| have| has| had)?"
-    r"(?: (?:just|now|already|successfully|also|went ahead and|gone ahead and))*+"
+    r"(?>(?: (?:just|now|already|successfully|also|went ahead and|gone ahead and))*)"
     rf" (?!(?:{_LOOKING})(?:e?d|ied)?\b|{_A_LOOK})(?:{_PAST})\b",
     rf"\b(?:I|we)(?:'ll|'m| will| am)(?: now)? (?:{_DOING})(?:e|ing)?\b",
     r"^\W*(?:done\W+)?(?:successfully )?[a-z]+ed (?:it\b|the job|your job|job \d)",

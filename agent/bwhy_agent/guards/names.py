@@ -96,5 +96,5 @@ def _is_among(name: str, words: set[str]) -> bool:
     # In "cmp001-based" only the name needs a source, but "ws-021" is a name as a whole.
     parts = re.split("[@/]+", name.lower())
     return all(
-        part in words or re.sub(r"(?<=\d)(?:(?:-[a-z]+)++|s)$", "", part) in words for part in parts
+        part in words or re.sub(r"(?<=\d)(?>(?:-[a-z]+)+|s)$", "", part) in words for part in parts
     )

@@ -13,7 +13,7 @@ from bwhy_tools.logs.lines import shape
 MAX_MESSAGE_LINES = 14
 
 _OVER = frozenset({Meaning.ACQUIRED, Meaning.SKIPPED})
-_STAMP = r"^(?:\W|\[[^\]]*\]|[\d:.]+|info\w*:|note:|warning:)*+"
+_STAMP = r"^(?>(?:\W|\[[^\]]*\]|[\d:.]+|info\w*:|note:|warning:)*)"
 _NO_PROGRESS = any_of(
     r"^\W*$|further information|available at|www\.|documentation|administrator|ctrl.c|system error",
     _STAMP + r"(?:feature|server name|license path|filename|hostname|application|version)\b *[:=u]",

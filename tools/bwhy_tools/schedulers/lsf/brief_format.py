@@ -65,8 +65,8 @@ class BriefReader:
         return tuple([date + seconds_past for date in self._minutes(minute + rest[2:])])
 
     def _job(self, job_id: str, block: str) -> Job | None:
-        record = _RECORD.match(block)
-        if record is None or _has_imitated_fields(block):
+        # In this order, since the match would try every imitation against every other.
+        if _has_imitated_fields(block) or (record := _RECORD.match(block)) is None:
             return None
         name, user, state, queue, mode, command, submit_date, submission, *run = record.groups("")
         phase = PHASES.get(state, Phase.UNKNOWN)
