@@ -108,6 +108,10 @@ def large_slurm_sweep():
     with tempfile.TemporaryDirectory() as name:
         for line in (f"squeue --Format={columns}", "sstat", "sinfo", "scontrol show config"):
             write_program(Path(name) / line.split()[0], cluster.answer(line.split())[1])
+        # No job has lately ended.
+        squeue = Path(name) / "squeue"
+        answer = 'case "$*" in *--states=*) exit;; esac\nexec /bin/cat "$0.txt"'
+        squeue.write_text(squeue.read_text().replace('exec /bin/cat "$0.txt"', answer))
         figures = measure(["sweep", "--json"], {"PATH": name, "HOME": name})
         megabytes = (Path(name) / "squeue.txt").stat().st_size / 2**20
         print(f"sweep, 50,000 Slurm jobs in a list of {megabytes:.0f} MB: {figures}")

@@ -55,6 +55,8 @@ def say(key: str, /, **values: object) -> Text:
 
 def printable(text: str) -> str:
     """Drop whatever could steer a terminal, keeping the lines."""
+    if text.isprintable():
+        return text
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     return _UNPRINTABLE.sub("", _ESCAPE_SEQUENCE.sub("", text))
 
@@ -156,6 +158,14 @@ def _texts_of_causes(language: Language) -> Iterator[tuple[str, str]]:
                 yield f"advice.{topic}.{field}", advice[field][language]
 
 
+@cache
+def _bundled_text(language: Language, key: str) -> str:
+    for name in CATALOGS:
+        if key in (texts := _catalog(language, name)):
+            return texts[key]
+    raise KeyError(key)
+
+
 def bundled_texts(language: Language) -> dict[str, str]:
     return {key: text for name in CATALOGS for key, text in _catalog(language, name).items()}
 
@@ -164,13 +174,16 @@ def bundled_texts(language: Language) -> dict[str, str]:
 _OPTIONAL = re.compile(r"\[\[([^\[\]]*\{[^\[\]]*)\]\]")
 
 
-def _known_part(parts: str, text: Text) -> str:
-    def is_known(name: str) -> bool:
-        value = text.values.get(name)
-        return value is not None and not (isinstance(value, Text) and value.key == "unit.unknown")
+def _is_known(value: object) -> bool:
+    return value is not None and not (isinstance(value, Text) and value.key == "unit.unknown")
 
-    whole = (part for part in parts.split("|") if all(map(is_known, re.findall(r"\{(\w+)", part))))
-    return next(whole, "")
+
+@cache
+def _for_known_values(template: str, known: tuple[str, ...]) -> str:
+    def is_whole(part: str) -> bool:
+        return all(name in known for name in re.findall(r"\{(\w+)", part))
+
+    return _OPTIONAL.sub(lambda parts: next(filter(is_whole, parts[1].split("|")), ""), template)
 
 
 _BOTH_CHINESE = re.compile(r"[\u3000-\u303f\u4e00-\u9fff\uff00-\uff5e]{2}")
@@ -189,34 +202,34 @@ class Wording:
 
     def __init__(self, language: Language = "en", overrides: Mapping[str, str] | None = None):
         self._language = language
-        self._own_overrides = overrides or {}
+        self._overrides = overrides or {}
 
     @property
     def language(self) -> Language:
         return (_SPOKEN.get() or self)._language
 
-    @property
-    def _overrides(self) -> Mapping[str, str]:
-        return (_SPOKEN.get() or self)._own_overrides
-
     def __call__(self, text: Text) -> str:
         values = {name: self._show(value) for name, value in text.values.items()}
         template = self.label(text.key)
         if "[[" in template:
-            template = _OPTIONAL.sub(lambda part: _known_part(part[1], text), template)
+            known = [name for name, value in text.values.items() if _is_known(value)]
+            template = _for_known_values(template, tuple(known))
         if self.language == "zh":
             return _closed_up([part.format_map(values) for part in template.split(" ")])
         return template.format_map(values)
 
     def label(self, key: str) -> str:
-        if key in self._overrides:
-            return self._overrides[key]
-        for name in CATALOGS:
-            if key in (texts := _catalog(self.language, name)):
-                return texts[key]
-        raise KeyError(key)
+        spoken = _SPOKEN.get() or self
+        if key in spoken._overrides:
+            return spoken._overrides[key]
+        return _bundled_text(spoken._language, key)
 
     def _show(self, value: object) -> str:
+        # A sweep shows 100,000 values, nearly all of these two types, and `match` is slow.
+        if type(value) is int:
+            return str(value)
+        if type(value) is str:
+            return one_line(value)
         match value:
             case Text():
                 return self(value)

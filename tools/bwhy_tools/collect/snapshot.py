@@ -29,9 +29,9 @@ async def _hidden_jobs(sources: Sources, jobs: list[Job]) -> Gap | None:
 
 
 async def take_snapshot(sources: Sources) -> Snapshot:
+    servers = await sources.licenses.servers()
     (census, table), licenses = await both(
-        both(sources.census(), or_gap(sources.all_hosts())),
-        sources.licenses.ask(await sources.licenses.servers()),
+        both(sources.census(), or_gap(sources.all_hosts())), sources.licenses.ask(servers)
     )
     trails = await cpu_trails(sources, census.jobs)
     hidden = await _hidden_jobs(sources, census.jobs)

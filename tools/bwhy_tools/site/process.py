@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections import deque
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from typing import IO
@@ -30,8 +29,7 @@ class _Ends:
         self._encoding = encoding
         self._limit = limit
         self._head = b""
-        self._chunks: deque[bytes] = deque()
-        self._held = 0
+        self._tail = bytearray()
         self._total = 0
 
     async def fill(self, stream: ByteReceiveStream | None) -> None:
@@ -39,11 +37,9 @@ class _Ends:
             return
         async for chunk in stream:
             self._head += chunk[: HEAD_BYTES - len(self._head)]
-            self._chunks.append(chunk)
-            self._held += len(chunk)
+            self._tail += chunk
             self._total += len(chunk)
-            while self._held - len(self._chunks[0]) >= self._limit:
-                self._held -= len(self._chunks.popleft())
+            del self._tail[: max(0, len(self._tail) - self._limit)]
 
     @property
     def dropped(self) -> int:
@@ -53,7 +49,7 @@ class _Ends:
         return self._head[: self.dropped].decode(self._encoding, errors="replace")
 
     def tail(self) -> str:
-        return b"".join(self._chunks)[-self._limit :].decode(self._encoding, errors="replace")
+        return self._tail.decode(self._encoding, errors="replace")
 
 
 async def run_process(command: Command, encoding: str | None = None) -> Output:
