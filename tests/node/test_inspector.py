@@ -149,11 +149,14 @@ def test_server_is_healthy(start):
 def test_poller_gives_away_its_path(start, tmp_path):
     pid = start("print(flush=True)\nwhile not os.access('ready', 0): time.sleep(0.1)")
     until(lambda: state(pid) == "S")
-    inspection = inspect(pid, seconds=1.2, stacks=True)
-    needs_ptrace(inspection)
-    assert str(tmp_path / "run" / "ready") in [
-        each.target for each in inspection.processes[0].attempts
-    ]
+
+    def polled():
+        inspection = inspect(pid, seconds=2, stacks=True)
+        needs_ptrace(inspection)
+        return [each.target for each in inspection.processes[0].attempts]
+
+    # On a busy host, a look can catch it awake, and then it is not traced.
+    until(lambda: str(tmp_path / "run" / "ready") in polled())
 
 
 def test_python_line_is_shown_and_its_values_are_not(start):
