@@ -35,3 +35,11 @@ def test_reports_are_as_they_were(family, language):
 def test_a_line_that_proves_the_cause_is_not_offered_as_another_cause():
     diagnosis = diagnose(load_case(CAUSES["disk-full"].demo.removesuffix(".json")))
     assert (diagnosis.cause, diagnosis.alternatives) == ("disk-full", [])
+
+
+@pytest.mark.parametrize(
+    ("case", "rival"), [("lsf/vl-035", "deadlock"), ("ibm/ibm-006", "io-hang")]
+)
+def test_a_likely_cause_is_offered_though_it_shares_its_proof(case, rival):
+    name = Wording().label(f"cause.{rival}")
+    assert any(each.startswith(name) for each in diagnose(load_case(case)).alternatives)

@@ -227,9 +227,11 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
 
 
 def _is_a_rival(other: Finding, finding: Finding) -> bool:
-    """One that rests on a line which the finding has explained adds nothing."""
+    if other.cause in (finding.cause, "healthy") or other.holds_anyway:
+        return False
+    # A weak lead adds nothing if it rests on a line that the finding has explained.
     is_explained = bool(other.proofs) and other.proofs[0] in finding.proofs
-    return not (other.cause in (finding.cause, "healthy") or other.holds_anyway or is_explained)
+    return not (is_explained and other.confidence is Confidence.POSSIBLE)
 
 
 def _proofs(proofs: list[Proof], wording: Wording) -> list[ProofInfo]:
