@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from functools import lru_cache
 from typing import NamedTuple
 
 from bwhy_tools.facts.host import same_host
@@ -36,13 +35,8 @@ class Contest(NamedTuple):
     waiters: list[Claim]
 
 
-@lru_cache(maxsize=16384)
-def short_name(host: str) -> str:
-    return host.lower().partition(".")[0]
-
-
 def place_of(user: str, host: str) -> tuple[str, str]:
-    return user, short_name(host)
+    return user, host.lower().partition(".")[0]
 
 
 class JobIndex:
@@ -54,7 +48,7 @@ class JobIndex:
         for job in jobs:
             if job.phase not in FINISHED:
                 for host in job.hosts:
-                    self._by_place[job.user, short_name(host)].append(job)
+                    self._by_place[place_of(job.user, host)].append(job)
 
     def contest(self, feature: Feature, suspects: Sequence[Job] = ()) -> Contest:
         """`suspects` stand in for the queue of a server that lists none."""

@@ -9,7 +9,7 @@ from bwhy_tools.checks.blocking import IDLE_AFTER_SECONDS, Cycle, Holding
 from bwhy_tools.facts.job import SUSPENDED, Job
 from bwhy_tools.facts.licenses import Feature, Seat
 from bwhy_tools.facts.snapshot import Snapshot
-from bwhy_tools.licenses.claims import Claim, Contest, JobIndex, place_of, short_name
+from bwhy_tools.licenses.claims import Claim, Contest, JobIndex, place_of
 from bwhy_tools.sweep.groups import Group
 from bwhy_tools.sweep.scope import Held, Stakes
 
@@ -44,7 +44,7 @@ class BlockingJobFinder:
         self._seats = {place_of(each.seat.user, each.seat.host): [] for each in claims}
         for feature in snapshot.licenses.features:
             for seat in feature.checkouts:
-                if (place := (seat.user, short_name(seat.host))) in self._seats:
+                if (place := place_of(seat.user, seat.host)) in self._seats:
                     self._seats[place].append((feature, seat))
 
     def find(
