@@ -51,4 +51,6 @@ def test_the_sweep_shows_a_host_on_which_jobs_have_lately_failed(cluster, farm):
     for job in range(10, 30):
         farm.over(job, "bo", f"cmp{job % 2 + 1}", "EXIT" if job % 2 else "DONE")
     [host] = cluster.json("sweep")[0]["bad_hosts"]
-    assert host["text"].endswith("10 of 10 failed in the same way on cmp2, and 0 of 10 elsewhere.")
+    assert (
+        host["text"] == "Bad host: 10 of 10 failed in the same way on cmp2, and 0 of 10 elsewhere."
+    )

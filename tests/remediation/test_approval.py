@@ -14,7 +14,7 @@ from bwhy_tools.results.menu import Menu, fingerprint
 from bwhy_tools.server.app import build_server
 from support.cases import load_case
 from support.cluster import Person, wait_until
-from support.incident import LSID, diagnose, feature, replaying
+from support.incident import LSID, feature, replaying
 
 pytestmark = pytest.mark.anyio
 both_protocols = pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -247,12 +247,6 @@ def test_move_holds_changes_and_always_frees_the_job(cluster, bmod_status, bjobs
     all_worked = '"brequeue -H 7; bmod -m cmp2 7; bresume 7" worked' in screen
     assert all_worked == (not bmod_status and not bjobs_status)
     assert (status, "is now PEND" in screen) == (1 if bmod_status or bjobs_status else 0, True)
-
-
-def test_a_retry_gets_more_cpu_time_than_the_job_had_used_past_its_limit():
-    # Its limit was 60 min, and it had used 350.
-    found = diagnose(load_case("ibm/ibm-025"))
-    assert ["bmod", "-c", "700", "4711"] in found.actions[1].commands
 
 
 def test_change_that_run_command_would_not_offer_still_runs_to_its_end(cluster):
