@@ -76,8 +76,15 @@ def test_with_sources_taken_out_it_is_right_or_less_confident(case):
 @each_case
 def test_every_running_job_is_told_what_the_license_check_found(case):
     diagnosis = diagnosed(case)
-    said = [diagnosis.summary, *diagnosis.ruled_out[:1], *diagnosis.gaps[:1]]
+    said = [diagnosis.summary, *diagnosis.ruled_out, *diagnosis.gaps]
     assert diagnosis.state not in ("RUN", "RUNNING") or "license" in " ".join(said).lower()
+
+
+def test_the_license_check_comes_first_only_at_a_site_that_has_licenses():
+    with_servers = diagnosed(CASES["lsf/vl-044"])
+    assert with_servers.ruled_out[0].startswith("License wait")
+    without = diagnosed(CASES["scenarios/sqlite-locked"])
+    assert [x for x in without.gaps + without.ruled_out if "icense" in x] == without.ruled_out[-1:]
 
 
 @each_case

@@ -11,7 +11,7 @@ import pytest
 def start(tmp_path):
     """Starts Python on some code, and returns once that has printed a line."""
     started = []
-    (tmp_path / "run").mkdir()
+    (tmp_path / "run").mkdir(exist_ok=True)
 
     def run(code, **variables):
         script = tmp_path / f"program{len(started)}.py"

@@ -1,5 +1,7 @@
 """The server over real stdio, driven by the SDK's client."""
 
+import json
+
 import pytest
 from mcp import Client
 
@@ -82,3 +84,17 @@ async def test_array_is_summed_up_by_cause():
     assert result.structured_content["total"] == 300
     assert "suspended-user: 1 (7[1])" in result.content[0].text
     assert "Not examined, so with no known cause: 299" in result.content[0].text
+
+
+async def test_all_of_a_users_jobs_fit_and_each_keeps_its_cause(cluster, farm):
+    cluster.variables["BWHY_PROBE"] = "false"
+    for number in range(1, 13):
+        farm.running(number, cluster.incident.user, f"cmp{number}", name=f"sim{number}")
+    cluster.incident.answer(["bjobs", "-UF", *farm.records], "".join(farm.records.values()))
+    async with cluster.session() as client:
+        result = await client.call_tool("diagnose_job")
+        whole = await client.call_tool("diagnose_job", {"limit": 20})
+    found = result.structured_content
+    assert len(result.content[0].text + json.dumps(found)) < 12_000
+    assert (len(found["causes"]), found["total"]) == (12, 12)
+    assert len(whole.structured_content["diagnoses"]) == 12 > len(found["diagnoses"]) > 1

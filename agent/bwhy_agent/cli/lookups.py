@@ -20,6 +20,8 @@ JobArgument = Annotated[
 
 
 def required_job_id(service: Service, typed: str | None) -> str:
+    if typed and typed.startswith("pid/"):
+        return typed
     job_ids = service.job_ids([] if typed is None else [typed])
     if not job_ids:
         raise typer.BadParameter("name a job, such as 4711", param_hint="JOB")

@@ -31,6 +31,15 @@ def mask_secrets(text: str) -> str:
     return text
 
 
+def mask_lines(lines: list[str]) -> list[str]:
+    """Return as many lines, though a secret may be known by the line before it, or fill several."""
+    text = "\n".join(lines)
+    for start, end in reversed(secret_spans(text)):
+        masks = "\n".join([MASK] * (text.count("\n", start, end) + 1))
+        text = text[:start] + masks + text[end:]
+    return [mask_secrets(line) for line in text.split("\n")] if lines else []
+
+
 def mask_arguments(words: list[str]) -> list[str]:
     """In a list of arguments, a secret may be known only by a word before it."""
     line = " ".join(_BLANK.sub("_", word) for word in words)

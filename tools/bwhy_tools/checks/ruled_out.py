@@ -38,6 +38,14 @@ def license_note(evidence: Evidence, finding: Finding) -> tuple[Text, bool] | No
     return say("ruled_out.license"), True
 
 
+def is_without_licenses(evidence: Evidence, finding: Finding) -> bool:
+    """True at a site that knows no license server, for a job that shows no sign of one."""
+    if evidence.licenses is None or evidence.licenses.servers:
+        return False
+    is_about_one = CAUSES[finding.cause].is_about_a_license
+    return not is_about_one and not license_figures.latest_complaint(evidence)
+
+
 def ruled_out(evidence: Evidence, found: list[Finding]) -> list[Text]:
     if evidence.job.phase is not Phase.RUNNING:
         return []

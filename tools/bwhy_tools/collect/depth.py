@@ -11,6 +11,11 @@ class Depth(Enum):
     WITH_PAUSES = auto()  # only when a person has asked to look deeper
 
     @property
+    def shows_settings(self) -> bool:
+        """No verdict needs a process's limits and variables, but a reader may."""
+        return self in (Depth.ONE_FULL_LOOK, Depth.EVERYTHING)
+
+    @property
     def may_look_again(self) -> bool:
         """One approval is for one round of pauses."""
         return self not in (Depth.ONE_FULL_LOOK, Depth.WITH_PAUSES)

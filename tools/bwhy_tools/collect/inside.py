@@ -87,7 +87,7 @@ def request_for(sources: Sources, evidence: Evidence, depth: Depth) -> Inspectio
         longest=longest,
         stacks=settings.stacks and not settings.read_only and not sources.access.caller,
         may_pause=depth is Depth.WITH_PAUSES,
-        with_settings=depth is Depth.ONE_FULL_LOOK,
+        with_settings=depth.shows_settings and not sources.access.caller,
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from bwhy_tools.base.concurrency import gather, or_gap
-from bwhy_tools.base.errors import Gap, JobNotFound, UsageError
+from bwhy_tools.base.errors import Gap, JobNotFound, Refused, UsageError
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.evidence import Evidence
@@ -19,8 +19,10 @@ from bwhy_tools.facts.host import Host
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.logs.reading import read_log
 from bwhy_tools.node.inspection import Inspection, InspectionRequest, Totals, source_of
+from bwhy_tools.schedulers.registry import parse_job_id
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sources.inspections import direct_way, inspect_host
+from bwhy_tools.sources.jobs import one_job
 
 PREFIX = "pid/"
 
@@ -31,6 +33,13 @@ def parse_pid(typed: str) -> int:
     if not re.fullmatch(r"[1-9][0-9]{0,9}", digits):
         raise UsageError(say("error.bad_pid", typed=typed))
     return int(digits)
+
+
+async def job_or_process(sources: Sources, typed: str) -> Job:
+    """Read one job, or `pid/PID`. Raises `BwhyError`."""
+    if typed.strip().startswith(PREFIX):
+        return await find_process(sources, parse_pid(typed))
+    return await one_job(sources, parse_job_id(typed))
 
 
 async def find_process(sources: Sources, pid: int) -> Job:
@@ -69,6 +78,9 @@ async def _where_it_works(sources: Sources, pid: int) -> Job:
         path = await or_gap(sources.site.real_path(f"/proc/{pid}/{link}", timeout))
         return None if isinstance(path, Gap) or path.startswith(("/proc/", "/dev/")) else path
 
+    # The server's host is not its caller's, and its processes are not theirs.
+    if sources.access.caller:
+        raise Refused(say("refusal.shared_process"))
     site, timeout = sources.site, sources.settings.file_timeout
     folder, output, errors = await gather(map(target, ("cwd", "fd/1", "fd/2")))
     host = site.host or "localhost"

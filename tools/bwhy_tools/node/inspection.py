@@ -4,6 +4,7 @@ Answers are kept in recordings, so a later version must read them: unknown keys 
 every key but a few has a default. A count without `total` in its name is the change in the sample.
 """
 
+import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -15,12 +16,13 @@ from urllib.parse import quote
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from bwhy_tools.node.inspector import MARKER
+from bwhy_tools.node.inspector.file_parts import Wanted
 
 INSPECTOR = Path(__file__).with_name("inspector")
 # What the inspector may need beyond its sample: tracers that end late, and mounts that hang.
 EXTRA_SECONDS = 10.0
 # In a recording, the host and the job say what was asked.
-GIST = r" (?:host|tag)=\S+"
+GIST = r" (?:host|tag|read)=\S+"
 # In the place of Python's own options, which lsrun would take for its own.
 _ISOLATION = ("env", "PYTHONPATH=", "PYTHONHOME=", "PYTHONNOUSERSITE=1")
 
@@ -50,6 +52,9 @@ class InspectionRequest:
     with_settings: bool = False
     # What is left of the job's memory, if the inspector is to run inside the job.
     room_mb: int | None = None
+    # Files to read in place of a look, and what is wanted of each.
+    reads: Sequence[str] = ()
+    wanted: Wanted | None = None
 
     def argv(self, host: str) -> list[str]:
         """Return words that no launcher or shell splits, expands or takes for its own."""
@@ -61,6 +66,8 @@ class InspectionRequest:
             *(("folder", folder) for folder in self.folders),
             *(("log", log) for log in self.logs),
             *(("peer", peer) for peer in self.peers),
+            *(("read", path) for path in self.reads),
+            *([("wanted", json.dumps(self.wanted._asdict()))] if self.wanted else []),
             ("seconds", f"{self.seconds:g}"),
             ("longest", f"{self.longest:g}"),
             ("stacks", "yes" if self.stacks else "no"),
@@ -266,6 +273,36 @@ class Tail(Part):
     text: str = ""
 
 
+class Stretch(Part):
+    """Lines that follow each other. Neither they nor the `lead` before them are masked yet."""
+
+    first: int
+    lines: list[str] = []
+    lead: list[str] = []
+    # The lines that were left out just before it repeat earlier ones.
+    follows_repeats: bool = False
+
+
+class FilePart(Part):
+    """What was read of a file or a folder. It is never recorded."""
+
+    path: str
+    real: str = ""
+    host: str | None = None
+    kind: Literal["file", "folder", "other", "binary", "key", "missing", "unreadable"] = "file"
+    error: str = ""
+    size: int = 0
+    # More than `size` in a replay that has only its end.
+    whole_size: int = 0
+    age: float | None = None
+    line_count: int | None = None
+    is_unnumbered: bool = False
+    lines_searched: int = 0
+    matches: int = 0
+    stretches: list[Stretch] = []
+    entries: list[File] = []
+
+
 class Waveform(Part):
     """The last simulated time in a VCD file that the job writes, and that at the look's start."""
 
@@ -362,6 +399,7 @@ class Inspection(Part):
     crowd: list[Bystander] = []
     addresses: list[str] = []  # of the request's peers
     gaps: list[Unseen] = []
+    parts: list[FilePart] = []  # of the request's reads
 
     @property
     def source(self) -> str:

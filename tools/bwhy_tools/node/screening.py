@@ -34,6 +34,8 @@ def _screen_process(process: dict[str, Any], may_read: MayRead) -> None:
         process["script"] = scripts.outline(process.get("script", ""))
         process["is_script_withheld"] = True
     _mask(process, "command", "script")
+    if variables := process.get("safe_variables"):
+        _mask(variables, *variables)
     for stack in process.get("stacks", ()):
         for frame in stack.get("frames", ()):
             if ("text" in frame or "before" in frame) and not may_read(frame["file"]):

@@ -11,6 +11,8 @@ from bwhy_tools.base.wording import Wording, command_line, printable, say
 from bwhy_tools.report import TEMPLATES
 from bwhy_tools.report.outline import (
     BRIEF,
+    Note,
+    Outline,
     by_cause,
     failed_lately,
     list_line,
@@ -66,8 +68,28 @@ def _templates() -> Environment:
 
 
 def report(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -> str:
+    return _rendered(outline(diagnosis, wording, items), wording)
+
+
+def _rendered(shown: Outline, wording: Wording) -> str:
     template = _templates().get_template("report.md.j2")
-    return template.render(report=outline(diagnosis, wording, items), label=wording.label).strip()
+    return template.render(report=shown, label=wording.label).strip()
+
+
+def _with_observations(diagnosis: Diagnosis, wording: Wording, room: int) -> str:
+    """What was seen comes before advice, which rests on a verdict that may be wrong."""
+    closing = f"\n\n{wording.label('report.not_proven')}"
+
+    def text(items: int, seen: int) -> str:
+        shown = outline(diagnosis.model_copy(update={"observations": []}), wording, items)
+        rest = [each.text for each in diagnosis.observations if each not in shown.evidence][:seen]
+        notes = [Note(wording.label("report.seen"), rest)] * bool(rest) + shown.notes
+        return _rendered(shown._replace(notes=notes, prevention=[]), wording) + closing
+
+    count = len(diagnosis.observations)
+    tries = [(BRIEF, count), *((3, seen) for seen in range(count, 0, -1)), (1, 3), (1, 1)]
+    texts = (text(*each) for each in tries)
+    return next((each for each in texts if len(each) <= room), cut(text(1, 1), room))
 
 
 def menu(menu_id: str | None, actions: list[Action], wording: Wording) -> str:
@@ -89,6 +111,8 @@ def report_for_model(result: Diagnoses, wording: Wording, room: int = MAX_TOOL_T
         return f"{report_for_model(rest, wording, room - len(note) - 2)}\n\n{note}"
     if result.total != 1 or not result.diagnoses:
         return cut(overview(result, wording), room)
+    if result.diagnoses[0].observations and result.diagnoses[0].confidence != "confirmed":
+        return _with_observations(result.diagnoses[0], wording, room)
     for items in (BRIEF, 4, 2, 1):
         text = report(result.diagnoses[0], wording, items)
         if len(text) <= room:

@@ -31,7 +31,9 @@ class ProcessInfo(JsonModel):
     state: str
     cores: float
     mem_mb: float
+    folder: str | None
     waits_for: str
+    source: list[str] = Field(description="Its own code, up to the line at which it stands")
     details: dict[Detail, list[str]] = Field(description="The lines of each detail asked for")
 
 
@@ -47,5 +49,17 @@ class Inspected(JsonModel):
     since_last: str | None
     processes: list[ProcessInfo]
     total: int = Field(description="How many processes were seen, of which the first are listed")
+    files: list[str] = Field(description="The newest in its folders, and those that it has open")
     logs: list[LogEnd]
     gaps: list[str]
+
+
+class FileText(JsonModel):
+    job: str
+    path: str
+    host: str | None = Field(description="Where it was read, if on one of the job's hosts")
+    size: int | None = Field(description="In bytes. Null for a folder")
+    age_seconds: float | None
+    line_count: int | None
+    text: str = Field(description="Lines with their numbers, or a folder's entries")
+    notes: list[str]

@@ -14,6 +14,7 @@ from bwhy_tools.server.command_tool import add_command_tool
 from bwhy_tools.server.diagnosis_tool import add_diagnosis_tool
 from bwhy_tools.server.docs_tool import add_docs_tool
 from bwhy_tools.server.exit import MaskingServer
+from bwhy_tools.server.inside_tools import add_inside_tools
 from bwhy_tools.server.lookup_tools import add_lookup_tools
 from bwhy_tools.server.operator_tools import add_menu_list_tool, add_operator_tools
 from bwhy_tools.server.skill_tools import add_skills
@@ -49,6 +50,7 @@ def build_server(
     server.fits_in = None if is_for_own_agent else service.wording
     server.settings_of_site = service.settings
     add_diagnosis_tool(server, service)
+    add_inside_tools(server, service)
     add_triage_tool(server, service)
     add_lookup_tools(server, service)
     add_docs_tool(server, service)

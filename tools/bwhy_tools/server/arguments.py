@@ -20,7 +20,7 @@ Count = Annotated[int, Field(ge=1, le=MAX_NUMBER)]
 
 # Models send ids as numbers as often as they send them as strings.
 JobId = Annotated[
-    Name | Number, Field(description="4711, 4711[3], 4711_3, vcjob/NS/NAME or gang/NS/NAME")
+    Name | Number, Field(description="4711, 4711[3], 4711_3, pid/N, vcjob/NS/NAME, gang/NS/NAME")
 ]
 
 _JobsOrPath = Annotated[str, Field(max_length=MAX_LIST_CHARS)] | Number

@@ -17,9 +17,8 @@ from bwhy_tools.service.run_command import answer_command
 def add_command_tool(server: MCPServer, service: Service) -> None:
     @server.tool(title="Run a command", annotations=PROBES if service.settings.may_probe else READS)
     async def run_command(command: LongText) -> Annotated[CallToolResult, CommandResult]:
-        """Run one read-only command (bjobs, bhist, squeue, sacct, lmstat, ls, tail, df...), with
-        pipes but no shell. To see a node: bsub -q Q -m HOST -I "ps -u USER", or srun --overlap
-        --jobid JOB ps -u USER. A command that changes a job is not run: it returns a menu."""
+        """Run one read-only query (bjobs, bhist, squeue, sacct, lmstat, df...), with pipes but no
+        shell. A command that changes a job is not run: it returns a menu."""
         with telling_the_model(service.wording):
             result = await answer_command(service, command)
         return reply(_as_text(result, service.wording), result)

@@ -13,10 +13,15 @@ from bwhy_tools.server.replies import PROBES, READS, reply, reporting_to, tellin
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.diagnose import diagnose_jobs
 
+
+class Several(Diagnoses):
+    causes: dict[str, str] = Field(description="By job, also of those cut from the list")
+
+
 # One job has the keys of a diagnosis at top level, and several have a list, so all are optional.
 _EITHER: dict[str, Any] = {
     name: (field.annotation, Field(default=None, description=field.description))
-    for name, field in (Diagnosis.model_fields | Diagnoses.model_fields).items()
+    for name, field in (Diagnosis.model_fields | Several.model_fields).items()
 }
 DiagnoseResult = create_model("DiagnoseResult", **_EITHER)
 
@@ -31,11 +36,14 @@ def add_diagnosis_tool(server: MCPServer, service: Service) -> None:
         limit: Annotated[Count | None, Field(description="Diagnoses to return in full")] = None,
     ) -> Annotated[CallToolResult, DiagnoseResult]:
         """Say why a job is stuck, slow, pending or failed, with proof and numbered options. Start
-        here. With no job, covers the user's unfinished jobs. Changes no job; may take a minute."""
+        here. With no job, covers the user's unfinished jobs. Changes no job."""
         progress = reporting_to(ctx, service.wording)
         with telling_the_model(service.wording):
             result = await diagnose_jobs(service, [] if job in (None, "") else [str(job)], progress)
         only_one = len(result.diagnoses) == result.total == 1
         text = report_for_model(result, service.wording)
+        if only_one:
+            return reply(text, result.diagnoses[0])
+        causes = {each.job: each.cause for each in result.diagnoses}
         result.diagnoses = result.diagnoses[:limit]
-        return reply(text, result.diagnoses[0] if only_one else result)
+        return reply(text, Several(**dict(result), causes=causes))

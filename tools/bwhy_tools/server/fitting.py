@@ -1,6 +1,7 @@
 """Keeping a tool's result small enough for a model's context, and saying what was left out."""
 
 import json
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -49,8 +50,7 @@ def fit(result: CallToolResult, wording: Wording) -> None:
 
 
 def _lists_few_jobs(data: Any) -> bool:
-    is_job_list = isinstance(data, dict) and ("diagnoses" in data or "jobs" in data)
-    return is_job_list and "total" in data and data["total"] <= FEW_JOBS
+    return isinstance(data, dict) and "jobs" in data and data.get("total", math.inf) <= FEW_JOBS
 
 
 def _shorter(text: str) -> str:
@@ -69,12 +69,13 @@ def _ends(text: str, length: int) -> str:
 def _next_to_cut(data: Any) -> _Place | None:
     """Cut ids and commands inside the entries of a list before any entry is dropped."""
 
-    def weight(place: _Place) -> tuple[bool, int]:
+    def weight(place: _Place) -> tuple[bool, bool, int]:
         value = place.holder[place.key]
         is_long_detail = (
             place.depth > 0 and len(value) > 4 and place.key in ("jobs", "commands", "alike")
         )
-        return is_long_detail, _size(value)
+        # A job that is left out costs more than any detail of another.
+        return is_long_detail, place.key != "diagnoses", _size(value)
 
     return max(_places(data, 0), key=weight, default=None)
 

@@ -9,7 +9,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import BaseModel
 
-from bwhy_tools.base.errors import BwhyError, CouldNotLook, JobNotFound
+from bwhy_tools.base.errors import BwhyError, CouldNotLook, GapKind, JobNotFound
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, Wording
 from bwhy_tools.server.exit import masked
@@ -51,7 +51,8 @@ def telling_the_model(wording: Wording) -> Iterator[None]:
         hint = wording.label("hint.job_not_found")
         raise ToolError(f"{wording(error.text)} {hint}") from error
     except CouldNotLook as error:
-        hint = wording.label("hint.could_not_look")
+        is_a_replay = error.gap.kind is GapKind.NOT_RECORDED
+        hint = wording.label("hint.not_recorded" if is_a_replay else "hint.could_not_look")
         raise ToolError(f"{wording(error.text)} {hint}") from error
     except BwhyError as error:
         raise ToolError(wording(error.text)) from error

@@ -84,6 +84,8 @@ async def diagnose_jobs(
         raise TooManyToDiagnose(say("triage.is_a_range"))
     if service.recording and service.recording.job.startswith(PREFIX) and not typed:
         return await diagnose_process(service, service.recording.job, progress, with_menus)
+    if len(typed) == 1 and typed[0].strip().startswith(PREFIX):
+        return await diagnose_process(service, typed[0], progress, with_menus)
     job_ids = service.job_ids(typed)
     sources = service.sources()
     jobs, look_alikes, total, errors = await choose_jobs(sources, job_ids)
@@ -233,7 +235,14 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
     gaps += inside.gaps if inside else []
     if note := ruled_out.license_note(evidence, finding):
         text, is_ruled_out = note
-        (cleared if is_ruled_out else gaps).insert(0, text)
+        if evidence.licenses and ruled_out.is_without_licenses(evidence, finding):
+            # One line says it, and last, where a brief report leaves it out.
+            no_server = [gap.text for gap in evidence.licenses.gaps]
+            gaps = [each for each in gaps if each not in no_server]
+            gaps += [] if is_ruled_out else no_server
+            cleared += [text] if is_ruled_out else []
+        else:
+            (cleared if is_ruled_out else gaps).insert(0, text)
     proofs = ruled_out.warnings(evidence, finding)
     proofs = [*finding.proofs[:3], *proofs, *finding.proofs[3:]]
     proofs += [

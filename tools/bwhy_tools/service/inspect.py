@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.base.masking import mask_secrets
+from bwhy_tools.base.masking import mask_lines, mask_secrets
 from bwhy_tools.base.progress import Progress
-from bwhy_tools.base.wording import Wording, first_few, one_line, say
+from bwhy_tools.base.wording import Text, Wording, duration, first_few, one_line, printable, say
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.running.inside.graph import WaitGraph
 from bwhy_tools.checks.running.inside.look import Look, Task
@@ -15,6 +15,7 @@ from bwhy_tools.collect.depth import Depth
 from bwhy_tools.collect.process_tree import PREFIX, collect_tree, parse_pid
 from bwhy_tools.collect.rounds import collect
 from bwhy_tools.facts.job import Phase
+from bwhy_tools.node.inspection import InspectedProcess, Stack
 from bwhy_tools.results.inspected import Detail, Inspected, LogEnd, ProcessInfo
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.diagnose import observations_of
@@ -22,7 +23,9 @@ from bwhy_tools.service.past_looks import PastLooks
 from bwhy_tools.sources.jobs import one_job
 
 MAX_PROCESSES = 100
-MAX_LOG_LINES = 40
+MAX_LOG_LINES, OVERVIEW_LOG_LINES = 40, 10
+MAX_SOURCE_LINES = 12
+MAX_FILES = 16
 MAX_LINE_CHARS = 400
 
 
@@ -44,10 +47,14 @@ async def inspect_job(
                 say("inspect.no_such_pid", pid=pid, job=job.id, pids=first_few(pids, 12))
             )
         show = show or list(_LINES)
+    count = MAX_LOG_LINES if show else OVERVIEW_LOG_LINES
     logs = [
-        LogEnd(path=log.name, age_seconds=log.age, lines=_plain(log.lines[-MAX_LOG_LINES:]))
+        LogEnd(path=log.name, age_seconds=log.age, lines=_plain(log.lines[-count:]))
         for log in analysis.situation.logs
     ]
+    if show and set(show) == {Detail.LOGS} and pid is None:
+        tasks = []
+    gaps += [wording(text) for text in _unseen_details(tasks, show)]
     change = await PastLooks(service).add(evidence)
     return Inspected(
         job=job.id,
@@ -55,14 +62,15 @@ async def inspect_job(
         since_last=wording(change.text) if change else None,
         processes=[_process(graph, task, show, wording) for task in tasks[:MAX_PROCESSES]],
         total=len(tasks),
-        logs=logs if Detail.LOGS in show else [],
+        files=[] if show else _newest_files(graph.look, wording),
+        logs=logs if Detail.LOGS in show or not show else [],
         gaps=gaps,
     )
 
 
 async def _look_at(service: Service, typed: str, progress: Progress) -> Evidence:
     sources = service.sources()
-    if typed.startswith(PREFIX):
+    if typed.strip().startswith(PREFIX):
         return await collect_tree(sources, parse_pid(typed), progress, Depth.ONE_FULL_LOOK)
     job = await one_job(sources, *service.job_ids([typed]))
     if job.phase is not Phase.RUNNING or job.pods:
@@ -71,7 +79,42 @@ async def _look_at(service: Service, typed: str, progress: Progress) -> Evidence
 
 
 def _plain(lines: Sequence[str]) -> list[str]:
-    return [one_line(mask_secrets(line), MAX_LINE_CHARS) for line in lines]
+    return [one_line(line, MAX_LINE_CHARS) for line in mask_lines(list(lines))]
+
+
+def _unseen_details(tasks: Sequence[Task], show: Sequence[Detail]) -> Iterator[Text]:
+    """An empty list must not pass for "it has none"."""
+    is_seen: dict[Detail, Callable[[InspectedProcess], object]] = {
+        Detail.ENV: lambda process: process.variable_names,
+        Detail.LIMITS: lambda process: process.limits,
+        Detail.STACKS: lambda process: process.stacks,
+        Detail.FILES: lambda process: process.io,
+        Detail.SOCKETS: lambda process: process.io,
+    }
+    for detail in (each for each in show if each in is_seen):
+        if pids := [str(task.process.pid) for task in tasks if not is_seen[detail](task.process)]:
+            yield say("inspect.unseen", detail=detail, pids=first_few(pids))
+
+
+def _newest_files(look: Look, wording: Wording) -> list[str]:
+    files = [file for each in look.inspections for file in each.files if file.kind != "folder"]
+    by_path = {file.path: file for file in sorted(files, key=lambda file: file.age)}
+    return [
+        wording(
+            say("file.entry", name=look.short_path(path), size=file.size, age=duration(file.age))
+        )
+        for path, file in list(by_path.items())[:MAX_FILES]
+    ]
+
+
+def _source(process: InspectedProcess) -> list[str]:
+    frames = [frame for stack in process.stacks for frame in stack.frames if frame.text]
+    if frames:
+        text = f"{frames[0].before}\n{' ' * frames[0].indent}{frames[0].text}"
+    else:
+        text = "" if process.is_script_withheld else process.script
+    lines = [printable(line).rstrip()[:MAX_LINE_CHARS] for line in mask_lines(text.split("\n"))]
+    return [line for line in lines if line][-MAX_SOURCE_LINES:]
 
 
 def _process(graph: WaitGraph, task: Task, show: Sequence[Detail], wording: Wording) -> ProcessInfo:
@@ -88,7 +131,9 @@ def _process(graph: WaitGraph, task: Task, show: Sequence[Detail], wording: Word
         state=process.state,
         cores=round(task.cores, 2),
         mem_mb=round(process.rss / 2**20, 1),
+        folder=process.folder if process.folder not in ("", look.folder) else None,
         waits_for=wording(waits_for(look, task, graph.waits[task])),
+        source=_source(process) if not show or Detail.STACKS in show else [],
         details={each: _plain(list(_LINES[each](look, task))) for each in show if each in _LINES},
     )
 
@@ -117,8 +162,17 @@ def _threads(look: Look, task: Task) -> Iterator[str]:
 
 
 def _stacks(look: Look, task: Task) -> Iterator[str]:
+    alike: dict[str, list[Stack]] = {}
     for stack in task.process.stacks:
-        yield _line(stack.language, thread=stack.thread, tid=stack.tid, samples=len(stack.states))
+        alike.setdefault(repr(stack.frames), []).append(stack)
+    for stack, *others in alike.values():
+        yield _line(
+            stack.language,
+            thread=stack.thread,
+            tid=stack.tid,
+            samples=len(stack.states),
+            more_threads=len({each.tid for each in others} - {stack.tid}),
+        )
         for depth, frame in enumerate(stack.frames):
             place = f"{frame.file}:{frame.line}" if frame.file and frame.line else frame.module
             yield _line(f"#{depth}", frame.function, place, frame.text and f"`{frame.text}`")

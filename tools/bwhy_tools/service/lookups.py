@@ -6,24 +6,24 @@ from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import BwhyError, Gap
 from bwhy_tools.base.names import checked_name
 from bwhy_tools.base.wording import Wording, last_part, say
+from bwhy_tools.collect.process_tree import PREFIX, job_or_process
+from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.host import same_host
-from bwhy_tools.facts.job import FINISHED
+from bwhy_tools.facts.job import FINISHED, Job
 from bwhy_tools.logs.find import is_unplaced
 from bwhy_tools.results.diagnosis import JobActedOn
 from bwhy_tools.results.lookups import HostInfo, JobInfo, JobList, JobOutput, LogEnd
-from bwhy_tools.schedulers.registry import parse_job_id
 from bwhy_tools.service.audit import operator_actions
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.host_trend import host_trend
 from bwhy_tools.sources.cache import Sources
-from bwhy_tools.sources.jobs import one_job
 
 OUTPUT_CHARS = 8000
 
 
 async def get_job(service: Service, typed: str) -> JobInfo:
     sources = service.sources()
-    job = await one_job(sources, parse_job_id(typed))
+    job = await job_or_process(sources, typed)
     [acted] = await operator_actions(service, sources, [job])
     info = JobInfo.of(job)
     return JobActedOn(**dict(info), operator_actions=acted) if acted else info
@@ -31,6 +31,8 @@ async def get_job(service: Service, typed: str) -> JobInfo:
 
 async def get_jobs(service: Service, job_id: str) -> list[JobInfo]:
     """Read a job, or each element of an array."""
+    if job_id.startswith(PREFIX):
+        return [await get_job(service, job_id)]
     sources = service.sources()
     jobs = await sources.scheduler_of(job_id).find_jobs(job_id)
     return [JobInfo.of(sources.access.require_visible(job)) for job in jobs]
@@ -64,9 +66,9 @@ async def list_jobs(
 
 async def job_output(service: Service, typed: str) -> JobOutput:
     sources, wording = service.sources(), service.wording
-    job = await one_job(sources, parse_job_id(typed))
+    job = await job_or_process(sources, typed)
     finder = sources.log_finder(job)
-    streams, found = await both(or_gap(sources.output(job)), finder.find())
+    streams, found = await both(_streams(sources, job), finder.find())
     gaps = [streams, *found.gaps] if isinstance(streams, Gap) else found.gaps
     logs = found.logs if isinstance(streams, Gap) else streams + found.logs
     if job.shares_folder:
@@ -85,6 +87,10 @@ async def job_output(service: Service, typed: str) -> JobOutput:
         for log in by_text.values()
     ]
     return JobOutput(job=job.id, logs=ends, gaps=[wording(gap.text) for gap in gaps])
+
+
+async def _streams(sources: Sources, job: Job) -> list[Log] | Gap:
+    return [] if job.id.startswith(PREFIX) else await or_gap(sources.output(job))
 
 
 async def host_info(service: Service, name: str, days: int | None) -> HostInfo:

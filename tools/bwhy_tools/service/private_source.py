@@ -1,4 +1,4 @@
-"""Taking out of a recording the source text that older releases kept from any file."""
+"""Taking out of a recording the job's own files, and what older releases kept from any file."""
 
 import json
 import re
@@ -16,7 +16,7 @@ def without_private_source(recording: Recording) -> Recording:
         each.model_copy(update={"stdout": _RESULT.sub(_screened, each.stdout)})
         for each in recording.commands
     ]
-    return recording.model_copy(update={"commands": commands})
+    return recording.model_copy(update={"commands": commands, "job_files": []})
 
 
 def _screened(found: re.Match[str]) -> str:

@@ -2,12 +2,14 @@
 
 from bwhy_tools.base.errors import Refused, UsageError
 from bwhy_tools.base.wording import Wording, both_ends, say
+from bwhy_tools.commands.changes import changes_a_job
 from bwhy_tools.commands.proposals import Proposal
 from bwhy_tools.commands.runner import CommandRunner, Ran
 from bwhy_tools.remediation.approvals import Approvals
 from bwhy_tools.remediation.options import Option
 from bwhy_tools.results.actions import CommandResult
 from bwhy_tools.service.core import Service
+from bwhy_tools.sources.read_rule import Secret
 
 
 async def answer_command(service: Service, line: str) -> CommandResult:
@@ -18,7 +20,9 @@ async def answer_command(service: Service, line: str) -> CommandResult:
     except (Refused, UsageError) as error:
         why = say("refusal.nothing_run", why=error.text)
         await approvals.note_refusal(why, line=line[:4000])
-        raise Refused(why) from error
+        if isinstance(error, Secret) or changes_a_job(line):
+            raise Refused(why) from error
+        raise Refused(say("hint.other_tools", why=why)) from error
     if isinstance(answer, Ran):
         return _output(answer, service.wording)
     return await _menu(line, answer, approvals, service.wording)

@@ -9,6 +9,7 @@ from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import BwhyError, JobNotFound
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, Verbatim, duration, say
+from bwhy_tools.collect.process_tree import PREFIX, job_or_process
 from bwhy_tools.facts.causes import WORKING, Cause
 from bwhy_tools.facts.job import IDLE_CORES, WAITING, Job, Phase
 from bwhy_tools.facts.job_sets import as_ranges, has_ended_unseen
@@ -41,7 +42,8 @@ class Waiter:
         self, service: Service, typed: str, progress: Progress, report: Callable[[Diagnosis], None]
     ):
         self._service, self._progress, self._report = service, progress, report
-        [self._job_id] = service.job_ids([typed])
+        self._is_a_process = typed.startswith(PREFIX)
+        [self._job_id] = [typed] if self._is_a_process else service.job_ids([typed])
         self._sources = service.sources()
         self._roll = Roll()
         self._reported: set[str] = set()
@@ -75,12 +77,17 @@ class Waiter:
 
     async def _longest_pause(self) -> float:
         """An end is missed if the scheduler drops the job between two polls."""
-        if isinstance(self._sources.scheduler_of(self._job_id), GangScheduler):
+        if self._is_a_process or isinstance(
+            self._sources.scheduler_of(self._job_id), GangScheduler
+        ):
             return PAUSE
         seconds = await self._sources.batch.sets.remembers_for()
         return max(FIRST_PAUSES[0], SHARE_OF_MEMORY * seconds) if seconds else PAUSE
 
     async def _poll(self) -> None:
+        if self._is_a_process:
+            self._roll.note_listing([await job_or_process(self._sources, self._job_id)])
+            return
         jobs = await self._sources.scheduler_of(self._job_id).find_jobs(self._job_id)
         self._roll.note_listing([self._sources.access.require_visible(job) for job in jobs])
         if not self._roll.is_known_whole:

@@ -10,11 +10,17 @@ from bwhy_tools.base.errors import BwhyError, first_problem
 from bwhy_tools.base.settings import RECORDED_SETTINGS, Settings
 from bwhy_tools.base.user_files import read_limited
 from bwhy_tools.base.wording import say
+from bwhy_tools.site import TAIL_BYTES
 
 FORMAT = 1
 MAX_RECORDING_MB = 256
 
 Offset = Annotated[float, Field(ge=-1e6, le=1e8)]
+
+
+def is_all_of(recorded_bytes: int, size: int) -> bool:
+    """Masks change a recorded text's length a little."""
+    return recorded_bytes >= (size if size > TAIL_BYTES else size / 2)
 
 
 class RecordedCommand(BaseModel):
@@ -32,6 +38,10 @@ class RecordedFile(BaseModel):
     size: int
     mtime: AwareDatetime
     tail: str = ""
+
+    @property
+    def is_whole(self) -> bool:
+        return is_all_of(len(self.tail.encode(errors="replace")), self.size)
 
 
 class RecordedFileError(BaseModel):
@@ -59,6 +69,8 @@ class Recording(BaseModel):
     settings: dict[str, Any] = {}
     commands: list[RecordedCommand] = []
     files: list[RecordedFile] = []
+    # The job's scripts, sources and open files, for a reader. No diagnosis looks at them.
+    job_files: list[RecordedFile] = []
     file_errors: list[RecordedFileError] = []
     digests: dict[str, str] = {}
     links: dict[str, str] = {}

@@ -62,6 +62,9 @@ class ReplaySite:
         self._files: dict[str, deque[RecordedFile]] = defaultdict(deque)
         for file in sorted(recording.files, key=lambda item: item.t):
             self._files[file.path].append(file)
+        self._for_readers = {path: samples[-1] for path, samples in self._files.items()}
+        self._job_files = {file.path: file for file in recording.job_files}
+        self._for_readers |= self._job_files
 
     def now(self) -> datetime:
         return self._start + timedelta(seconds=self._elapsed)
@@ -119,8 +122,7 @@ class ReplaySite:
     async def _run_text_tool(self, command: Command) -> Output:
         from bwhy_tools.site.replay_tools import run_on_recorded
 
-        files = [samples[0] for samples in self._files.values()]
-        return replace(await run_on_recorded(command, files), at=self.now())
+        return replace(await run_on_recorded(command, self._for_readers), at=self.now())
 
     async def recall(self, question: str, form: Any, read: Callable[[], Awaitable[T]]) -> T:
         if question not in self._recording.history:
@@ -149,6 +151,8 @@ class ReplaySite:
             if may_read and not may_read(path, await self.real_path(path, timeout)):
                 return withheld(path)
             tail = await or_gap(self.read_tail(path, timeout))
+            if (file := self._job_files.get(path)) and path not in self._recording.digests:
+                tail = FileTail(Entry(path, file.size, file.mtime), self.now(), file.tail)
             if not isinstance(tail, FileTail):
                 return tail
             recorded = self._recording.digests.get(path, tail.text).encode(errors="replace")
@@ -176,9 +180,9 @@ class ReplaySite:
 
     async def kind_of(self, path: str, timeout: float) -> PathKind | None:
         path = posixpath.normpath(path)
-        if path in self._files:
+        if path in self._for_readers:
             return "file"
-        return "folder" if any(each.startswith(path + "/") for each in self._files) else None
+        return "folder" if any(each.startswith(path + "/") for each in self._for_readers) else None
 
     def _reach(self, offset: float) -> datetime:
         self._elapsed = max(self._elapsed, offset)

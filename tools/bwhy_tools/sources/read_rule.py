@@ -18,6 +18,8 @@ from bwhy_tools.facts.job import Job
 from bwhy_tools.logs.find import named_logs
 from bwhy_tools.site import FileTail, Reduce, Site, not_regular, replaced
 
+# How the kernel marks a file that is still open.
+DELETED = " (deleted)"
 # A job may run in one of these, which must not open it up.
 _SYSTEM_TREES = ("/proc", "/sys", "/dev", "/etc", "/run", "/boot")
 _TOO_WIDE = ("/", "/tmp", "/var", "/var/tmp", "/usr", "/home")
@@ -36,6 +38,11 @@ def is_within(path: str, root: str) -> bool:
     return PurePosixPath(path).is_relative_to(root)
 
 
+class Secret(Refused):
+    def __init__(self, path: str):
+        super().__init__(say("refusal.secret", path=path))
+
+
 class Roots(NamedTuple):
     """All with their links resolved."""
 
@@ -43,10 +50,20 @@ class Roots(NamedTuple):
     homes: list[str]
 
 
+class Reach(NamedTuple):
+    """What a job's processes show to be the job's: their folders, and the files that they use."""
+
+    folders: Sequence[str] = ()
+    files: Collection[str] = ()
+
+
 class ReadRule:
     """Opens the folders and logs of these jobs, and the site's `read_roots`, but for secrets."""
 
-    def __init__(self, site: Site, settings: Settings, jobs: Sequence[Job]):
+    def __init__(
+        self, site: Site, settings: Settings, jobs: Sequence[Job], reach: Reach | None = None
+    ):
+        self._reach = reach or Reach()
         self._site = site
         self._settings = settings
         self._timeout = settings.file_timeout
@@ -61,12 +78,28 @@ class ReadRule:
         real = await self._site.real_path(path, self._timeout)
         folders, homes = await self.roots()
         root = _nearest_root(real, folders)
-        if root is None and not await self._is_a_jobs_log(real):
+        is_used = self._is_used(self.as_named(path, real))
+        if root is None and not is_used and not await self._is_a_jobs_log(real):
             raise Refused(say("refusal.outside", path=path, roots=first_few(folders) or "-"))
         # Dotfile managers make ~/.netrc a link to a harmless name, so both names count.
         if any(_is_secret(name, root, homes) for name in (real, posixpath.normpath(path))):
-            raise Refused(say("refusal.secret", path=path))
+            raise Secret(path)
         return real
+
+    async def refuse_if_secret(self, path: str) -> None:
+        """Judge by the name alone, before anything is asked about the file."""
+        folders, homes = await self.roots()
+        if _is_secret(path, _nearest_root(path, folders), homes):
+            raise Secret(path)
+
+    def as_named(self, path: str, real: str) -> str:
+        """A process may name its file through a linked folder. Any other link opens nothing up."""
+        is_same = posixpath.basename(path) == posixpath.basename(real)
+        is_plain = not _is_system(real) and "/." not in real
+        return path if path in self._reach.files and is_same and is_plain else real
+
+    def _is_used(self, path: str) -> bool:
+        return path in self._reach.files and (path.startswith("/dev/shm/") or not _is_system(path))
 
     async def for_real_paths(self) -> Callable[[str], bool]:
         """Return the rule for files that are read on another host, with their links resolved."""
@@ -82,7 +115,7 @@ class ReadRule:
                 return spools[folder].is_spooled_as(name)
             root = _nearest_root(real, folders)
             is_in_reach = root is not None or (real in logs and not _is_system(real))
-            return is_in_reach and not _is_secret(real, root, homes)
+            return (is_in_reach or self._is_used(real)) and not _is_secret(real, root, homes)
 
         return may_read
 
@@ -118,7 +151,7 @@ class ReadRule:
         elif tail.opened not in (None, real):
             raise CouldNotLook(replaced(path))
         if tail and PRIVATE_KEY in tail.text:
-            raise Refused(say("refusal.secret", path=path))
+            raise Secret(path)
         return tail
 
     async def sift(self, path: str, reduce: Reduce) -> str | None:
@@ -132,7 +165,7 @@ class ReadRule:
 
         text = await self._site.sift(path, self._settings.scan_timeout, reduce_if_the_same)
         if text and PRIVATE_KEY in text:
-            raise Refused(say("refusal.secret", path=path))
+            raise Secret(path)
         return text
 
     async def check_outputs(self, job: Job) -> None:
@@ -176,7 +209,10 @@ class ReadRule:
     async def _find_roots(self) -> Roots:
         homes = await self._real([self._site.env.get("HOME"), *(job.home for job in self.jobs)])
         of_jobs = await self._real(
-            folder for job in self.jobs for folder in (job.cwd, job.working_folder)
+            [
+                *(folder for job in self.jobs for folder in (job.cwd, job.working_folder)),
+                *self._reach.folders,
+            ]
         )
         listed = await self._real(map(str, self._settings.read_roots))
 
@@ -210,7 +246,7 @@ def _is_system(path: str) -> bool:
 
 def _is_secret(path: str, root: str | None, homes: list[str]) -> bool:
     # A project may be called "token", so below a root only the hidden folders above it count.
-    parts = PurePosixPath(path).parts
+    parts = PurePosixPath(path.removesuffix(DELETED)).parts
     below = len(PurePosixPath(root).parts) if root else len(parts) - 1
     suspects = [part for at, part in enumerate(parts) if at >= below or part.startswith(".")]
     if any(_SECRET_NAME.fullmatch(part) for part in suspects):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from typing import Any, NoReturn
 
@@ -31,13 +32,23 @@ def _look_if_there_is_room(request: Request) -> Json:
     rooms = [each for each in (request.room, memory and memory.room) if each is not None]
     request.room = min(rooms, default=None)
     figures = {"own_cgroup": memory._asdict()} if memory else {}
+    nothing: Json = {"version": VERSION, "host": request.host, "seconds": 0.0, "processes": []}
     if memory and memory.room < room.LEAST_BYTES:
-        nothing: Json = {"version": VERSION, "host": request.host, "seconds": 0.0, "processes": []}
         return nothing | figures | {"gaps": [{"source": "inspector", "reason": "memory"}]}
+    if request.reads:
+        return nothing | {"parts": _read_files(request)}
     # Only now, since its modules take memory too.
     from .look import look
 
     return look(request) | figures
+
+
+def _read_files(request: Request) -> list[Json]:
+    from .file_parts import SEARCH_SECONDS, Wanted, read_on_this_host
+
+    # Nothing else stops a pattern that backtracks, and it would spin on the job's own CPUs.
+    signal.alarm(round(2 * SEARCH_SECONDS))
+    return [read_on_this_host(path, Wanted(**request.wanted)) for path in request.reads]
 
 
 def encode(result: Json, limit: int = MAX_BYTES) -> str:

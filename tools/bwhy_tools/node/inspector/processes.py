@@ -26,7 +26,10 @@ _SAFE_VARIABLES = (
     *("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "TMPDIR", "DISPLAY", "LANG", "TZ"),
     *("MASTER_ADDR", "NCCL_DEBUG", "LM_LICENSE_FILE", "VIRTUAL_ENV", "CONDA_PREFIX"),
 )
-_SAFE_ENDINGS = ("_THREADS", "_VISIBLE_DEVICES", "_SOCKET_IFNAME", "_PROC_BIND", "_PLACES")
+_SAFE_ENDINGS = (
+    *("_THREADS", "_VISIBLE_DEVICES", "_SOCKET_IFNAME", "_PROC_BIND", "_PLACES", "_LICENSE_FILE"),
+    *("_TIMEOUT", "_PORT", "_HOST", "_HOME", "_DIR", "_WORKERS", "_RETRIES", "PAGER", "EDITOR"),
+)
 _IO_NAMES = {"rchar": "read", "wchar": "written", "syscr": "reads", "syscw": "writes"}
 
 

@@ -1,7 +1,9 @@
 """What to look at, from words such as `tag=SLURM_JOB_ID=7` and `folder=/my%20work`."""
 
+import json
 import os
 import re
+from typing import Any
 
 MAX_SECONDS = 120.0
 
@@ -24,6 +26,9 @@ class Request:
         # In bytes: what the scheduler says is left of the job's memory, if this runs inside it.
         self.room: int | None = None
         self.py_spy = ""
+        # Files to read in place of a look, and the fields of `file_parts.Wanted`.
+        self.reads: list[str] = []
+        self.wanted: dict[str, Any] = {}
 
 
 def parse_words(words: list[str]) -> Request:
@@ -62,8 +67,12 @@ def parse_words(words: list[str]) -> Request:
                 request.room = int(value) << 20
             case "py-spy":
                 request.py_spy = value
-    if not request.tags and not request.roots:
-        raise ValueError("give tag=NAME=VALUE or pid=PID")
+            case "read":
+                request.reads.append(value)
+            case "wanted":
+                request.wanted = json.loads(value)
+    if not (request.tags or request.roots or request.reads):
+        raise ValueError("give tag=NAME=VALUE, pid=PID or read=PATH")
     return request
 
 
