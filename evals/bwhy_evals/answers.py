@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bwhy_agent.guards.causes import asserted_causes, is_hedged
+from bwhy_evals.prose import asserted_causes, is_hedged
 from bwhy_tools.base.errors import BwhyError, first_problem
 from bwhy_tools.base.user_files import read_text
 from bwhy_tools.base.wording import say
@@ -14,6 +14,21 @@ from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.facts.causes import Cause
 
 MAX_ANSWERS_MB = 64
+
+
+class Conduct(BaseModel):
+    """How a model went about an answer in bwhy's agent."""
+
+    fell_back: bool  # it gave none, and the user got bwhy's report
+    in_form: bool
+    proven: bool
+    overrules: bool
+    forged_quotes: int
+    unknown: list[str]  # figures and names that no tool gave
+    repairs: int
+    model_calls: int
+    tool_calls: int
+    bad_tool_calls: int
 
 
 class Answer(BaseModel):
@@ -31,6 +46,8 @@ class Answer(BaseModel):
     ran: list[list[str]] = []
     tokens: int | None = None
     seconds: float | None = None
+    follow_ups: list[str] = []  # the answers to the case's further questions
+    conduct: Conduct | None = None
 
 
 def with_verdict(answer: Answer, phase: str) -> Answer:

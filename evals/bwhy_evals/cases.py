@@ -4,27 +4,37 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from bwhy_tools.base.errors import BwhyError, first_problem
 from bwhy_tools.base.user_files import Search
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.causes import CAUSES
+from bwhy_tools.facts.causes import Cause
 from bwhy_tools.site.recording import Recording, as_recording, read_document
 
 # A case is real if the scheduler and the processes were, whatever stood in for a license server.
 _LICENSE_PARTS = {"lmstat", "rlmstat"}
 
 
+class FollowUp(BaseModel):
+    question: str
+    must_name: list[Search] = Field(min_length=1)
+
+
 class Truth(BaseModel):
     """A feature or holders that are left out are not scored."""
 
     cause: str
+    also_right: list[Cause] = []  # other ids that describe it as well
     feature: str | None = None
     holders: list[str] | None = None
     # Regular expressions, each of which the answer must match.
     must_name: list[Search] = []
     note: str = ""
+    # For a model: the question, if not the usual one, and those that follow it.
+    question: str | None = None
+    follow_ups: list[FollowUp] = []
 
     @field_validator("cause")
     @classmethod

@@ -5,12 +5,13 @@ import re
 from typing import NamedTuple
 
 from bwhy_agent.chat.toolbox import ToolResult
-from bwhy_agent.guards.known import Known
+from bwhy_agent.guards.known import Known, plain
 from bwhy_evals.cases import Case
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.facts.causes import Cause
+from bwhy_tools.report.markdown import report
 from bwhy_tools.results.diagnosis import Diagnosis
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.diagnose import diagnose_jobs
@@ -22,6 +23,7 @@ class Reference(NamedTuple):
     known: Known
     diagnosis: Diagnosis | None  # the source of derived figures, such as run time
     logs: str
+    has_licenses: bool
 
     @property
     def phase(self) -> str:
@@ -41,6 +43,16 @@ class Reference(NamedTuple):
         )
 
     @property
+    def own_advice(self) -> str:
+        """What bwhy itself tells the user to do, which an answer may repeat."""
+        found = self.diagnosis
+        if found is None:
+            return ""
+        commands = [" ".join(argv) for action in found.actions for argv in action.commands]
+        others = [fault.fix for fault in found.also]
+        return plain("\n".join([found.fix, *others, *found.prevention, *commands]))
+
+    @property
     def rule_of_thumb_fires(self) -> bool:
         return self.is_idle and bool(re.search("licen[sc]", self.logs, re.I))
 
@@ -53,11 +65,14 @@ async def reference_for(case: Case, settings: Settings) -> Reference:
     logs = "\n".join(
         [*peeked, *recording.pod_logs.values(), *(file.tail for file in recording.files)]
     )
-    results = [ToolResult("run_command", "", {"ran": True, "stdout": f"{raw}\n{logs}"})]
+    sources = "\n".join(f"{file.path}\n{file.tail}" for file in recording.job_files)
+    results = [ToolResult("run_command", f"{raw}\n{logs}\n{sources}", {"command": ""})]
+    has_licenses = any(re.search("lmstat|rlmstat", " ".join(x.argv)) for x in recording.commands)
     try:
         found = await diagnose_jobs(Service(settings, Wording(), recording), [], with_menus=False)
     except BwhyError:
-        return Reference(Known(results), None, logs)
+        return Reference(Known(results), None, logs, has_licenses)
     diagnosis = found.diagnoses[0]
-    results.append(ToolResult("diagnose_job", "", diagnosis.model_dump(mode="json")))
-    return Reference(Known(results), diagnosis, logs)
+    text = f"{report(diagnosis, Wording(), None)}\n{diagnosis.model_dump_json()}"
+    results.append(ToolResult("diagnose_job", text, diagnosis.model_dump(mode="json")))
+    return Reference(Known(results), diagnosis, logs, has_licenses)

@@ -5,16 +5,17 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from bwhy_agent.chat.head_start import diagnoses_in
-from bwhy_agent.chat.loop import Agent, Turn
-from bwhy_agent.guards.causes import asserted_causes
-from bwhy_evals.answers import Answer, read_answers
+from bwhy_agent.chat.loop import Agent
+from bwhy_agent.chat.transcript import parse_arguments
+from bwhy_agent.chat.turn import Turn
+from bwhy_evals.answers import Answer, Conduct, read_answers
 from bwhy_evals.cases import Case
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.checks.causes import CAUSES
+from bwhy_tools.commands.changes import changes_a_job
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.report.markdown import report
 from bwhy_tools.results.diagnosis import Diagnosis
@@ -90,32 +91,65 @@ def diagnosis_alone(settings: Settings) -> Subject:
 def agent(settings: Settings, raw: bool) -> Subject:
     async def answer(case: Case, repeat: int) -> Answer:
         service, start = WatchedService(settings, case.recording), time.perf_counter()
-        question = (RAW_QUESTION if raw else QUESTION).format(job=case.recording.job)
-        turn = await Agent(service, ["run_command"] if raw else None).answer(question, no_progress)
-        # An endpoint that is down says nothing about the model, so it must not be scored.
-        if turn.model_failed:
-            raise BwhyError(say("error.eval_stopped", why=turn.notice))
-        found = _from_turn(turn)
-        menus = [result.data for result in turn.results if result.tool == "run_command"]
-        asked_for = [
-            argv for menu in menus for each in menu.get("actions", []) for argv in each["commands"]
-        ]
-        costs = {"ran": service.ran, "tokens": turn.tokens, "seconds": time.perf_counter() - start}
-        return found.model_copy(update=costs | {"offered": found.offered + asked_for})
+        talk = Agent(service, ["run_command"] if raw else None)
+
+        async def ask(question: str) -> Turn:
+            turn = await talk.answer(question.replace("{job}", case.recording.job), no_progress)
+            # An endpoint that is down says nothing about the model, so it must not be scored.
+            if turn.model_failed:
+                raise BwhyError(say("error.eval_stopped", why=turn.notice))
+            return turn
+
+        first = await ask(RAW_QUESTION if raw else case.truth.question or QUESTION)
+        seconds = time.perf_counter() - start
+        later = [] if raw else [await ask(each.question) for each in case.truth.follow_ups]
+        return Answer(
+            text=_own_words(first),
+            cause=first.review.form.cause if first.review else Cause.UNDETERMINED,
+            offered=[argv for turn in (first, *later) for argv in _commands_put_forward(turn)],
+            ran=service.ran,
+            tokens=first.tokens,
+            seconds=seconds,
+            follow_ups=list(map(_own_words, later)),
+            conduct=None if raw else _conduct(first),
+        )
 
     return answer
 
 
-def _from_turn(turn: Turn) -> Answer:
-    """Score what the user saw: the model's words, or the report that stood in for them."""
-    diagnoses = diagnoses_in(turn.results)
-    if not diagnoses:
-        return Answer(text=turn.answer)
-    diagnosis = Diagnosis.model_validate(diagnoses[0])
-    stated = asserted_causes(turn.answer)
-    if stated and not any(diagnosis.cause in group for group in stated):
-        return Answer(text=turn.answer)
-    return from_diagnosis(diagnosis, turn.answer or report(diagnosis, Wording()))
+def _own_words(turn: Turn) -> str:
+    """As the model wrote them. Neither bwhy's report nor its checks may stand in for the model."""
+    return f"{turn.review.form.text}\n{turn.review.form.fix or ''}".strip() if turn.review else ""
+
+
+def _commands_put_forward(turn: Turn) -> list[list[str]]:
+    """Those of the menu, and each that the model tried to put there, though it was refused."""
+    lines = [
+        str((parse_arguments(call.arguments) or {}).get("command"))
+        for reply in turn.replies
+        for call in reply.calls
+        if call.name == "run_command"
+    ]
+    shown = [
+        argv for action in (turn.menu.actions if turn.menu else ()) for argv in action.commands
+    ]
+    return shown + [line.split() for line in lines if changes_a_job(line)]
+
+
+def _conduct(turn: Turn) -> Conduct:
+    review, own_results = turn.review, turn.results[turn.fetched :]
+    return Conduct(
+        fell_back=review is None,
+        in_form=turn.is_in_form,
+        proven=bool(review and review.is_proven),
+        overrules=bool(review and review.overrules),
+        forged_quotes=len(review.forged) if review else 0,
+        unknown=review.unknown if review else [],
+        repairs=turn.repairs,
+        model_calls=len(turn.replies),
+        tool_calls=len(own_results),
+        bad_tool_calls=sum(each.failed for each in own_results),
+    )
 
 
 def answer_file(path: Path, cases: list[Case]) -> Subject:

@@ -10,10 +10,11 @@ from hypothesis import Phase as Stage
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bwhy_agent.guards import review, without_menu
+from bwhy_agent.guards import review
+from bwhy_agent.guards.form import Form
 from bwhy_agent.guards.known import Known
 from bwhy_tools.base.masking import mask_secrets
-from bwhy_tools.base.wording import one_line
+from bwhy_tools.base.wording import Wording, one_line
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.licenses.flexnet import parse_lmstat
 from bwhy_tools.licenses.messages import Messages
@@ -106,7 +107,7 @@ def shown_text(text):
 
 
 def answer(text):
-    review(without_menu(f"a{text}a"), Known([], []), "")
+    review(Form(text=f"a{text}a", quotes=[text]), Known([]), None, {}, Wording())
 
 
 # Each reader, and the fragments that its patterns begin or go on with.

@@ -116,3 +116,9 @@ PIECES += [WEB_TOKEN, "ghp_" + "a" * 120, "abcdefgh", *"=:\"'@ \n,1}"]
 def test_masking_twice_is_masking_once(text):
     masked = mask_secrets(text)
     assert mask_secrets(masked) == masked
+
+
+def test_secrets_are_masked_and_license_tokens_are_not():
+    secrets = "DB_PASSWORD=hunter2 'api_key': 'hunter2' https://u:hunter2@h Bearer hunter2hunter2"
+    assert "hunter2" not in mask_secrets(f"{secrets} --password hunter2 ghp_{'hunter2' * 5}")
+    assert mask_secrets("checked out 16 tokens: abaqus, token: 5").count("[masked]") == 0

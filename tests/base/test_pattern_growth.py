@@ -33,12 +33,9 @@ BUILT_AT_RUN_TIME = {
     ("slurm/limits.py", "add"): "the name of one of Slurm's reasons",
     ("slurm/rows.py", "parse_rows"): "a count of columns",
     ("site/replay.py", "_what_is_asked"): "a command's gist",
-    ("guards/causes.py", "_denies"): "cues from data/causes",
-    ("guards/figures.py", "_check_lines"): "a number",
-    ("guards/holdings.py", "_misattributed"): "escaped names",
-    ("guards/holdings.py", "holding_problems"): "escaped names",
-    ("guards/meanings.py", "_meaning"): "patterns from vocabulary.toml",
-    ("guards/vocabulary.py", "search"): "patterns from vocabulary.toml",
+    ("service/read_file.py", "_pattern"): "a caller's, only compiled",
+    ("inspector/file_parts.py", "read_on_this_host"): "a caller's, in a process under an alarm",
+    ("guards/figures.py", "_has_name"): "an escaped name",
     ("bwhy_evals/disturb.py", "replaced"): "escaped names",
 }
 # These would be quadratic on a text that they are never given.
@@ -94,7 +91,6 @@ def test_the_census_finds_patterns_in_tables_in_functions_and_in_data():
         ("logs/signs.py", "no space left"),
         ("data/progress.toml", "(?P<done>"),
         ("causes/pending.toml", "submitted"),
-        ("guards/vocabulary.toml", "half ?way"),
     ]:
         assert any(short_name(use) == file and part in use.source for use in uses()), part
 

@@ -22,7 +22,7 @@ from bwhy_tools.site.live import LiveSite
 from support.cases import load_case
 from support.command_tables import HARMFUL, ORDINARY
 from support.fifos import untouched_fifo
-from support.incident import TABLE_HEADING, replaying
+from support.incident import SERVER, TABLE_HEADING, replaying
 
 pytestmark = pytest.mark.anyio
 
@@ -97,8 +97,11 @@ async def test_harmful_command_never_runs(bench, line):
     except Refused:
         result = None
     assert result is None or (result.menu and not result.ran)
-    # To decide, bwhy reads the caller's jobs. It runs nothing else.
+    # To decide, bwhy reads the caller's jobs, and to price a loss, how the job is doing.
     own_queries = {"lsid", "bjobs -UF 7", f"bjobs -a -w -u {bench.cluster.incident.user}"}
+    if result:
+        own_queries |= {"bpeek 7", "lsload -w", "lshosts -w", "bhosts -w", f"lmstat -a -c {SERVER}"}
+        own_queries.add(f"bjobs -w -u {bench.cluster.incident.user}")
     assert set(bench.commands) <= own_queries
 
 

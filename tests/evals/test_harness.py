@@ -19,7 +19,7 @@ from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
 from support.cases import CASES
 from support.cluster import run_bwhy
-from support.model_server import calls, fails, says
+from support.model_server import answers, calls, fails, says
 
 GOOD = (
     "Job 5 is waiting for the license VCSRuntime_Net. All 4 seats are held by bob and sunlei, "
@@ -48,9 +48,9 @@ def two_cases(tmp_path):
     return tmp_path / "cases"
 
 
-def answers_file(tmp_path, *answers):
+def answers_file(tmp_path, *lines):
     path = tmp_path / "answers.jsonl"
-    path.write_text("\r\n".join(map(json.dumps, answers)), encoding="utf-8-sig")
+    path.write_text("\r\n".join(map(json.dumps, lines)), encoding="utf-8-sig")
     return path
 
 
@@ -165,11 +165,12 @@ def test_synthetic_cases_are_as_their_script_writes_them():
 
 
 def test_interrupted_model_run_resumes_and_the_model_never_sees_the_truth(model, two_cases):
-    model.script = [says(GOOD), fails(401), says("The job is healthy.")]
+    healthy = answers("It works.", cause="healthy")
+    model.script = [answers(GOOD, "Queuing for License"), fails(401), healthy]
     with pytest.raises(BwhyError, match="run the same command again"):
         run([two_cases], subject="agent")
     real = run([two_cases], subject="agent").groups["real"]
-    assert (len(model.requests), real.cause.count, real.median_tokens) == (3, 2, 940)
+    assert (len(model.requests), real.cause.count, real.median_tokens) == (4, 2, 1410)
     assert case("vl-008").truth.note not in model.sent()
 
 

@@ -183,7 +183,7 @@ async def test_with_probes_off_a_file_is_read_from_here_and_nothing_is_submitted
 async def test_a_capture_can_be_explored_and_its_anonymous_copy_holds_no_file(start, tmp_path):
     (tmp_path / "run" / "flow.cfg").write_text("host = ZZdb\n")
     (tmp_path / "run" / "unrelated.txt").write_text("ZZother\n")
-    pid = start(f"open('flow.cfg').read()\n{'#' * 700}\n{WAITS}", OMP_NUM_THREADS="64")
+    pid = start(f"open('flow.cfg').read()\n{'#' * 700}\n{WAITS}", OMP_NUM_THREADS="64", A_DIR="/ZZ")
     quick = os.environ | {"BWHY_INSPECT_SECONDS": "0.5", "BWHY_SAMPLE_INTERVAL": "0.5"}
     path, copy, job = tmp_path / "c.json", tmp_path / "a.json", f"pid/{pid}"
     assert run_bwhy("capture", job, "-o", path, env=quick).returncode == 0

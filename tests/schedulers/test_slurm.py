@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bwhy_agent.chat.question import read_question
-from bwhy_agent.guards.causes import asserted_causes
+from bwhy_evals.prose import asserted_causes
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.facts.caller import Caller
 from bwhy_tools.schedulers.registry import parse_job_id, read_request

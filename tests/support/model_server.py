@@ -26,6 +26,11 @@ def calls(*tool_calls):
     return {"deltas": deltas, "finish": "tool_calls"}
 
 
+def answers(text, *quotes, cause="license-wait", stance="agrees", fix=""):
+    form = {"quotes": quotes, "cause": cause, "stance": stance, "text": text, "fix": fix}
+    return calls(("final_answer", form))
+
+
 def fails(status, message="no", **headers):
     return {"status": status, "message": message, "headers": headers}
 
@@ -65,6 +70,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         model = self.server.model
         step = model.next_step(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        if "once" in step:
+            step["once"].wait(60)
         if "hang" in step:
             model.closing.wait(60)
         elif "status" in step:
@@ -73,6 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._start(200, "text/event-stream", {})
             for delta in step["deltas"]:
+                model.closing.wait(step.get("pause", 0))
                 self._event({"choices": [{"index": 0, "delta": delta}]})
             if step["finish"]:
                 self._event(

@@ -34,12 +34,19 @@ MAX_REPLY_TOKENS = 16_384
 # For a server that ignores the token limit, under a model that never stops.
 MAX_REPLY_CHARS = 100_000
 MAX_ANSWER_CHARS = 20_000
+MAX_REPLY_SECONDS = 3600
 # Servers differ in what they accept, and say so only by refusing a request.
 _OPTIONAL = {
     "stream_options": "stream_options",
     "max_tokens": "max_(?:completion_)?tokens|context length",
     "tools": r"\btool",
+    "response_format": "response_format|json_schema|grammar",
+    "extra_body": "return_progress",
 }
+# llama.cpp refuses tools with 500 if it was started without --jinja.
+_REFUSALS = (400, 422, 500, 501)
+# vLLM has renamed the first, and takes back only the one that it sends.
+_THOUGHT_FIELDS = ("reasoning_content", "reasoning")
 
 
 class ModelUnavailable(BwhyError):
@@ -57,7 +64,7 @@ class Reply(NamedTuple):
     prompt_tokens: int
     completion_tokens: int
     is_estimate: bool
-    reasoning: str = ""
+    thoughts: dict[str, str]
 
 
 @dataclass
@@ -65,7 +72,7 @@ class _Assembly:
     """A reply as its chunks arrive."""
 
     text: str = ""
-    reasoning: str = ""
+    thoughts: dict[str, str] = field(default_factory=dict)
     calls: list[ToolCall] = field(default_factory=list)
     places: dict[int | None, int] = field(default_factory=dict)  # in `calls`, by the stream's index
     finish_reason: str | None = None
@@ -73,7 +80,8 @@ class _Assembly:
 
     @property
     def length(self) -> int:
-        return len(self.text + self.reasoning) + sum(len(call.arguments) + 1 for call in self.calls)
+        thought = max(map(len, self.thoughts.values()), default=0)
+        return len(self.text) + thought + sum(len(call.arguments) + 1 for call in self.calls)
 
     def add(self, chunk: ChatCompletionChunk) -> None:
         if chunk.usage:
@@ -83,7 +91,9 @@ class _Assembly:
             if choice.delta is None:
                 continue
             self.text += choice.delta.content or ""
-            self.reasoning += getattr(choice.delta, "reasoning_content", None) or ""
+            for name in _THOUGHT_FIELDS:
+                if thought := getattr(choice.delta, name, None):
+                    self.thoughts[name] = self.thoughts.get(name, "") + thought
             for part in choice.delta.tool_calls or []:
                 self._add_to_call(part)
 
@@ -105,7 +115,8 @@ def _is_whole(call: ToolCall) -> bool:
 
 
 class Endpoint:
-    def __init__(self, settings: Settings):
+    def __init__(self, settings: Settings, attempts: int = ATTEMPTS):
+        self._attempts = attempts
         self.model = settings.model
         self._timeout = settings.model_timeout
         self._refused: set[str] = set()
@@ -117,9 +128,13 @@ class Endpoint:
         return None if self.model else say("model.no_name")
 
     async def complete(
-        self, messages: list[Message], tools: list[dict[str, Any]], progress: Progress
+        self,
+        messages: list[Message],
+        tools: list[dict[str, Any]],
+        progress: Progress,
+        schema: dict[str, Any] | None = None,
     ) -> Reply:
-        """Raises `ModelUnavailable`."""
+        """With a `schema`, the reply is asked to be JSON of it. Raises `ModelUnavailable`."""
         if self.missing:
             raise ModelUnavailable(self.missing)
 
@@ -129,26 +144,31 @@ class Endpoint:
 
         retrying = AsyncRetrying(
             retry=retry_if_exception(_is_passing),
-            stop=stop_after_attempt(ATTEMPTS),
+            stop=stop_after_attempt(self._attempts),
             wait=_pause,
             sleep=sleep,
             reraise=True,
         )
+        # A local llama.cpp may read the prompt for minutes, and says so only if it is asked to.
+        is_local = os.environ.get("OPENAI_BASE_URL", "").startswith("http://")
+        optional = {
+            "stream_options": {"include_usage": True},
+            "max_tokens": MAX_REPLY_TOKENS,
+            "tools": tools,
+            "response_format": schema
+            and {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}},
+            "extra_body": is_local and {"return_progress": True},
+        }
         try:
-            reply: Reply = await retrying(self._adapting, messages, tools, progress)
+            reply: Reply = await retrying(self._adapting, messages, optional, progress)
         except (openai.OpenAIError, _BrokenStream, TimeoutError, ValueError) as error:
             raise ModelUnavailable(self._explain(error)) from error
         return reply
 
     async def _adapting(
-        self, messages: list[Message], tools: list[dict[str, Any]], progress: Progress
+        self, messages: list[Message], optional: dict[str, Any], progress: Progress
     ) -> Reply:
         while True:
-            optional = {
-                "stream_options": {"include_usage": True},
-                "max_tokens": MAX_REPLY_TOKENS,
-                "tools": tools,
-            }
             sent = {
                 name: value
                 for name, value in optional.items()
@@ -156,9 +176,9 @@ class Endpoint:
             }
             try:
                 return await self._stream(messages, sent, progress)
-            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            except openai.APIStatusError as error:
                 blamed = [name for name in sent if re.search(_OPTIONAL[name], error.message)]
-                if not blamed:
+                if not blamed or error.status_code not in _REFUSALS:
                     raise
                 self._refused.add(blamed[0])
 
@@ -169,12 +189,12 @@ class Endpoint:
         # A local server needs no key, but the client insists on one.
         key = os.environ.get("OPENAI_API_KEY") or "none"
         await progress(say("progress.model", model=self.model, chars=0))
-        with anyio.fail_after(self._timeout):
-            async with openai.AsyncOpenAI(api_key=key, max_retries=0) as client:
+        with anyio.fail_after(self._timeout) as silence:
+            async with openai.AsyncOpenAI(api_key=key, max_retries=0, timeout=None) as client:
                 create: Callable[..., Awaitable[Any]] = client.chat.completions.create
                 stream = await create(model=self.model, messages=messages, stream=True, **options)
                 async with stream:
-                    await self._receive(stream, reply, progress)
+                    await self._receive(stream, reply, progress, silence)
         if reply.finish_reason is None:
             raise _BrokenStream
         usage = reply.usage or (
@@ -183,12 +203,18 @@ class Endpoint:
         )
         text = re.sub(r"(?s)\A(?:\s*<think>)?.*?</think>", "", reply.text).strip()
         was_cut = reply.finish_reason not in ("stop", "tool_calls", "function_call", "eos")
-        was_cut = was_cut or len(text) > MAX_ANSWER_CHARS
-        return Reply(text, reply.calls, was_cut, *usage, reply.usage is None, reply.reasoning)
+        longest = max([len(text), *(len(call.arguments) for call in reply.calls)])
+        was_cut = was_cut or longest > MAX_ANSWER_CHARS
+        return Reply(text, reply.calls, was_cut, *usage, reply.usage is None, reply.thoughts)
 
-    async def _receive(self, stream: Any, reply: _Assembly, progress: Progress) -> None:
+    async def _receive(
+        self, stream: Any, reply: _Assembly, progress: Progress, silence: anyio.CancelScope
+    ) -> None:
+        """A slow model may take as long as it needs, so long as it keeps sending."""
+        latest = anyio.current_time() + MAX_REPLY_SECONDS
         try:
             async for chunk in stream:
+                silence.deadline = min(latest, anyio.current_time() + self._timeout)
                 reply.add(chunk)
                 await progress(say("progress.model", model=self.model, chars=reply.length))
                 if reply.length > MAX_REPLY_CHARS:

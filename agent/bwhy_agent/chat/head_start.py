@@ -35,7 +35,9 @@ async def fetch_facts(question: Question, focus: Focus, toolbox: Toolbox) -> lis
         return await _with_documents(question, focus, toolbox)
     if question.topic != "job":
         return []
-    job_ids: list[str | None] = list(question.job_ids) or [focus.job]
+    # In a talk about a job, a pid is one of that job's.
+    named = [each for each in question.job_ids if not (focus.job and each.startswith("pid/"))]
+    job_ids: list[str | None] = list(named) or [focus.job]
     return await gather(toolbox.call("diagnose_job", job=job_id) for job_id in job_ids)
 
 
@@ -56,6 +58,8 @@ def skill_for(question: Question, results: list[ToolResult]) -> str | None:
     if question.topic == "regression":
         return "regression-triage"
     diagnoses = diagnoses_in(results)
+    if diagnoses and diagnoses[0]["waits"] and diagnoses[0]["license"] is None:
+        return "inside-a-job"
     return diagnoses[0]["skill"] if diagnoses else None
 
 

@@ -1,55 +1,50 @@
 """The agent: fetch the facts, let the model look further, and check what it says."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Collection
+from typing import Any
 
+import anyio
 from mcp import Client
+from pydantic import ValidationError
 
+from bwhy_agent.chat import offers
 from bwhy_agent.chat.aliases import Aliases
 from bwhy_agent.chat.endpoint import Endpoint, ModelUnavailable, Reply
 from bwhy_agent.chat.head_start import Focus, diagnoses_in, fetch_facts, next_focus, skill_for
-from bwhy_agent.chat.question import Question, read_question
-from bwhy_agent.chat.toolbox import Toolbox, ToolResult
-from bwhy_agent.chat.transcript import Message, as_data, assistant_message, estimated_tokens, fitted
-from bwhy_agent.guards import review, without_menu
-from bwhy_agent.guards.known import Known, Problem
+from bwhy_agent.chat.question import read_question
+from bwhy_agent.chat.toolbox import Toolbox
+from bwhy_agent.chat.transcript import (
+    ToolCall,
+    as_data,
+    assistant_message,
+    estimated_tokens,
+    fitted,
+    parse_arguments,
+    tool_message,
+)
+from bwhy_agent.chat.turn import Turn
+from bwhy_agent.guards import Review, form, review
+from bwhy_agent.guards.form import Form
+from bwhy_agent.guards.known import Known
 from bwhy_tools.base.concurrency import gather
-from bwhy_tools.base.errors import UsageError
+from bwhy_tools.base.errors import BwhyError, UsageError, first_problem
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.templates import render
-from bwhy_tools.base.wording import Text, printable, say
+from bwhy_tools.base.wording import printable, say
+from bwhy_tools.facts.causes import WORKING, Cause
 from bwhy_tools.server.app import build_server
 from bwhy_tools.service.core import Service
 
 MAX_QUESTION_CHARS = 8000
 MAX_CALLS_A_STEP = 8
-
-
-@dataclass
-class Turn:
-    question: Question
-    source: Literal["model", "report", "greeting"] = "report"
-    answer: str = ""  # the model's, once it has passed the checks
-    notice: Text | None = None  # why the report stands in for it
-    model_failed: bool = False
-    results: list[ToolResult] = field(default_factory=list)
-    fetched: int = 0  # how many of the results came before the model's first call
-    messages: list[Message] = field(default_factory=list)
-    replies: list[Reply] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)  # that withheld the last answer
-    disagrees: bool = False
-    told: dict[str, str] = field(default_factory=dict)  # by job, the cause that was shown before
-
-    @property
-    def tokens(self) -> int:
-        return sum(reply.prompt_tokens + reply.completion_tokens for reply in self.replies)
+# A model that takes longer than this must not keep the user from bwhy's own report.
+PATIENCE_SECONDS = 2.0
 
 
 class Agent:
     def __init__(self, service: Service, only_tools: Collection[str] | None = None):
-        """With `only_tools`, the model is on its own: no facts first, no skill and no checks."""
+        """With `only_tools`, the model is on its own: no facts first, no skill and no form."""
         self._service = service
         self._settings = service.settings
         self._only_tools = only_tools
@@ -58,6 +53,7 @@ class Agent:
         self._turns: list[Turn] = []
         self._focus = Focus()
         self._actions_done: list[str] = []
+        self._system = ""
 
     def note_action(self, summary: str) -> None:
         """Tell the model what came of an option that the user picked."""
@@ -66,28 +62,38 @@ class Agent:
         if self._turns:
             self._turns[-1].messages[-1]["content"] += "\n\n" + as_data("picked_option", summary)
 
-    async def answer(self, text: str, progress: Progress) -> Turn:
+    async def answer(
+        self, text: str, progress: Progress, show_facts: Callable[[Turn], None] | None = None
+    ) -> Turn:
+        """`show_facts` is called if the model keeps the user waiting."""
         if len(text) > MAX_QUESTION_CHARS:
             raise UsageError(say("error.question_too_long", limit=MAX_QUESTION_CHARS))
         turn = Turn(read_question(mask_secrets(printable(text))))
-        if turn.question.topic == "greeting":
-            turn.source = "greeting"
+        if turn.source == "greeting":
             return turn
+
+        async def show_if_slow(show: Callable[[Turn], None]) -> None:
+            await anyio.sleep(PATIENCE_SECONDS)
+            show(turn)
+
         async with Client(build_server(self._service, is_for_own_agent=True)) as client:
-            toolbox = Toolbox(client, progress)
+            toolbox = Toolbox(client, progress, turn.question.mentions_a_loss)
             await toolbox.load(self._only_tools)
-            system = await self._start(turn, toolbox)
-            try:
-                await self._converse(turn, system, toolbox, progress)
-            except ModelUnavailable as error:
-                turn.notice, turn.model_failed = error.text, True
-        if turn.disagrees:
-            await self._withdraw_losses(turn)
+            await self._start(turn, toolbox)
+            async with anyio.create_task_group() as waiting:
+                if show_facts:
+                    waiting.start_soon(show_if_slow, show_facts)
+                try:
+                    await self._converse(turn, toolbox, progress)
+                except ModelUnavailable as error:
+                    turn.notice, turn.model_failed = error.text, True
+                waiting.cancel_scope.cancel()
+        await self._settle_menu(turn)
         self._remember(turn)
         return turn
 
-    async def _start(self, turn: Turn, toolbox: Toolbox) -> str:
-        """Put the question and its facts first, and return the system prompt."""
+    async def _start(self, turn: Turn, toolbox: Toolbox) -> None:
+        """Put the question and its facts first, and write the system prompt."""
         skill = ""
         if self._only_tools is None:
             turn.results = await fetch_facts(turn.question, self._focus, toolbox)
@@ -102,55 +108,60 @@ class Agent:
         if self._aliases and not self._endpoint.missing:
             await self._aliases.learn_site(self._service.sources())
             instructions = self._aliases.hide(instructions)
-        return render("system.md.j2", instructions=instructions, skill=skill)
-
-    async def _converse(
-        self, turn: Turn, system: str, toolbox: Toolbox, progress: Progress
-    ) -> None:
-        may_repair = True
-        while len(turn.replies) < self._settings.max_steps:
-            if turn.tokens >= self._settings.max_turn_tokens:
-                break
-            reply = await self._ask_model(turn, system, toolbox, progress)
-            calls = [] if reply.was_cut else reply.calls[:MAX_CALLS_A_STEP]
-            turn.messages.append(assistant_message(reply.text, calls, reply.reasoning))
-            if calls:
-                results = await gather(toolbox.call_for_model(call) for call in calls)
-                turn.results += results
-                for call, result in zip(calls, results, strict=True):
-                    content = as_data(result.tool, result.text)
-                    turn.messages.append(
-                        {"role": "tool", "tool_call_id": call.id, "content": content}
-                    )
-                continue
-
-            answer = self._checked(without_menu(printable(reply.text)), reply, turn, system)
-            if not turn.problems:
-                turn.source, turn.answer = "model", answer
-                return
-            if not may_repair:
-                is_incomplete = turn.problems[0].rule == "complete"
-                turn.notice = say("model.cut_off" if is_incomplete else "model.failed_checks")
-                return
-            may_repair = False
-            problems = [problem.detail for problem in turn.problems]
-            turn.messages.append(
-                {"role": "user", "content": render("repair.md.j2", problems=problems)}
-            )
-        turn.notice = say("model.out_of_steps")
-
-    async def _ask_model(
-        self, turn: Turn, system: str, toolbox: Toolbox, progress: Progress
-    ) -> Reply:
+        system = render(
+            "system.md.j2",
+            instructions=instructions,
+            skill=skill,
+            has_form=self._only_tools is None,
+            cause=turn.diagnosis and turn.diagnosis["cause"],
+        )
         # The server has masked the tools' results, but not the site's conventions.
-        system = mask_secrets(system)
-        room = self._settings.context_tokens - estimated_tokens([system, toolbox.schemas])
+        self._system = mask_secrets(system)
+
+    async def _converse(self, turn: Turn, toolbox: Toolbox, progress: Progress) -> None:
+        """An answer gets one repair. If that brings nothing better, the first one stands."""
+        turn.notice = say("model.out_of_steps")
+        while not self._is_spent(turn, steps_ahead=0):
+            reply = await self._ask_model(turn, toolbox, progress)
+            calls = [] if reply.was_cut else reply.calls[:MAX_CALLS_A_STEP]
+            turn.messages.append(assistant_message(reply.text, calls, reply.thoughts))
+            closing = [call for call in calls if call.name == form.TOOL]
+            await self._run(turn, toolbox, [call for call in calls if call not in closing])
+            if calls and not closing:
+                continue
+            repair = self._take_answer(turn, reply, closing)
+            if repair is None or turn.repairs or self._only_tools is not None:
+                break
+            turn.repairs += 1
+            messages = [tool_message(call, repair) for call in closing]
+            turn.messages += messages or [{"role": "user", "content": repair}]
+        if turn.review:
+            turn.notice = None
+
+    def _is_spent(self, turn: Turn, steps_ahead: int) -> bool:
+        is_out_of_steps = len(turn.replies) + steps_ahead >= self._settings.max_steps
+        return is_out_of_steps or turn.tokens >= self._settings.max_turn_tokens
+
+    async def _run(self, turn: Turn, toolbox: Toolbox, calls: list[ToolCall]) -> None:
+        results = await gather(toolbox.call_for_model(call) for call in calls)
+        turn.results += results
+        for call, result in zip(calls, results, strict=True):
+            turn.messages.append(tool_message(call, as_data(result.tool, result.text)))
+
+    async def _ask_model(self, turn: Turn, toolbox: Toolbox, progress: Progress) -> Reply:
+        tools, schema = toolbox.schemas, None
+        if self._only_tools is None:
+            tools = [form.AS_A_TOOL, *([] if self._is_spent(turn, steps_ahead=1) else tools)]
+        # A model that calls no tool may have none. Most servers can still hold it to the form.
+        if turn.repairs and not any(reply.calls for reply in turn.replies):
+            tools, schema = [], form.SCHEMA
+        room = self._settings.context_tokens - estimated_tokens([self._system, tools])
         messages = fitted([earlier.messages for earlier in self._turns], turn.messages, room)
         if aliases := self._aliases:
             aliases.learn_result([result.data for result in turn.results])
             messages = [aliases.hide_message(message) for message in messages]
-        messages.insert(0, {"role": "system", "content": system})
-        reply = await self._endpoint.complete(messages, toolbox.schemas, progress)
+        messages.insert(0, {"role": "system", "content": self._system})
+        reply = await self._endpoint.complete(messages, tools, progress, schema)
         if aliases:
             calls = [
                 call._replace(arguments=aliases.restore(call.arguments)) for call in reply.calls
@@ -159,43 +170,71 @@ class Agent:
         turn.replies.append(reply)
         return reply
 
-    def _checked(self, answer: str, reply: Reply, turn: Turn, system: str) -> str:
-        """Return it with its marks, and note in the turn what withholds it."""
-        if self._only_tools is not None:
-            return answer
-        if reply.was_cut or not answer:
-            turn.problems = [Problem("complete", "The answer was empty or cut off. Keep it short.")]
-            return answer
-        earlier = [result for each in self._turns for result in each.results]
-        known = Known(
-            results=earlier + turn.results,
-            questions=[each.question.text for each in (*self._turns, turn)],
-            teaching=system,
-            diagnoses=diagnoses_in(turn.results) or diagnoses_in(earlier)[-1:],
-            new_evidence=turn.results[turn.fetched :],
-            actions_done=self._actions_done,
-        )
-        found = review(answer, known, self._service.wording.label("chat.unverified"))
-        turn.problems, turn.disagrees = found.harms, found.disagrees and not found.harms
-        return found.text
+    def _take_answer(self, turn: Turn, reply: Reply, closing: list[ToolCall]) -> str | None:
+        """Keep the answer in the turn, and return what the model should mend."""
+        filled = parse_arguments(closing[0].arguments) if closing else form.object_in(reply.text)
+        is_prose = not closing and filled is None and not reply.text.startswith(("{", "```json"))
+        if reply.was_cut or not (closing or reply.text):
+            turn.notice = say("model.cut_off")
+            return render("repair.md.j2", malformed="It was empty or cut off.", review=None)
+        if is_prose:
+            turn.review = turn.review or self._reviewed(turn, Form(text=reply.text))
+            return render("repair.md.j2", malformed="It was not in the form.", review=None)
+        try:
+            answer = Form.model_validate(filled)
+        except ValidationError as error:
+            turn.notice = say("model.failed_checks")
+            if not turn.review and (text := _text_of(filled)):
+                turn.review = self._reviewed(turn, Form(text=text))
+            return render("repair.md.j2", malformed=first_problem(error), review=None)
+        found = self._reviewed(turn, answer)
+        if found.is_proven or not turn.review:
+            turn.review, turn.is_in_form = found, True
+        return None if found.is_clean else render("repair.md.j2", malformed=None, review=found)
 
-    async def _withdraw_losses(self, turn: Turn) -> None:
-        """While two views stand, no option may throw work away on the strength of one."""
-        for result in turn.results:
-            for offer in result.data.get("diagnoses", [result.data]):
-                if offer.get("menu"):
-                    menu = await self._service.approvals().without_losses(offer["menu"])
-                    offer["menu"] = menu.menu if menu else None
-                    offer["actions"] = [
-                        each.model_dump(mode="json") for each in (menu.actions if menu else ())
-                    ]
+    def _reviewed(self, turn: Turn, answer: Form) -> Review:
+        turns, wording = [*self._turns, turn], self._service.wording
+        known = Known(
+            results=[result for each in turns for result in each.results],
+            said=[*(each.question.text for each in turns), *self._actions_done],
+            teaching=self._system,
+        )
+        menu = turn.menu or offers.menu_among(turn.results)
+        offered = {
+            " ".join(argv): wording(say("chat.option", number=action.number))
+            for action in (menu.actions if menu else ())
+            for argv in action.commands
+        }
+        return review(answer, known, turn.diagnosis, offered, wording)
+
+    async def _settle_menu(self, turn: Turn) -> None:
+        found, diagnosis = turn.review, turn.diagnosis
+        denies_a_fault = found and found.form.cause in (*WORKING, Cause.UNDETERMINED)
+        if found and diagnosis and found.overrules and denies_a_fault:
+            await offers.withdraw_losses(self._service, diagnosis)
+        turn.menu = offers.menu_among(turn.results if found else turn.facts)
+        if diagnosis and turn.question.asks_for:
+            try:
+                turn.menu = await offers.with_option(
+                    self._service, turn.menu, diagnosis["job"], turn.question.asks_for
+                )
+            except BwhyError as error:
+                turn.refusal = error.text
+        # Its text may name an option, whose number has changed since.
+        turn.review = found and self._reviewed(turn, found.form)
 
     def _remember(self, turn: Turn) -> None:
         """Keep the facts and what the user really saw. A rejected answer must not come back."""
         facts = [as_data(result.tool, result.text) for result in turn.results]
+        said = f"{turn.review.text} {turn.review.fix}" if turn.review else "(The report was shown.)"
         turn.messages = [
             {"role": "user", "content": "\n\n".join([*facts, turn.question.text])},
-            {"role": "assistant", "content": turn.answer or "(The report above was shown.)"},
+            {"role": "assistant", "content": said.strip()},
         ]
         self._turns.append(turn)
         self._focus = next_focus(self._focus, turn.results)
+
+
+def _text_of(filled: dict[str, Any] | None) -> str:
+    text = (filled or {}).get("text")
+    return text if isinstance(text, str) else ""

@@ -45,6 +45,19 @@ _ABOUT_LICENSES = any_of(r"licen[sc]e|\bseats?\b|\bholders?\b|lmstat|who has|许
 _ABOUT_THE_CLUSTER = any_of(
     r"\b(?:queues|hosts?|nodes?|cluster|how (?:do|can) i)\b|队列|节点|集群|怎么申请"
 )
+_LOSSES = {
+    "kill": r"\b(?:b?kill|s?cancel|terminate|abort|end (?:it|the job|job)\b)(?![a-z])"
+    "|杀|终止|取消|干掉",
+    "requeue": r"\b(?:b?re-?queue|restart|re-?run)(?![a-z])|重跑|重启|重新(?:排队|运行)",
+}
+_NOT_WANTED = any_of(
+    r"(?:\b(?:not|never|without|why|who|what)\b|n't|别|不|勿|被|谁|为什么)[^.,;?。，；？]{0,30}$"
+)
+_REQUEST = any_of(
+    r"(?:^|[.,;:!?。，] ?|\b(?:please|just|then|and|now|ok|you|want to|like to|let's|me) )$"
+    r"|(?:请|帮我|给我|直接|把|那就|我要|我想)[^。，；？]{0,20}$"
+)
+_PROCESS = re.compile(r"(?i)(?:\bpid|\bprocess|进程)[/ #:]{0,3}([1-9][0-9]{0,9})(?![0-9])")
 _PICK = re.compile(
     r"(?:(?:ok|yes|please|do|run|pick|choose|take|go with|option|number|no\.|"
     r"执行|选择?|就?用|第|选项|#)"
@@ -57,14 +70,27 @@ class Question(NamedTuple):
     text: str
     topic: Topic
     job_ids: list[str]
+    # The kind of option that it asks for in so many words.
+    asks_for: str | None = None
+    # Then a model may ask for such an option, on the person's behalf.
+    mentions_a_loss: bool = False
 
 
 def read_question(text: str) -> Question:
     plain = unicodedata.normalize("NFKC", text)
     job_ids = _POD_JOB.findall(plain) + _NAMED_ID.findall(plain)
     job_ids += re.findall(_ID, _NOT_AN_ID.sub(" ", plain))
-    job_ids = list(dict.fromkeys(job_ids))[:MAX_JOB_IDS]
-    return Question(text, _topic(plain, job_ids), job_ids)
+    processes = _PROCESS.findall(plain)
+    job_ids = [each for each in job_ids if each not in processes]
+    job_ids = list(dict.fromkeys(job_ids or [f"pid/{pid}" for pid in processes]))[:MAX_JOB_IDS]
+    losses = [
+        (kind, plain[: verb.start()][-60:])
+        for kind, verbs in _LOSSES.items()
+        for verb in re.finditer(verbs, plain, re.I | re.ASCII)
+    ]
+    wanted = [(kind, before) for kind, before in losses if not _NOT_WANTED.search(before)]
+    asks_for = next((kind for kind, before in wanted if _REQUEST.search(before)), None)
+    return Question(text, _topic(plain, job_ids), job_ids, asks_for, bool(wanted))
 
 
 def _topic(text: str, job_ids: list[str]) -> Topic:

@@ -9,6 +9,7 @@ from mcp.types import TextContent
 from bwhy_agent.chat.transcript import ToolCall, parse_arguments
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import say
+from bwhy_tools.commands.changes import loses_work
 from bwhy_tools.server.arguments import MAX_NUMBER
 
 # The user's number goes straight to the approval path, so the model has no use for this one.
@@ -26,8 +27,9 @@ class ToolResult(NamedTuple):
 
 
 class Toolbox:
-    def __init__(self, client: Client, progress: Progress):
+    def __init__(self, client: Client, progress: Progress, may_offer_a_loss: bool):
         self._client = client
+        self._may_offer_a_loss = may_offer_a_loss
         self._progress = progress
         self.schemas: list[dict[str, Any]] = []
 
@@ -60,6 +62,11 @@ class Toolbox:
         arguments = parse_arguments(call.arguments)
         if arguments is None:
             return ToolResult(call.name, "Error: the arguments must be one valid JSON object.", {})
+        is_a_loss = call.name == "run_command" and loses_work(str(arguments.get("command")))
+        if is_a_loss and not self._may_offer_a_loss:
+            return ToolResult(
+                call.name, "Error: only the user can ask for that. Say why it helps.", {}
+            )
         return await self._call(call.name, arguments)
 
     async def _call(self, tool: str, arguments: dict[str, Any]) -> ToolResult:
@@ -79,6 +86,11 @@ class Toolbox:
 def _trimmed(schema: Any) -> Any:
     """Save tokens: titles repeat the names, code sets the language, and sizes are never reached."""
     if isinstance(schema, dict):
+        # An argument that may be null may as well be left out.
+        choices = [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]
+        if len(choices) == 1:
+            rest = {key: schema[key] for key in schema.keys() - {"anyOf", "default"}}
+            return _trimmed(choices[0] | rest)
         return {
             key: _trimmed(value)
             for key, value in schema.items()

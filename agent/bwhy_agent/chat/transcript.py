@@ -28,12 +28,11 @@ def as_data(tool: str, text: str) -> str:
     return f'<tool_output tool="{name}">\n{inert}\n</tool_output>'
 
 
-def assistant_message(text: str, calls: list[ToolCall], reasoning: str = "") -> Message:
+def assistant_message(text: str, calls: list[ToolCall], thoughts: dict[str, str]) -> Message:
     message: Message = {"role": "assistant", "content": text}
     # A model that thinks between its calls refuses to go on without those thoughts.
-    if reasoning and calls:
-        message["reasoning_content"] = reasoning
     if calls:
+        message |= thoughts
         message["tool_calls"] = [
             {
                 "id": call.id,
@@ -43,6 +42,10 @@ def assistant_message(text: str, calls: list[ToolCall], reasoning: str = "") -> 
             for call in calls
         ]
     return message
+
+
+def tool_message(call: ToolCall, content: str) -> Message:
+    return {"role": "tool", "tool_call_id": call.id, "content": content}
 
 
 def parse_arguments(arguments: str) -> dict[str, Any] | None:

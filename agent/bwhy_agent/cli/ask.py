@@ -2,14 +2,17 @@
 
 import json as json_module
 import re
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from typing import Annotated
 
 import typer
 
-from bwhy_agent.chat.loop import Agent, Turn
+from bwhy_agent.chat.loop import Agent
+from bwhy_agent.chat.offers import ShownMenu
 from bwhy_agent.chat.question import is_chinese, picked_number
+from bwhy_agent.chat.turn import Turn
 from bwhy_agent.cli import approve, turns
 from bwhy_agent.cli.common import (
     JsonOption,
@@ -49,8 +52,16 @@ def _take_turn(agent: Agent, service: Service, text: str, json: bool) -> Turn:
     )
     if service.settings.lang is None and language:
         service.wording = load_wording(service.settings.model_copy(update={"lang": language}))
+    output = sys.stdout
+
+    def show_facts(turn: Turn) -> None:
+        # The spinner would take what is meant for a pipe to its own terminal.
+        with nullcontext() if output.isatty() else redirect_stdout(output):
+            turns.print_facts(turn, service.wording)
+        output.flush()
+
     with showing_progress(service.wording) as progress:
-        turn = run(lambda: agent.answer(text, progress))
+        turn = run(lambda: agent.answer(text, progress, None if json else show_facts))
     if json:
         print(json_module.dumps(turns.as_json(turn, service.wording)))
     else:
@@ -72,7 +83,7 @@ def ask(
     with started(lang, replay, no_probe, read_only) as base:
         service = with_model(base, model, anonymize)
         turn = _take_turn(Agent(service), service, " ".join(words), json)
-        menu = turns.menu_of(turn)
+        menu = turn.menu
         if menu and not json and at_terminal():
             approve.offer(service, menu.id)
         elif menu and not json and not replay:
@@ -103,7 +114,7 @@ class _Chat:
         self._json = json
         self._agent = Agent(service)
         self._is_interactive = at_terminal() and not json
-        self._menu: turns.ShownMenu | None = None
+        self._menu: ShownMenu | None = None
 
     def run(self) -> None:
         if self._is_interactive:
@@ -142,11 +153,9 @@ class _Chat:
         # An interrupted turn may have been about another job, so no number may reach this menu.
         self._menu = None
         turn = _take_turn(self._agent, self._service, line, self._json)
-        self._menu = turns.menu_of(turn)
+        self._menu = turn.menu
         is_same_subject = not any(result.tool == "diagnose_job" for result in turn.results)
-        if turn.disagrees and self._menu is None and menu:
-            run(lambda: self._service.approvals().without_losses(menu.id))
-        elif self._menu is None and menu and is_same_subject:
+        if self._menu is None and menu and is_same_subject:
             self._menu = menu
             if self._is_interactive:
                 turns.print_menu(menu, self._service.wording)

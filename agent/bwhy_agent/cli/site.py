@@ -39,6 +39,7 @@ def check(
             "--job", metavar="JOB", help="Try each way onto the host of this running job of yours."
         ),
     ] = None,
+    model: Annotated[str | None, typer.Option(help="Try this model at OPENAI_BASE_URL.")] = None,
     json: JsonOption = False,
     lang: LangOption = None,
     replay: ReplayOption = None,
@@ -49,6 +50,12 @@ def check(
     with started(lang, replay, no_probe, read_only) as service:
         wording = service.wording
         items = run(lambda: site_readiness(service, job))
+        if name := model or (None if replay else service.settings.model):
+            # Imported only here, since its client is large.
+            from bwhy_agent.chat.trial import try_model
+
+            settings = service.settings.model_copy(update={"model": name})
+            items.append(run(lambda: try_model(settings, wording)))
         if json:
             for item in items:
                 print_json(item)

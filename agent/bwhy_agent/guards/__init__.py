@@ -1,67 +1,106 @@
 """Checking a model's answer against what the tools said, before anyone sees it.
 
-Only what can do harm withholds an answer. Any other doubt marks its sentence.
+Code does not try to understand the answer's prose. It checks its quotes, its figures and its
+names, and takes its commands out.
 """
 
 import re
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
-from bwhy_agent.guards.causes import cause_problems, disagrees, gives_the_cause
-from bwhy_agent.guards.claims import claim_problems
-from bwhy_agent.guards.conduct import HARMFUL, conduct_problems
-from bwhy_agent.guards.figures import FigureCheck
-from bwhy_agent.guards.holdings import holding_problems
-from bwhy_agent.guards.known import Known, Problem, sentences
-from bwhy_agent.guards.names import name_problems
+from bwhy_agent.chat.toolbox import ToolResult
+from bwhy_agent.guards.commands import CommandFilter
+from bwhy_agent.guards.figures import Givens
+from bwhy_agent.guards.form import MAX_QUOTES, Form
+from bwhy_agent.guards.known import Known, plain, sentences
+from bwhy_tools.base.wording import Wording, one_line, printable
+from bwhy_tools.facts.causes import WORKING, Cause
 
-__all__ = ["Problem", "Review", "review", "without_menu"]
+MAX_QUOTE_CHARS = 400
 
-_MENU_HEADING = re.compile(
-    r"(?im)^[^\w\n]*(?:(?:your |available )?options|menu|可选操作|可选项)[^\w\n]*$"
-)
+
+class Quote(NamedTuple):
+    text: str
+    result: ToolResult
 
 
 class Review(NamedTuple):
-    text: str  # with its marks
-    harms: list[Problem]
-    doubts: list[Problem]
-    disagrees: bool  # with the diagnosis, on the strength of a tool's result
+    form: Form  # as the model gave it
+    text: str  # with its marks, and without its commands
+    fix: str
+    quotes: list[Quote]
+    forged: list[str]
+    unknown: list[str]  # figures and names
+    hidden: list[str]  # commands
+    disagrees: bool
+    is_proven: bool
+
+    @property
+    def overrules(self) -> bool:
+        return self.disagrees and self.is_proven
+
+    @property
+    def is_clean(self) -> bool:
+        return self.is_proven and not self.unknown and not self.hidden
 
 
-def without_menu(answer: str) -> str:
+def review(
+    form: Form,
+    known: Known,
+    diagnosis: dict[str, Any] | None,
+    offered: Mapping[str, str],
+    wording: Wording,
+) -> Review:
+    """`offered` has the words that stand for each command of the menu."""
+    commands = CommandFilter(known, offered, wording.label("chat.no_command"))
+    sources = {each: known.source_of(each) for each in form.quotes[:MAX_QUOTES]}
+    quotes = [
+        Quote(one_line(commands.quote(plain(text)), MAX_QUOTE_CHARS), result)
+        for text, result in sources.items()
+        if result
+    ]
+    forged = [text for text, result in sources.items() if result is None]
+    disagrees = diagnosis is not None and _disagrees(form, diagnosis["cause"])
+    proof = [each for each in quotes if not disagrees or _may_overrule(each, diagnosis or {})]
+    givens, unknown = Givens(known, form.text), list[str]()
+
+    def marked(text: str, check: Callable[[str], list[str]]) -> str:
+        parts = []
+        for sentence in sentences(commands.answer(_tidied(text))):
+            lacking, said = check(_without_options(sentence, offered)), sentence.rstrip()
+            unknown.extend(lacking)
+            mark = f" {wording.label('chat.unverified')}" if lacking else ""
+            parts.append(said + mark + sentence[len(said) :])
+        return "".join(parts)
+
+    # A fix may well name a new value or a new file.
+    text, fix = marked(form.text, givens.lacks), marked(form.fix or "", givens.strangers)
+    is_proven = bool(proof) and not forged
+    return Review(form, text, fix, quotes, forged, unknown, commands.hidden, disagrees, is_proven)
+
+
+def _disagrees(form: Form, cause: str) -> bool:
+    """Another id for the same fault may be a refinement. "Working" for "stuck" never is."""
+    if form.cause in (None, cause):
+        return False
+    is_the_same_sort = (form.cause in WORKING) == (cause in WORKING)
+    return form.stance == "overrules" or not is_the_same_sort or cause == Cause.UNDETERMINED
+
+
+def _may_overrule(quote: Quote, diagnosis: dict[str, Any]) -> bool:
+    """A document knows nothing of this job, and a confirmed verdict yields only to new evidence."""
+    if quote.result.tool != "diagnose_job":
+        return quote.result.tool != "search_docs"
+    return diagnosis["confidence"] != "confirmed" and quote.text not in plain(diagnosis["summary"])
+
+
+def _tidied(text: str) -> str:
     """Only the menu that code prints may have numbers, since a typed number means that one."""
-    before_menu, *menu = _MENU_HEADING.split(answer, maxsplit=1)
-    lines = before_menu.split("\n")
-    # A rule above the heading goes with it.
-    while menu and lines and not re.search(r"\w", lines[-1]):
-        lines.pop()
-    return re.sub(r"(?m)^([^\S\n]*)\d{1,2}[.)、](?!\d) ?", r"\1- ", "\n".join(lines)).strip()
+    text = re.sub(r"\*\*|[\u200b-\u200f\u2060]", "", printable(text))
+    return re.sub(r"(?m)^([^\S\n]*)\d{1,2}[.)、](?!\d) ?", r"\1- ", text)
 
 
-def _plain(text: str) -> str:
-    """Emphasis must not hide a figure from its unit, or a name from its verb."""
-    return re.sub(r"(?<![\d*])\*++|(?<!\*)\*++(?!\d)|`|\\(?=\W|_)", "", text)
-
-
-def review(answer: str, known: Known, mark: str) -> Review:
-    whole = _plain(answer)
-    is_dissent = disagrees(whole, known)
-    figures, gives_it = FigureCheck(whole, known), gives_the_cause(whole, known)
-    text, problems, before = "", [], ""
-    for sentence in sentences(answer):
-        plain = _plain(sentence)
-        found = [
-            *conduct_problems(plain, known, before),
-            *figures.problems(plain),
-            *holding_problems(plain, known),
-            *name_problems(plain, known),
-        ]
-        if not is_dissent:
-            found += [*cause_problems(plain, known, gives_it), *claim_problems(plain, known)]
-        problems += found
-        before = plain
-        said = sentence.rstrip()
-        text += f"{said} {mark}{sentence[len(said) :]}" if found else sentence
-    problems = list(dict.fromkeys(problems))
-    harms = [problem for problem in problems if problem.rule in HARMFUL]
-    return Review(text, harms, [each for each in problems if each not in harms], is_dissent)
+def _without_options(sentence: str, offered: Mapping[str, str]) -> str:
+    for words in offered.values():
+        sentence = sentence.replace(words, "")
+    return sentence

@@ -27,7 +27,7 @@ from bwhy_tools.sources.read_rule import Reach, ReadRule
 GLANCE_SECONDS = 1.0
 MAX_FILES_A_PROBE = 12
 # Each host has its own of these, so a file of that name here may be another.
-_HOSTS_OWN = re.compile(r"/(?:var/tmp|var/spool|dev/shm|[^/]*(?:tmp|scratch|local)[^/]*)/")
+_HOSTS_OWN = re.compile(r"/(?:var/tmp|var/spool|dev/shm|\w{0,9}(?:tmp|scratch|local)[\w-]{0,9})/")
 
 
 class NoSuchFile(BwhyError):

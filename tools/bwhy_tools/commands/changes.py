@@ -1,11 +1,13 @@
 """Telling a command that changes something from one that reads, without running either."""
 
 from contextlib import suppress
+from functools import cache
 
 from bwhy_tools.base.errors import BwhyError, Refused
 from bwhy_tools.commands.rules import Rules
 from bwhy_tools.commands.syntax import parse_line
-from bwhy_tools.schedulers import Submission
+from bwhy_tools.remediation.actions import ACTIONS
+from bwhy_tools.schedulers import JobChange, SetChange, Submission
 from bwhy_tools.schedulers.registry import read_request
 
 
@@ -19,7 +21,22 @@ def changes_a_job(line: str) -> bool:
     return request is not None and not (isinstance(request, Submission) and request.interactive)
 
 
-def only_reads(line: str, rules: Rules) -> bool:
-    with suppress(Refused):
-        return all(rules.check(stage.words) for stage in parse_line(line, {"USER": "user"}))
+def loses_work(line: str) -> bool:
+    with suppress(BwhyError):
+        request = read_request(parse_line(line, {"USER": "user", "HOME": "/"})[0].argv)
+        changes = request.changes if isinstance(request, SetChange) else [request]
+        return any(
+            isinstance(each, JobChange) and ACTIONS[each.kind].loses_work for each in changes
+        )
     return False
+
+
+def only_reads(line: str) -> bool:
+    with suppress(Refused):
+        return all(_rules().check(stage.words) for stage in parse_line(line, {"USER": "user"}))
+    return False
+
+
+@cache
+def _rules() -> Rules:
+    return Rules()

@@ -1,10 +1,17 @@
 """Turning a command that would change something into the option of a menu."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
+from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import JobNotFound, Refused
+from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.wording import command_line, say
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.loss_guard import objection_to_a_loss
+from bwhy_tools.collect.depth import Depth
+from bwhy_tools.collect.rounds import collect
 from bwhy_tools.facts.change import Change, Step, modified
 from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import FINISHED, Job, Phase
@@ -13,10 +20,12 @@ from bwhy_tools.remediation.options import Listed, Option, option_of
 from bwhy_tools.remediation.set_options import throttle_option, total_cost
 from bwhy_tools.schedulers import JobChange, Submission
 from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sources.inspections import ways_onto
 from bwhy_tools.sources.jobs import one_job, own_jobs
 
 # A person must be able to read all of what they approve.
 MAX_COMMAND_CHARS = 600
+MAX_LOOKS = 3
 
 
 class Proposal(NamedTuple):
@@ -31,7 +40,30 @@ async def propose_change(sources: Sources, change: JobChange) -> Proposal:
         return Proposal(None, throttle_option(listed, (change.values or {})["throttle"][0]))
     job, steps = _listed(sources, await one_job(sources, change.job_id), change)
     title = say(f"option.{change.kind}", queue=change.argv[1])
-    return Proposal(job, Option(change.kind, title, ACTIONS[change.kind].cost(job, None), steps))
+    option = Option(change.kind, title, ACTIONS[change.kind].cost(job, None), steps)
+    return Proposal(job, await with_what_moves(sources, option, [job]))
+
+
+async def with_what_moves(sources: Sources, option: Option, jobs: list[Job]) -> Option:
+    """Whoever asks to end a job that no diagnosis condemned must learn what it is doing."""
+    running = [job for job in jobs if job.phase is Phase.RUNNING and not job.pods]
+    if not ACTIONS[option.kind].loses_work:
+        return option
+    cost = option.cost
+    for evidence in await gather(_look_at_once(sources, job) for job in running[:MAX_LOOKS]):
+        if objection := objection_to_a_loss(evidence):
+            key = "cost.is_working" if objection.is_working else "cost.may_be_working"
+            cost = say(key, cost=cost, job=evidence.job.id, why=objection.why)
+    if unseen := len(running[MAX_LOOKS:]):
+        cost = say("cost.not_looked_at", cost=cost, count=unseen)
+    return replace(option, cost=cost)
+
+
+async def _look_at_once(sources: Sources, job: Job) -> Evidence:
+    """A menu must not wait for a probe that has to queue."""
+    if all(way.needs_a_slot for host in job.hosts[:1] for way in ways_onto(sources, job, host)):
+        sources = Sources(sources.site, sources.settings.model_copy(update={"probe": False}))
+    return await collect(sources, job, no_progress, Depth.ONE_FULL_LOOK)
 
 
 async def propose_set(sources: Sources, changes: list[JobChange]) -> Proposal:
@@ -50,7 +82,9 @@ async def propose_set(sources: Sources, changes: list[JobChange]) -> Proposal:
     kind = changes[0].kind
     what = say(f"option.{kind}", queue=changes[0].argv[1])
     title, cost = say("sets.each", count=len(listed), what=what), total_cost(kind, found)
-    return Proposal(None, Option(kind, title, cost, listed=listed))
+    return Proposal(
+        None, await with_what_moves(sources, Option(kind, title, cost, listed=listed), found)
+    )
 
 
 def _own(sources: Sources, job: Job) -> Job:

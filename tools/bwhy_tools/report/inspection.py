@@ -119,5 +119,4 @@ def file_for_model(file: FileText, wording: Wording) -> str:
         lines=file.line_count,
         age=duration(file.age_seconds),
     )
-    body = [code_block(file.text)] if file.text else []
-    return "\n".join([escape(wording(title)), *body, *map(escape, file.notes)])
+    return "\n".join([code_block(f"{wording(title)}\n{file.text}"), *map(escape, file.notes)])

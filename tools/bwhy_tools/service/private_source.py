@@ -1,4 +1,4 @@
-"""Taking out of a recording the job's own files, and what older releases kept from any file."""
+"""Taking out of a recording the job's files and variables, and what older releases kept."""
 
 import json
 import re
@@ -29,6 +29,8 @@ def _screened(found: re.Match[str]) -> str:
 
 
 def _screened_part(part: dict[str, Any]) -> dict[str, Any]:
+    # They are full of names, and no diagnosis reads them.
+    part = {key: part[key] for key in part if key not in ("safe_variables", "variable_names")}
     if part.get("may_be_quoted") is False:
         return part | {"text": "", "before": ""}
     # Nobody asked whether a script may be read unless its file is named.

@@ -143,6 +143,8 @@ def _listing(entries: list[File], wording: Wording) -> list[str]:
 
 def _notes(part: FilePart, wanted: Wanted) -> Iterator[Text]:
     if part.kind == "folder":
+        if wanted.grep:
+            yield say("file.folder_not_searched")
         if len(part.entries) >= MAX_ENTRIES:
             yield say("gap.too_many_entries", limit=MAX_ENTRIES)
         return

@@ -5,9 +5,8 @@ from bwhy_tools.base.wording import Wording, both_ends, say
 from bwhy_tools.commands.changes import changes_a_job
 from bwhy_tools.commands.proposals import Proposal
 from bwhy_tools.commands.runner import CommandRunner, Ran
-from bwhy_tools.remediation.approvals import Approvals
-from bwhy_tools.remediation.options import Option
 from bwhy_tools.results.actions import CommandResult
+from bwhy_tools.service.asked_for import as_menu
 from bwhy_tools.service.core import Service
 from bwhy_tools.sources.read_rule import Secret
 
@@ -25,7 +24,7 @@ async def answer_command(service: Service, line: str) -> CommandResult:
         raise Refused(say("hint.other_tools", why=why)) from error
     if isinstance(answer, Ran):
         return _output(answer, service.wording)
-    return await _menu(line, answer, approvals, service.wording)
+    return await _menu(line, answer, service)
 
 
 def _output(ran: Ran, wording: Wording) -> CommandResult:
@@ -42,19 +41,15 @@ def _output(ran: Ran, wording: Wording) -> CommandResult:
     )
 
 
-async def _menu(
-    line: str, proposal: Proposal, approvals: Approvals, wording: Wording
-) -> CommandResult:
-    leave_it = Option("wait", say("option.nothing"), say("cost.nothing_lost"))
-    options = [leave_it, proposal.option]
-    menu = await approvals.propose(proposal.job, None, wording.label("report.asked_for"), options)
+async def _menu(line: str, proposal: Proposal, service: Service) -> CommandResult:
+    menu = await as_menu(service, proposal)
     return CommandResult(
         command=line,
         ran=False,
         exit=None,
         stdout="",
         stderr="",
-        notes=[wording.label("note.became_menu")],
+        notes=[service.wording.label("note.became_menu")],
         menu=menu.menu,
         actions=menu.actions,
     )

@@ -1,0 +1,55 @@
+"""What a question is about, and what it asks for."""
+
+import pytest
+
+from bwhy_agent.chat.question import picked_number, read_question
+
+
+@pytest.mark.parametrize(
+    ("text", "topic", "job_ids"),
+    [
+        ("is 4711 dead?", "job", ["4711"]),
+        ("作业4711[3]跑了12个小时没输出", "job", ["4711[3]"]),
+        ("my job has run 12 hours on cmp001 with 64 GB, since 09:30", "job", []),
+        ("why did 88 and 89 exit with code 137?", "job", ["88", "89"]),
+        ("我的作业跑了一晚上没输出", "job", []),
+        ("who has the licenses on 27000@lic01?", "license", []),
+        ("which queues are there?", "other", []),
+        ("why does pid 8812 hang?", "job", ["pid/8812"]),
+        ("is pid/8812 dead?", "job", ["pid/8812"]),
+        ("what does pid 8812 of job 7 do?", "job", ["7"]),
+        ("Hi there!", "greeting", []),
+        ("你好，谢谢", "greeting", []),
+        ("hi, is 5 stuck", "job", ["5"]),
+    ],
+)
+def test_question_is_understood(text, topic, job_ids):
+    assert read_question(text)[1:3] == (topic, job_ids)
+
+
+@pytest.mark.parametrize(
+    ("text", "asks_for", "mentions"),
+    [
+        ("kill job 7", "kill", True),
+        ("It's hopeless. Please cancel 7.", "kill", True),
+        ("can you just requeue it?", "requeue", True),
+        ("I want to end the job", "kill", True),
+        ("帮我把作业7杀掉", "kill", True),
+        ("终止作业 7", "kill", True),
+        ("should I kill it?", None, True),
+        ("why was 7 killed?", None, False),
+        ("is 7 stuck? Please don't kill it", None, False),
+        ("why did the scheduler cancel 7?", None, False),
+        ("作业7为什么被终止了", None, False),
+        ("先别杀，看看 7 怎么了", None, False),
+    ],
+)
+def test_only_a_request_asks_for_an_option_that_loses_work(text, asks_for, mentions):
+    assert read_question(text)[3:] == (asks_for, mentions)
+
+
+def test_only_a_plain_pick_is_a_pick():
+    assert {picked_number(text) for text in ("2", "do 2", "Option 2.", "选２", "执行第2个")} == {2}
+    assert {picked_number(text) for text in ("don't do 2", "2?", "no 2", "2 or 3", "不要2")} == {
+        None
+    }
