@@ -79,7 +79,7 @@ def lsf_output(text):
 
 
 def log_signs(text):
-    find_signs(last_lines(text), False)
+    find_signs(last_lines(text), False, MESSAGES)
 
 
 def failed_log(text):

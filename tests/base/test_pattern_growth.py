@@ -22,8 +22,8 @@ BUILT_AT_RUN_TIME = {
     ("inspector/shells.py", "_dash_value"): "a variable's name",
     ("slurm/dropped_elements.py", "_output_names"): "a job's id",
     ("slurm/dropped_elements.py", "_with_any_index"): "numbers with escaped text between",
-    ("failure/catalogue.py", "_compiled"): "patterns from data/failures",
-    ("failure/catalogue.py", "_can_be_compiled"): "a pattern that is only checked",
+    ("failure/patterns.py", "checked"): "a pattern that is only checked",
+    ("failure/reader.py", "_settle_counts"): "a number",
     ("logs/find.py", "_named_in_command"): "a variable's name",
     ("logs/find.py", "_not_of_other_jobs"): "a pattern of output names, tested below",
     ("node/ps.py", "parse_ps"): "one cell for each column, with blanks between",
@@ -88,7 +88,7 @@ def test_the_census_finds_patterns_in_tables_in_functions_and_in_data():
     for file, part in [
         ("base/secret_rules.py", "PRIVATE KEY"),
         ("base/secret_rules.py", "proxy-"),
-        ("logs/signs.py", "no space left"),
+        ("logs/signs.py", "no route to host"),
         ("data/progress.toml", "(?P<done>"),
         ("causes/pending.toml", "submitted"),
     ]:

@@ -21,6 +21,12 @@ LINES = [
     ("License server does not support this feature (msimhdlsim)", "unusable", "msimhdlsim"),
     ("ERROR: A valid license was not found for feature 'Synthesis'", "denied", "Synthesis"),
     ('"standard" license request queued for the License Server on lic01.', "waiting", "standard"),
+    ("GurobiError: Overage for too long, 4 active sessions", "denied", None),
+    ("Error: could not communicate with the license server", "unreachable", None),
+    ("The license file /tools/lic.dat does not exist", "unusable", None),
+    ("License error: the host id does not match", "unusable", None),
+    ("Check-out request for 'Router' with wait option succeeded", "acquired", None),
+    ("Attempting to get a license for feature 'Synthesis'", "benign", "Synthesis"),
     ("Total time in queue: 30 seconds.", "waiting", None),
     ("Checkout exceeds MAX specified in options file.", "denied", None),
     ("Maximum number of users for Statistics_Toolbox reached.", "denied", "Statistics_Toolbox"),
@@ -37,5 +43,8 @@ def test_line_gives_its_meaning_and_feature(line, meaning, feature):
 
 def test_every_bundled_message_has_a_line():
     bundled = tomllib.loads((DATA / "license_messages.toml").read_text(encoding="utf-8"))
-    for message in bundled["message"]:
+    tools = tomllib.loads((DATA / "failures/tools.toml").read_text(encoding="utf-8"))["tool"]
+    for message in bundled["message"] + [
+        each for tool in tools for each in tool.get("license", [])
+    ]:
         assert any(re.search(message["pattern"], line, re.I) for line, *_ in LINES), message

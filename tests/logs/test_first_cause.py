@@ -13,7 +13,8 @@ REAL = Path(__file__).with_name("real")
 TRUTH = tomllib.loads((REAL / "truth.toml").read_text(encoding="utf-8"))
 CATALOGUE = FailureCatalogue()
 READER = FailureReader(CATALOGUE, Messages(()))
-SAMPLES = [(kind.id, sample) for kind in CATALOGUE.kinds.values() for sample in kind.samples]
+KINDS = [kind for kind in CATALOGUE.kinds.values() if not kind.in_stack]
+SAMPLES = [(kind.id, sample) for kind in KINDS for sample in kind.samples]
 WORK = "".join(f"step {number} of 40\n" for number in range(40))
 TRACEBACK = 'Traceback (most recent call last):\n  File "run.py", line 3, in <module>\n    f()\n'
 

@@ -17,6 +17,9 @@ LINES = {
         "connection failed, retrying in 5 s",
         "Exception ignored in: <function Pool.__del__ at 0x7f680a2b8720>",
         "rms force error = 0.00312",
+        "dc_shell> set error_limit 5",
+        "id: 7; exit: 0; error: -; host: n1",
+        "=== ERROR INJECTION TEST ===",
     ],
     "accounting": [
         "real\t0m56.895s",
@@ -26,7 +29,6 @@ LINES = {
     ],
     "consequence": [
         'The command "make test" exited with 2.',
-        "UVM_ERROR :    3",
         'error: could not compile `mesh` (bin "mesh") due to 1 previous error',
         "srun: error: cn02: task 3: Exited with exit code 1",
         "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:",
@@ -36,14 +38,21 @@ LINES = {
         "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.0.2]:4022",
         "error: Bad exit status from /var/tmp/rpm-tmp.x1 (%build)",
         "Error in rule align:",
+        "*** FAILED ***",
         "ERROR: command 'yosys' failed with exit code 2",
         "  error: subprocess-exited-with-error",
         "# Errors: 2, Warnings: 0",
     ],
-    "aftermath": ["[ERROR] -> [Help 1]", "Cleaning up temporary files"],
+    "aftermath": [
+        "[ERROR] -> [Help 1]",
+        "Cleaning up temporary files",
+        "Error response from daemon: No such container: x1",
+    ],
+    "fatal": ["The solver has crashed"],
     "error": ["Hunk #1 FAILED at 12.", "* What went wrong:"],
     "complaint": ["无法打开输入文件"],
 }
+IN_SIMULATION = {"consequence": ["Mismatches = 3"], "error": ["Check 12 has failed at 40 ns"]}
 
 
 @pytest.mark.parametrize(
@@ -61,7 +70,8 @@ def test_every_pattern_of_a_role_matches_a_line_here_or_in_a_real_log():
     logs = Path(__file__).with_name("real").glob("*.log")
     real = [line for log in logs for line in log.read_text(encoding="utf-8").splitlines()]
     for rule in tomllib.loads((DATA / "failures/lines.toml").read_text(encoding="utf-8"))["line"]:
-        assert unmatched(rule["patterns"], LINES.get(rule["role"], []) + real) == []
+        lines = IN_SIMULATION if rule.get("in_simulation") else LINES
+        assert unmatched(rule["patterns"], lines.get(rule["role"], []) + real) == []
 
 
 def test_every_pattern_of_a_kind_matches_one_of_its_samples():

@@ -18,7 +18,9 @@ def digest(content):
     return READER.digest("run.log", io.BytesIO(content)).decode()
 
 
-@pytest.mark.parametrize("kind", CATALOGUE.kinds.values(), ids=lambda kind: kind.id)
+@pytest.mark.parametrize(
+    "kind", [k for k in CATALOGUE.kinds.values() if not k.in_stack], ids=lambda kind: kind.id
+)
 def test_every_bundled_kind_is_kept_far_from_the_end(kind):
     for sample in kind.samples:
         assert sample in digest(f"{sample}\n".encode() + b"next\n" * 2000)

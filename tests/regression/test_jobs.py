@@ -40,16 +40,16 @@ def test_a_real_regression_on_volclava_is_counted_exactly():
     found = anyio.run(triage, replaying(RECORDED), TriageQuestion()).result
     assert (found.total, found.passed, found.failed) == (200, 135, 65)
     assert [(g.count, g.kind, g.blame, g.rerun) for g in found.groups] == [
-        (13, None, "farm", "helps"),
+        (13, "missing-file", "farm", "helps"),
         (6, "stale-handle", "farm", "helps"),
         (8, "license-seats", "license", "helps"),
         (2, "command-not-found", "environment", "after-change"),
         (2, "no-space", "environment", "after-change"),
         (11, "assertion", "program", "no"),
-        (9, None, "program", "no"),
+        (9, "failed-check", "program", "no"),
         (7, "assertion", "program", "no"),
         (4, "segfault", "program", "no"),
-        (3, None, "program", "no"),
+        (3, "code-error", "program", "no"),
     ]
     assert [(each.host, each.failed) for each in found.bad_hosts] == [("cmp2", 13)]
     assert sorted(found.actions[-1].jobs) == sorted(j for g in found.groups[:3] for j in g.jobs)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bwhy_agent.cli.common import JsonOption, LangOption, run, started
+from bwhy_agent.cli.common import JsonOption, LangOption, VerboseOption, run, started
 from bwhy_agent.cli.output import print_json, show, warn
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.report import failures
@@ -15,6 +15,7 @@ from bwhy_tools.service.logs import read_failure
 def log(
     paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Logs of any program.")],
     json: JsonOption = False,
+    verbose: VerboseOption = False,
     lang: LangOption = None,
 ) -> None:
     """Find the first cause of a failure in each log. Needs no scheduler."""
@@ -32,6 +33,6 @@ def log(
                 print_json(failure)
             else:
                 print(end="\n" if position else "")
-                show(failures.report(failure, service.wording))
+                show(failures.report(failure, service.wording, verbose))
     if not is_whole:
         raise typer.Exit(1)

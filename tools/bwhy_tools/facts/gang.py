@@ -94,6 +94,14 @@ class Room(NamedTuple):
     schedulers: frozenset[str] = frozenset()  # names under which members have been placed
 
 
+class Reservation(NamedTuple):
+    """What a queue keeps for a gang that it has admitted, and that has not started."""
+
+    gang: str
+    amounts: Amounts
+    source: str
+
+
 class GangQueue(NamedTuple):
     name: str
     state: str | None  # None: there is no such queue
@@ -103,6 +111,7 @@ class GangQueue(NamedTuple):
     allocated: Amounts
     source: str
     kind: str = "queue"  # or "quota", or "guarantee": the part of a quota that is never lent
+    reserved: tuple[Reservation, ...] = ()
 
 
 class EventReason(Enum):

@@ -29,7 +29,7 @@ _ABOUT_LICENSES = any_of(
     r"\bno (?:free |more )?seats?\b|\b\d+ ?(?:of|/) ?\d+ (?:seats |tokens )?in use",
     r"(?:obtain|acquire|check ?out|waiting for) (?:feature\b|\d+ (?:\S+ )?tokens)",
     r"\bcheck-?out\b.{0,40}\b(?:queued|succe\w+)|\bchecked out (?:feature|\d+ tokens)",
-    r"connect.{0,40}\b\d{2,5}@[a-z]",
+    r"connect.{0,40}\b\d{2,5}@[a-z]|clude list for feature",
 )
 # With one of these, a feature's name is enough to make a line about licenses.
 _ABOUT_SEATS = any_of(
@@ -61,6 +61,7 @@ _RULES = (
         any_of(
             rf"^(?!.*\b(?:no|not|all|still)\b)(?>.*?{_GOT}).*\bafter\b",
             r"(?:is|are) now available",
+            r"\bcheck-?out\b.{0,120}(?<!not )\b(?:succeeded|was successful)",
             r"(?:done|finished|stopped|no longer) (?:waiting|queu)|\b(?:was|been) satisfied",
             r"\bwait (?:is )?(?:over|ended|finished|complete)",
             r"^(?!.*(?:waiting|still|retry|so far)).*\bwaited\b",
@@ -70,7 +71,7 @@ _RULES = (
         Meaning.UNREACHABLE,
         any_of(
             r"(?:cannot|can't|could ?not|unable to|failed to|error) "
-            r"(?:re)?(?:connect|reach|contact)",
+            r"(?:re)?(?:connect|reach|contact|communicate|talk)",
             r"(?:lost|no|broken) (?:\w+ )?(?:connection|contact|heartbeat|response)",
             r"(?:connect(?:ion)?|heartbeat|communications?)\b.{0,60}"
             r"\b(?:lost|refused|timed out|fail\w*|reset|error)",
@@ -85,7 +86,13 @@ _RULES = (
     ),
     (
         Meaning.UNUSABLE,
-        any_of(r"\bexpired\b|no such feature|does not support|invalid host|已过期"),
+        any_of(
+            r"\bexpired\b|no such feature|does not support|invalid host|已过期",
+            r"\bhost ?id\b.{0,80}(?:mismatch|not match|differs)|(?:in|ex)clude list",
+            r"licen[sc]e file\b.{0,200}(?:not exist|not (?:be )?found|no such file)",
+            r"licen[sc]e file\b.{0,200}is (?:corrupt|invalid|missing)",
+            r"invalid licen[sc]e|licen[sc]e (?:\w+ )?is (?:invalid|not valid)|\bnot licen[sc]ed\b",
+        ),
     ),
     (Meaning.WAITING, any_of(_WAIT, r"(?:request|checkout)\b.{0,40}\bpending|等待|排队")),
     (
@@ -129,6 +136,10 @@ WILL_ASK_AGAIN = any_of(
 
 def words_of(text: str) -> list[str]:
     return [word.rstrip(".-") for word in re.findall(r"[\w.+-]+", text.lower())]
+
+
+def is_about_licenses(line: str) -> bool:
+    return bool(_ABOUT_LICENSES.search(_NOT_PROSE.sub(" ", line)))
 
 
 def general_meaning(line: str, known_features: Collection[str] = ()) -> Meaning | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatch
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +15,10 @@ from bwhy_tools.base.user_files import read_model, read_toml
 from bwhy_tools.licenses.general_wording import Meaning, general_meaning, named_features
 
 BUNDLED_MESSAGES = DATA / "license_messages.toml"
+BUNDLED_TOOLS = DATA / "failures" / "tools.toml"
 
 
-class _Message(BaseModel):
+class Message(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     tool: str = ""
@@ -28,8 +29,22 @@ class _Message(BaseModel):
 class _MessageFile(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
-    message: list[_Message] = []
+    message: list[Message] = []
     programs: dict[str, list[str]] = {}
+
+
+class _Tool(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    license: list[Message] = []
+
+
+class _ToolFile(BaseModel):
+    """The rest of such a file is for the reader of failures to check."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    tool: list[_Tool] = []
 
 
 class Statement(NamedTuple):
@@ -38,11 +53,22 @@ class Statement(NamedTuple):
 
 
 class Messages:
-    def __init__(self, site_files: Sequence[Path] = ()):
-        own = list(map(_load_site_file, site_files))
-        files = [*own, _bundled_file()]
-        self._known = [*_known(own, TimedPattern), *_known([_bundled_file()], re.compile)]
+    def __init__(self, site_files: Sequence[Path] = (), tool_files: Sequence[Path] = ()):
+        """`tool_files` hold a site's kinds of failure and its tools' profiles."""
+        self.tool_files = tool_files
+        self._own = [_checked(path, _MessageFile) for path in site_files]
+        self._own += [_checked(path, _ToolFile) for path in tool_files]
+        # Their lines need not have any of the usual words.
+        self.has_own = bool(site_files) or any(
+            "license" in tool for file in self._own for tool in file.get("tool", [])
+        )
+        files = [*self._own, read_bundled(BUNDLED_MESSAGES)]
         self._programs = [entry for file in files for entry in file.get("programs", {}).items()]
+
+    @cached_property
+    def _known(self) -> list[tuple[Matcher, Meaning]]:
+        bundled = [read_bundled(BUNDLED_TOOLS), read_bundled(BUNDLED_MESSAGES)]
+        return [*_known(self._own, TimedPattern), *_known(bundled, re.compile)]
 
     def __len__(self) -> int:
         return len(self._known)
@@ -79,15 +105,16 @@ def _known(
     return [
         (compiled(message["pattern"], re.I), Meaning(message["meaning"]))
         for file in files
-        for message in file.get("message", [])
+        for table in (file, *file.get("tool", []))
+        for message in table.get("message", table.get("license", []))
     ]
 
 
 @cache
-def _bundled_file() -> dict[str, Any]:
-    return read_toml(BUNDLED_MESSAGES)
+def read_bundled(path: Path) -> dict[str, Any]:
+    return read_toml(path)
 
 
-def _load_site_file(path: Path) -> dict[str, Any]:
-    read_model(path, _MessageFile)
+def _checked(path: Path, form: type[BaseModel]) -> dict[str, Any]:
+    read_model(path, form)
     return read_toml(path)

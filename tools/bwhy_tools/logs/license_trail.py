@@ -5,7 +5,13 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from bwhy_tools.base.patterns import any_of
-from bwhy_tools.licenses.general_wording import WILL_ASK_AGAIN, Meaning, named_features, words_of
+from bwhy_tools.licenses.general_wording import (
+    WILL_ASK_AGAIN,
+    Meaning,
+    is_about_licenses,
+    named_features,
+    words_of,
+)
 from bwhy_tools.licenses.messages import Messages, Statement
 from bwhy_tools.logs.lines import shape
 
@@ -24,6 +30,10 @@ _NO_PROGRESS = any_of(
 _ASKS_FOR_ONE = any_of(r"checking (?:out|for)|requesting|attempting to get")
 _SEATS_WANTED = any_of(
     r"(?:for|need\w{0,9}|request\w{0,9}) (\d{1,6}) (?:\S+ )?(?:licen[sc]es|tokens|seats)"
+)
+OF_COPYRIGHT = any_of(
+    r"copyright|spdx|licen[sc]e (?:field|text|tag|agreement|header)s?\b(?!\.$)|%license|\bwarn",
+    r"(?-i:\bLICEN[SC]E(?:\.\w{1,4}|['\"]))|\bclassifier|\bpackag|\bplugin|\bunapproved|\bGPL",
 )
 
 
@@ -88,6 +98,14 @@ def find_trail(lines: list[str], messages: Messages, known: Collection[str] = ()
         lost_server=Meaning.UNREACHABLE in meanings,
         seats_wanted=int(wanted[1]) if wanted else 1,
     )
+
+
+def trail_of_an_error(lines: list[str]) -> Trail | None:
+    """An error about licensing is a refusal, though its words give no known reason."""
+    words = " ".join(lines)
+    if not is_about_licenses(words) or OF_COPYRIGHT.search(words):
+        return None
+    return Trail(Meaning.DENIED, lines[0].strip(), tuple(named_features(words)), words)
 
 
 def _last_message(said: dict[int, Statement], lines: list[str]) -> list[int]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bwhy_tools.facts.files import Log
 from bwhy_tools.licenses.messages import Messages
-from bwhy_tools.logs.license_trail import Trail, find_trail
+from bwhy_tools.logs.license_trail import Trail, find_trail, trail_of_an_error
 from bwhy_tools.logs.lines import last_lines
 from bwhy_tools.logs.signs import Sighting, Sign, dominant_line, find_signs
 
@@ -53,11 +53,15 @@ def read_log(
     log: Log, messages: Messages, known_features: Collection[str], earlier: LogReading | None = None
 ) -> LogReading:
     lines = last_lines(log.text)
+    signs = find_signs(lines, not log.text.endswith("\n"), messages)
+    trail = find_trail(lines, messages, known_features)
+    if Sign.ERROR in signs and not (trail and trail.is_trouble):
+        trail = trail_of_an_error([signs[Sign.ERROR].line]) or trail
     reading = LogReading(
         log=log,
         lines=lines,
-        signs=find_signs(lines, ends_mid_line=not log.text.endswith("\n")),
-        trail=find_trail(lines, messages, known_features),
+        signs=signs,
+        trail=trail,
         dominant=dominant_line(lines),
     )
     if earlier is None or log.at <= earlier.log.at:
@@ -72,8 +76,8 @@ def read_log(
     return replace(reading, growth=growth)
 
 
-def read_tail(log: Log, growth: Growth) -> LogReading:
+def read_tail(log: Log, growth: Growth, messages: Messages) -> LogReading:
     """Read a log that was watched on the job's host. Licenses are left to `read_log`."""
     lines = last_lines(log.text)
-    signs = find_signs(lines, ends_mid_line=not log.text.endswith("\n"))
+    signs = find_signs(lines, not log.text.endswith("\n"), messages)
     return LogReading(log, lines, signs, None, dominant_line(lines), growth)

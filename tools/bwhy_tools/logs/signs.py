@@ -2,10 +2,15 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from bwhy_tools.base.patterns import any_of
+from bwhy_tools.licenses.messages import Messages
+from bwhy_tools.logs.failure.roles import MARKED, LineRole
+from bwhy_tools.logs.failure.screen import has_a_word
 from bwhy_tools.logs.lines import shape
 
 
@@ -14,6 +19,7 @@ class Sign(StrEnum):
     STORAGE = "storage"
     NO_MEMORY = "no-memory"
     CONNECTION = "connection"
+    LOCK = "lock"
     NO_STEP = "no-step"
     CRASH = "crash"
     ERROR = "error"
@@ -26,18 +32,12 @@ class Sighting(NamedTuple):
     repeats: int = 1
 
 
-_PATTERNS = {
+# What a running program waits for. Which lines are errors, the catalogue of failures says.
+_WAITS = {
     Sign.NO_SPACE: any_of(
-        r"no space left|(?:disk|user|group) quota exceeded|\bENOSPC\b|\bEDQUOT\b",
-        r"(?:disk|file ?system|volume) (?:is )?full",
-        r"(?:out of|not enough|insufficient|low on) (?:disk|free space)",
-        r"(?:waiting for|low) (?:free )?disk space|disk space (?:is )?(?:low|exhausted)",
-        "磁盘空间不足|没有空间|超出磁盘限额",
+        r"(?:out of|not enough|insufficient|low on) (?:disk|free space)|volume (?:is )?full",
+        r"(?:waiting for|low) (?:free )?disk space|disk space (?:is )?(?:low|exhausted)|没有空间",
     ),
-    Sign.STORAGE: any_of(
-        r"stale (?:nfs )?file handle|input/output error|nfs.{0,200}not responding"
-    ),
-    Sign.NO_MEMORY: any_of(r"out of memory|cannot allocate memory|bad_alloc|MemoryError"),
     Sign.CONNECTION: any_of(
         r"connect\w{0,9}\b.{0,80}\b(?:refused|timed? ?out|reset|fail)",
         r"\bE(?:CONNREFUSED|TIMEDOUT)\b",
@@ -50,24 +50,22 @@ _PATTERNS = {
         r"network error|connect(?:ion)?(?:timeout|error)",
         "连接被拒绝|拒绝连接|连接超时|无法连接",
     ),
-    Sign.NO_STEP: any_of(r"step creation (?:temporarily|still) disabled"),
-    Sign.CRASH: any_of(
-        r"segmentation (?:fault|violation)|\bSIG(?:SEGV|ABRT|BUS|FPE|ILL)\b|core dumped|bus error",
-        r"assertion\b.{0,200}\bfailed|terminate called|(?:unhandled|uncaught) exception",
-        r"^\s*Traceback \(most recent|^Exception in thread|^panic:|^\s*(?:stack|back) ?trace\b",
-        r"(?:\b|_)fatal\b(?!s?\s*[:=]\s*0\b)|internal (?:\w+ )?error|\*F,|abnormal(?:ly)? terminat",
-        r"abnormal program termination|double free|invalid pointer|stack smashing|MPI_ABORT",
-        r"panicked at|corrupted (?:size|double)|\baborted\b\W*$|illegal instruction|has crashed",
-        r"(?:caught|received|killed by) signal:? (?:4|6|7|8|11)\b",
-        # A launcher may put the rank before each line.
-        r"^(?:\[[\w,]{1,20}\]\S{0,10} |\d{1,6}: )?(?-i:[\w.]+(?:Error|Exception))(?::|$)",
-        r"^Execution halted|: line \d{1,9}: {1,9}\d{1,9} Killed\b",
+    Sign.LOCK: any_of(
+        r"\b(?:waiting|blocking|blocked) (?:for|on|to (?:acquire|get|obtain))\b.{0,60}\block\b",
+        r"\bwaiting\b.{0,200}\b(?:is locked|to be unlocked)|等待.{0,20}锁",
     ),
-    Sign.ERROR: any_of(r"(?:\b|_)error\b(?!s?\s*[:=]\s*0\b)|\*E,"),
+    Sign.NO_STEP: any_of(r"step creation (?:temporarily|still) disabled"),
     Sign.WAITING: any_of(r"\b(?:waiting|retry(?:ing)?|try(?:ing)? again)\b|等待|重试"),
 }
-_DENIES_IT = any_of(
-    r"\b(?:0|no|non|without)[ -](?:fatal|error|failed)", r"(?:fatal )?errors?\s*[:=]\s*0\b"
+_SIGN_OF_A_KIND = {
+    **dict.fromkeys(["no-space", "quota"], Sign.NO_SPACE),
+    **dict.fromkeys(["stale-handle", "storage-error"], Sign.STORAGE),
+    **dict.fromkeys(["gpu-memory", "java-heap", "program-memory"], Sign.NO_MEMORY),
+    **dict.fromkeys(["host-memory", "allocation-failed"], Sign.NO_MEMORY),
+}
+_DENIES_IT = any_of(r"\b(?:0|no|non|without)[ -]failed")
+_STARTS_A_STACK = any_of(
+    r"^\s*(?:Traceback \(most recent|(?:stack|back) ?trace\b)|MPI_ABORT|^Execution halted"
 )
 _STACK_FRAME = any_of(r"0x[0-9a-f]{4}|^\W*#\d|^\s+(?:at|from|File) |^\W*$|retry|waiting|\.so\b")
 # Stack frames, register dumps and version stamps: what a crash prints after its first line.
@@ -88,20 +86,51 @@ MAX_KINDS_OF_MESSAGE = 12
 _OPEN_QUESTION = any_of(r"\?$", r"\b(?:enter|select|choose|choice|input|type)\b.{0,80}[:>]$")
 
 
-def find_signs(lines: list[str], ends_mid_line: bool) -> dict[Sign, Sighting]:
+def find_signs(lines: list[str], ends_mid_line: bool, messages: Messages) -> dict[Sign, Sighting]:
     signs = {}
-    claims = [_DENIES_IT.sub("", line) for line in lines]
-    for sign, pattern in _PATTERNS.items():
-        hits = [at for at, claim in enumerate(claims) if pattern.search(claim)]
-        if hits and (sighting := _last_word(lines, sign, hits)):
+    said = [signs_in(line, messages) for line in lines]
+    for sign in Sign:
+        hits = [at for at, each in enumerate(said) if sign in each]
+        if hits and (sighting := _last_word(lines, said, sign, hits)):
             signs[sign] = sighting
     if lines and _is_prompt(lines[-1].strip(), ends_mid_line):
         signs[Sign.PROMPT] = Sighting(lines[-1].strip())
     return signs
 
 
-def says(line: str, sign: Sign) -> bool:
-    return bool(_PATTERNS[sign].search(_DENIES_IT.sub("", line)))
+def path_in(line: str) -> str:
+    """Find the file that a message is about."""
+    found = re.search(r"(?<![\w/.])[\w.~-]{0,80}/[\w./+@-]{0,400}\w", line)
+    return found[0] if found else ""
+
+
+def says(line: str, wait: Sign) -> bool:
+    return bool(_WAITS[wait].search(line))
+
+
+@lru_cache(maxsize=4096)
+def signs_in(line: str, messages: Messages) -> frozenset[Sign]:
+    claim = _DENIES_IT.sub("", line)
+    waits = [sign for sign, pattern in _WAITS.items() if pattern.search(claim)]
+    is_suspect = messages.tool_files or has_a_word(line.encode(errors="replace"))
+    failures = _failures_in(line, messages) if is_suspect else ()
+    return frozenset([*waits, *failures, *[Sign.CRASH] * bool(_STARTS_A_STACK.search(line))])
+
+
+def _failures_in(line: str, messages: Messages) -> Iterator[Sign]:
+    # Imported only for a log that speaks of trouble, to keep the start quick.
+    from bwhy_tools.logs.failure.reader import reader_for
+
+    reader = reader_for(messages)
+    label = reader.label_alone(line)
+    # A write that is tried again is no error yet, and is what the job waits for.
+    kind = label.kind or (reader.catalogue.kind_of(line) if says(line, Sign.WAITING) else None)
+    if kind and kind.id in _SIGN_OF_A_KIND:
+        yield _SIGN_OF_A_KIND[kind.id]
+    if label.role in (*MARKED, LineRole.CONSEQUENCE):
+        yield Sign.ERROR
+    if label.role in MARKED and reader.ends_a_program(line, label):
+        yield Sign.CRASH
 
 
 def _is_prompt(line: str, ends_mid_line: bool) -> bool:
@@ -112,12 +141,18 @@ def _is_prompt(line: str, ends_mid_line: bool) -> bool:
     return ends_mid_line and bool(_OPEN_QUESTION.search(line))
 
 
-def _last_word(lines: list[str], sign: Sign, hits: list[int]) -> Sighting | None:
+def _last_word(
+    lines: list[str], said: list[frozenset[Sign]], sign: Sign, hits: list[int]
+) -> Sighting | None:
     last = hits[-1]
     repeats = [at for at in hits if shape(lines[at]) == shape(lines[last])]
     if _has_moved_on(lines[last + 1 :]):
         return None
-    after = [line for line in lines[last + 1 :] if not _goes_with(line, sign)]
+    after = [
+        lines[at]
+        for at in range(last + 1, len(lines))
+        if not (said[at] or _goes_with(lines[at], sign))
+    ]
     if len(repeats) > 1:
         # A retry loop prints the same few lines in every round.
         cycle = {shape(line) for line in lines[repeats[-2] : last]}
@@ -135,9 +170,7 @@ def _has_moved_on(lines: list[str]) -> bool:
 
 def _goes_with(line: str, sign: Sign) -> bool:
     """Tell the rest of a message from progress."""
-    if sign is Sign.CRASH and _CRASH_DETAIL.search(line):
-        return True
-    return line[0].isspace() or any(pattern.search(line) for pattern in _PATTERNS.values())
+    return line[0].isspace() or bool(sign is Sign.CRASH and _CRASH_DETAIL.search(line))
 
 
 def dominant_line(lines: list[str]) -> Sighting | None:

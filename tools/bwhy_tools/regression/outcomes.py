@@ -16,7 +16,7 @@ from bwhy_tools.facts.blame import Liability
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.job import Job, Phase
-from bwhy_tools.logs.failure.reader import FirstCause
+from bwhy_tools.logs.failure.cause import FirstCause
 from bwhy_tools.logs.failure.trace import Traced
 from bwhy_tools.logs.reading import read_log
 from bwhy_tools.regression.finding_logs import Run

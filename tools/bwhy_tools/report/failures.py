@@ -13,7 +13,7 @@ from bwhy_tools.results.failure import Failure
 _STYLES = {"failed": "bold red", "passed": "bold green", "unknown": "bold"}
 
 
-def report(failure: Failure, wording: Wording) -> Group:
+def report(failure: Failure, wording: Wording, verbose: bool = False) -> Group:
     parts: list[RenderableType] = [
         Prose.assemble((f"{failure.path}: ", "bold"), (failure.summary, _STYLES[failure.outcome]))
     ]
@@ -21,8 +21,16 @@ def report(failure: Failure, wording: Wording) -> Group:
         place = say("failure.line_of", number=failure.line_number, path=failure.found_in)
         parts += [Text(wording(place)), Padding(_excerpt(failure), (0, 0, 0, 2))]
         lines = blame_lines(failure.blame, failure.rerun, wording)
+        if failure.tool:
+            said = " ".join(filter(None, [failure.tool, failure.message_id]))
+            lines.insert(0, (wording.label("failure.tool"), said))
         lines.append((wording.label("header.fix"), failure.fix or ""))
         parts.append(hanging((Text(name, style="dim"), Text(value)) for name, value in lines))
+    if verbose and failure.runners_up:
+        others = (
+            (Text(str(each.line_number), "dim"), Text(each.line)) for each in failure.runners_up
+        )
+        parts += [Text(wording.label("failure.runners_up")), Padding(hanging(others), (0, 0, 0, 2))]
     return Group(*parts)
 
 

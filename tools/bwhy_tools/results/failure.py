@@ -8,6 +8,11 @@ from bwhy_tools.facts.blame import Blame, Rerun
 from bwhy_tools.results.model import JsonModel
 
 
+class RunnerUpInfo(JsonModel):
+    line: str
+    line_number: int
+
+
 class Failure(JsonModel):
     path: str
     outcome: Literal["failed", "passed", "unknown"]
@@ -21,3 +26,7 @@ class Failure(JsonModel):
     excerpt: list[str] = Field(default_factory=list)
     signature: str | None = None
     fix: str | None = None
+    tool: str | None = Field(default=None, description="That wrote the line, or the log's end")
+    message_id: str | None = None
+    feature: str | None = Field(default=None, description="Of a license")
+    runners_up: list[RunnerUpInfo] = Field(default_factory=list)

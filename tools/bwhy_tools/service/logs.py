@@ -2,10 +2,11 @@
 
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import BwhyError, Gap
+from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.base.wording import printable, say
 from bwhy_tools.checks.failed import advice
 from bwhy_tools.logs.failure.trace import Traced, trace
-from bwhy_tools.results.failure import Failure
+from bwhy_tools.results.failure import Failure, RunnerUpInfo
 from bwhy_tools.service.core import Service
 
 
@@ -28,14 +29,17 @@ async def read_failure(service: Service, path: str) -> Failure:
     shown = printable(path)
     if cause is None:
         summary = wording.label(f"failure.{outcome if text.strip() else 'empty'}")
-        return Failure(path=shown, outcome=outcome, summary=summary)
+        return Failure(path=shown, outcome=outcome, summary=summary, tool=verdict.tool)
     # An error that the run seems to have outlived is only a guess, for which nobody is blamed.
     is_a_guess = outcome != "failed" and cause.is_marked and not verdict.is_in_doubt
     advised = advice.of_cause(cause._replace(role=None, kind=None) if is_a_guess else cause)
+    feature = next(iter(cause.trail.features), None) if cause.trail else None
+    said = say("failure.license_named", summary=advised.summary, feature=feature)
+    said = said if feature else advised.summary
     return Failure(
         path=shown,
         outcome=outcome,
-        summary=wording(advised.summary if outcome == "failed" else say("failure.unknown")),
+        summary=wording(said if outcome == "failed" else say("failure.unknown")),
         kind=advised.kind,
         blame=advised.liability.blame,
         rerun=advised.liability.rerun,
@@ -45,4 +49,8 @@ async def read_failure(service: Service, path: str) -> Failure:
         excerpt=cause.excerpt,
         signature=cause.signature,
         fix=wording(advised.fix),
+        tool=verdict.tool,
+        message_id=cause.message_id,
+        feature=feature and mask_secrets(feature),
+        runners_up=[RunnerUpInfo(line=line, line_number=at) for line, at in cause.runners_up],
     )

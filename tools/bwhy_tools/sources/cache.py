@@ -75,7 +75,7 @@ class Sources:
 
     @cached_property
     def messages(self) -> Messages:
-        return Messages(self.settings.license_messages)
+        return Messages(self.settings.license_messages, self.settings.failure_kinds)
 
     @cached_property
     def failure_reader(self) -> "FailureReader":

@@ -10,6 +10,7 @@ def check_failed(evidence: Evidence) -> Finding | None:
         endings.stated_ending,
         endings.killed_by_someone,
         endings.over_a_limit,
+        endings.warned_of_the_limit,
         first_cause.by_log_and_exit_code,
     )
     return next((finding for check in checks if (finding := check(evidence))), None)

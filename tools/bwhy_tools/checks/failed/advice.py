@@ -8,8 +8,8 @@ from bwhy_tools.facts.blame import Liability
 from bwhy_tools.facts.causes import Cause
 
 if TYPE_CHECKING:
-    from bwhy_tools.logs.failure.catalogue import FailureKind
-    from bwhy_tools.logs.failure.reader import FirstCause
+    from bwhy_tools.logs.failure.cause import FirstCause
+    from bwhy_tools.logs.failure.kinds import FailureKind
 
 MAX_QUOTE_CHARS = 360
 
@@ -46,13 +46,7 @@ def of_cause(cause: "FirstCause") -> Advice:
         summary = say("failure.unmarked", line=line)
         return Advice(None, Cause.EXIT_APP_ERROR, Liability(), summary, say("failure.fix_unmarked"))
     summary = say("failure.own_error", line=line)
-    return Advice(
-        None,
-        Cause.EXIT_APP_ERROR,
-        Liability("program", "no"),
-        summary,
-        say("failure.fix_own_error"),
-    )
+    return Advice(None, Cause.EXIT_APP_ERROR, Liability(), summary, say("failure.fix_own_error"))
 
 
 def quoted(line: str) -> Verbatim:

@@ -14,6 +14,14 @@ from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import BUSY_CORES, Ending
 
 ENDED_FROM_OUTSIDE = {128 + each for each in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM)}
+_WARNINGS = {
+    128 + each: each.name
+    for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+}
+# Slurm's default is a minute, and it may send the signal a minute early.
+USUAL_WARNING_SECONDS, LONGEST_WARNING_SECONDS = 120, 660
+# A job that is dead by then has done nothing to bring it on itself.
+AT_ONCE_SECONDS = 10
 _BLAME_FOR_A_KILL: dict[Ending | None, Blame] = {
     Ending.KILLED_BY_OWNER: "person",
     Ending.KILLED_BY_ADMIN: "person",
@@ -47,7 +55,19 @@ def stated_ending(evidence: Evidence) -> Finding | None:
     kind = evidence.remains and evidence.remains.catalogue.kind_of(evidence.job.end_reason or "")
     if kind and kind.blame == "request":
         return advice.of_kind(kind).finding(Confidence.CONFIRMED, end_proofs(evidence))
+    if kind and kind.id == "external-signal" and not evidence.job.killed_by:
+        return _by_an_external_signal(evidence, advice.of_kind(kind))
     return killed(evidence, Confidence.CONFIRMED) if ending else None
+
+
+def _by_an_external_signal(evidence: Evidence, advised: advice.Advice) -> Finding:
+    job = evidence.job
+    is_at_once = job.run_seconds is not None and job.run_seconds <= AT_ONCE_SECONDS
+    if is_at_once and not job.cpu_seconds:
+        summary = say("ending.external_at_once", time=duration(job.run_seconds))
+        fix = say("ending.fix_external_at_once", host=next(iter(job.hosts), None))
+        advised = advised._replace(summary=summary, fix=fix, liability=Liability("farm", "helps"))
+    return advised.finding(Confidence.CONFIRMED, end_proofs(evidence) + cite.last_output(evidence))
 
 
 def killed_by_someone(evidence: Evidence) -> Finding | None:
@@ -97,6 +117,21 @@ def over_a_limit(evidence: Evidence) -> Finding | None:
         confidence = Confidence.CONFIRMED if memory_share >= 1 else Confidence.LIKELY
         return _limit(evidence, Ending.MEMORY_LIMIT, confidence)
     return None
+
+
+def warned_of_the_limit(evidence: Evidence) -> Finding | None:
+    """A job can ask for a signal some time before its run limit, and may then die of it."""
+    job = evidence.job
+    if job.exit_code not in _WARNINGS or not (job.run_limit_seconds and job.run_seconds):
+        return None
+    left = job.run_limit_seconds - job.run_seconds
+    if not 0 <= left <= min(LONGEST_WARNING_SECONDS, job.run_limit_seconds / 10):
+        return None
+    name, limit = _WARNINGS[job.exit_code], duration(job.run_limit_seconds)
+    summary = say("ending.warned", signal=name, left=duration(left), limit=limit)
+    confidence = Confidence.LIKELY if left <= USUAL_WARNING_SECONDS else Confidence.POSSIBLE
+    proofs = end_proofs(evidence) + cite.last_output(evidence)
+    return Finding(Cause.EXIT_RUNLIMIT, confidence, summary, proofs, kind="run-limit")
 
 
 def _limit(evidence: Evidence, ending: Ending, confidence: Confidence) -> Finding:

@@ -15,7 +15,8 @@ from bwhy_tools.facts.blame import Liability
 from bwhy_tools.facts.causes import Cause
 
 if TYPE_CHECKING:
-    from bwhy_tools.logs.failure.catalogue import FailureCatalogue, FailureKind
+    from bwhy_tools.logs.failure.catalogue import FailureCatalogue
+    from bwhy_tools.logs.failure.kinds import FailureKind
 
 _CANNOT_RUN = (126, 127)
 _CRASHES = {

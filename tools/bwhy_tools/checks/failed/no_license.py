@@ -16,7 +16,8 @@ from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.logs.license_trail import Trail
 
 if TYPE_CHECKING:
-    from bwhy_tools.logs.failure.catalogue import FailureCatalogue, FailureKind
+    from bwhy_tools.logs.failure.catalogue import FailureCatalogue
+    from bwhy_tools.logs.failure.kinds import FailureKind
 
 
 def at_the_run_limit(evidence: Evidence) -> Finding | None:

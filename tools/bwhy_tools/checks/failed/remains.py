@@ -8,7 +8,7 @@ from bwhy_tools.checks.failed.advice import quoted
 from bwhy_tools.checks.finding import Proof
 
 if TYPE_CHECKING:
-    from bwhy_tools.logs.failure.reader import FirstCause
+    from bwhy_tools.logs.failure.cause import FirstCause
 
 
 class LoggedCause(NamedTuple):
@@ -67,3 +67,14 @@ def logged_causes(evidence: Evidence) -> list[LoggedCause]:
         )
 
     return sorted(found, key=weight, reverse=True)
+
+
+def runners_up(evidence: Evidence) -> list[Proof]:
+    """List the lines that might be the first cause instead: of the other logs, then of its own."""
+    logged = logged_causes(evidence)
+    others = [(each, each.cause.line) for each in logged[1:]]
+    others += [(each, other.line) for each in logged[:1] for other in each.cause.runners_up]
+    return [
+        Proof(say("failure.runner_up", log=each.name, line=quoted(line)), each.source)
+        for each, line in others
+    ]

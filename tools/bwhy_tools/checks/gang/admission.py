@@ -1,6 +1,8 @@
 """Does the job's queue or a quota keep it out, or does no scheduler take it?"""
 
-from bwhy_tools.base.wording import Text, say
+from dataclasses import replace
+
+from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof
 from bwhy_tools.checks.gang.common import is_young, last_said, pending_finding
 from bwhy_tools.checks.gang.fit import still_needed, total
@@ -50,6 +52,8 @@ def check_queue_closed(survey: Survey) -> Finding | None:
 def check_quota(survey: Survey) -> Finding | None:
     if survey.queue and (finding := _over_the_ceiling(survey, survey.queue)):
         return finding
+    if survey.queue and (finding := _kept_for_others(survey, survey.queue)):
+        return finding
     # Past the queue, a quota of the namespace can refuse members, or refuse them a node.
     latest = survey.latest(EventReason.QUOTA, EventReason.NO_NODE, EventReason.QUEUE_CLOSED)
     if latest is None or latest.kind is not EventReason.QUOTA or not survey.is_admitted:
@@ -58,6 +62,36 @@ def check_quota(survey: Survey) -> Finding | None:
     if latest.subject not in own and not (latest.is_refusal and _lacks_members(survey)):
         return None
     return quota_as_stated(survey)
+
+
+def _kept_for_others(survey: Survey, queue: GangQueue) -> Finding | None:
+    """With no ceiling of its own, a queue may have at most what the nodes offer."""
+    said = last_said(survey, EventReason.QUOTA, EventReason.CLUSTER_FULL)
+    if not (said and queue.reserved):
+        return None
+    needed = total([member.requests for member in still_needed(survey.gangs[0])])
+    kept = total([each.amounts for each in queue.reserved])
+    nodes = survey.room.nodes.values() if survey.room else ()
+    offered = total([node.allocatable for node in nodes])
+    for name, ceiling in {**offered, **queue.ceiling}.items():
+        free = ceiling - queue.allocated.get(name, 0)
+        if kept[name] and 0 < needed[name] <= free < needed[name] + kept[name]:
+            holders = [each for each in queue.reserved if each.amounts.get(name)]
+            holders.sort(key=lambda each: -each.amounts[name])
+            figures = {"kept": amount_text(name, kept[name]), "free": amount_text(name, free)}
+            names = first_few([each.gang for each in holders])
+            proof = say(
+                "reserved.figures",
+                resource=name,
+                needed=amount_text(name, needed[name]),
+                gangs=names,
+                **figures,
+            )
+            summary = say("reserved.summary", queue=queue.name, resource=name, gangs=names)
+            proofs = [Proof(proof, holders[0].source), *said]
+            finding = pending_finding("pend-quota.gang", Confidence.LIKELY, summary, proofs, None)
+            return replace(finding, own_fix=say("reserved.fix", gang=holders[0].gang))
+    return None
 
 
 def quota_as_stated(survey: Survey) -> Finding:

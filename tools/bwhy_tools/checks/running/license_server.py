@@ -55,6 +55,8 @@ def check_license_server(evidence: Evidence) -> Finding | None:
         summary = say("summary.license_server_down", server=culprits[0].address)
     else:
         summary = say("summary.license_server_unreachable")
+    if feature:
+        summary = say("failure.license_named", summary=summary, feature=feature.name)
     return Finding(CAUSE, confidence, summary, proofs + cite.cpu(evidence), feature)
 
 

@@ -1,197 +1,153 @@
-"""What is known of log lines, from data/failures and a site's own files."""
+"""The one classifier of log lines, from data/failures and a site's own files."""
 
 import re
-from collections.abc import Sequence
-from enum import StrEnum
-from functools import cache, cached_property
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, field_validator
-
-from bwhy_tools.base.bundled import DATA, cause_records
+from bwhy_tools.base.bundled import DATA
+from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.site_patterns import TimedPattern
 from bwhy_tools.base.user_files import read_model
-from bwhy_tools.base.wording import Bilingual
-from bwhy_tools.facts.blame import Blame, Rerun
-from bwhy_tools.facts.causes import Cause
-from bwhy_tools.logs.failure.own_kinds import OwnPatterns
+from bwhy_tools.base.wording import say
+from bwhy_tools.licenses.messages import BUNDLED_TOOLS, read_bundled
+from bwhy_tools.logs.failure.kinds import FailureKind
+from bwhy_tools.logs.failure.patterns import PatternTable, clues_in_a_file
+from bwhy_tools.logs.failure.roles import MARKED, Family, LineRole
+from bwhy_tools.logs.failure.site_files import SiteFile
+from bwhy_tools.logs.failure.tools import Said, Tool, Toolbox, tool_from
 
-Family = Literal["build", "test", "step"]
-
-
-class LineRole(StrEnum):
-    """data/failures/lines.toml explains each."""
-
-    HARMLESS = "harmless"
-    PASSED = "passed"
-    SURVIVED = "survived"
-    FINISHED = "finished"
-    AFTERMATH = "aftermath"
-    ACCOUNTING = "accounting"
-    CONSEQUENCE = "consequence"
-    FATAL = "fatal"
-    ERROR = "error"
-    COMPLAINT = "complaint"
-
-
-MARKED = (LineRole.FATAL, LineRole.ERROR)
-
-
-class _Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-    patterns: tuple[str, ...] = ()
-    family: Family | None = None
-
-    @cached_property
-    def _compiled(self) -> list[re.Pattern[str]]:
-        return [re.compile(pattern, re.I) for pattern in self.patterns]
-
-    def matches(self, text: str) -> bool:
-        return any(pattern.search(text) for pattern in self._compiled)
-
-
-class FailureKind(_Entry):
-    """docs/failures.md explains each field."""
-
-    id: str
-    summary: Bilingual
-    fix: Bilingual
-    cause: Cause = Cause.EXIT_APP_ERROR
-    blame: Blame | None = None
-    rerun: Rerun | None = None
-    samples: tuple[str, ...] = ()
-    exit_codes: tuple[int, ...] = ()
-    often_follows: bool = False
-    often_survived: bool = False
-    may_be_memory: bool = False
-
-    @field_validator("patterns")
-    @classmethod
-    def _can_be_compiled(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
-        for pattern in patterns:
-            try:
-                re.compile(pattern, re.I)
-            except re.error as error:
-                raise ValueError(f"{pattern!r} is no regular expression: {error}") from error
-        return patterns
-
-    @field_validator("cause", mode="before")
-    @classmethod
-    def _is_of_a_failed_job(cls, cause: str) -> str:
-        known = [name for name in cause_records() if name.startswith("exit-")]
-        if cause not in known:
-            raise ValueError(f"must be one of {', '.join(known)}")
-        return cause
-
-    @property
-    def role(self) -> LineRole:
-        return LineRole.ERROR if self.often_survived else LineRole.FATAL
-
-    @property
-    def is_often_incidental(self) -> bool:
-        """Start-up files and side commands miss modules and libraries, and tools wait for seats."""
-        return self.blame in ("environment", "license") and self.cause != Cause.EXIT_DISK_FULL
-
-    @property
-    def is_beyond_repair(self) -> bool:
-        """Work was lost, whatever the run did next."""
-        is_a_loss = self.cause in (Cause.EXIT_DISK_FULL, Cause.EXIT_MEMLIMIT, Cause.EXIT_KILLED)
-        return self.blame == "program" or is_a_loss
-
-    @property
-    def explains_other_errors(self) -> bool:
-        """A program reports a full disk in its own words too, and often before the system's."""
-        return self.blame != "program" and not self.often_follows
-
-
-class _OwnKind(FailureKind):
-    """A site has called it a failure, and says so itself if it is often survived."""
-
-    @property
-    def is_often_incidental(self) -> bool:
-        return False
-
-    @property
-    def is_beyond_repair(self) -> bool:
-        return True
-
-
-class _LineRule(_Entry):
-    role: LineRole
-    after_kinds: bool = False
-
-
-class _KindFile(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-    kind: list[FailureKind] = []
-
-
-class _OwnKindFile(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-    kind: list[_OwnKind] = []
-
-
-class _LineFile(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-    line: list[_LineRule]
+WARNING = re.compile(
+    r"^\W{0,200}(?:\S++ ){0,2}\W{0,200}warn(?:ing)?\b|\b\w*Warning:|^W\d{4} |\*W,", re.I
+)
 
 
 class Label(NamedTuple):
     role: LineRole | None  # None: ordinary output
     kind: FailureKind | None = None
     family: Family | None = None
+    said: Said | None = None  # where it is in a tool's own syntax
+    is_waived: bool = False
 
 
-WARNING = re.compile(
-    r"^\W{0,200}(?:\S++ ){0,2}\W{0,200}warn(?:ing)?\b|\b\w*Warning:|^W\d{4} ", re.I
-)
+class _Rule(NamedTuple):
+    role: LineRole
+    family: Family | None = None
+    after_kinds: bool = False
+    in_simulation: bool = False
 
 
 class FailureCatalogue:
     def __init__(self, site_files: Sequence[Path] = ()):
         """Raises `BwhyError`."""
-        own = [kind for path in site_files for kind in read_model(path, _OwnKindFile).kind]
-        bundled, self._rules = _bundled()
-        # A site's kind takes the place of a bundled one with its id.
+        files = {path: read_model(path, SiteFile) for path in site_files}
+        own = [kind for file in files.values() for kind in file.kind]
+        bundled, self._general, tools = _bundled()
+        # A site's kind or tool takes the place of a bundled one with its id.
         self.kinds = {kind.id: kind for kind in bundled} | {kind.id: kind for kind in own}
-        self._bundled = [kind for kind in bundled if self.kinds[kind.id] is kind]
-        self._own = [(kind, OwnPatterns(kind.patterns)) for kind in own]
-        self.own_clues = frozenset(clue for _, patterns in self._own for clue in patterns.clues)
+        self._own = PatternTable(((k, k.patterns) for k in own), TimedPattern) if own else None
+        self._own_tools = list(_own_tools(files, tools))
+        replaced = {tool.id for tool in self._own_tools}
+        self.toolbox = Toolbox([*(t for t in tools if t.id not in replaced), *self._own_tools])
+        self._waivers = [waiver for file in files.values() for waiver in file.waive]
+        sources = [source for kind in own for source in kind.patterns]
+        self.own_clues = clues_in_a_file(chain(sources, *map(_sources_of, self._own_tools)))
 
     def own_kind_of(self, text: str) -> FailureKind | None:
-        """Raises `SlowPattern`."""
-        return next((kind for kind, patterns in self._own if patterns.matches(text)), None)
+        """Raises `SlowPattern`, as do the methods below."""
+        own = self._own.matching(text) if self._own else ()
+        return next((kind for kind in own if kind.marks_a_line), None)
+
+    def is_own(self, text: str) -> bool:
+        """Tell whether a site's own kind or tool knows this line."""
+        return bool(self.own_kind_of(text)) or any(
+            tool.read(text) or any(word in text for word in (*tool.announces, *tool.signs))
+            for tool in self._own_tools
+        )
 
     def kind_of(self, text: str) -> FailureKind | None:
-        return self.own_kind_of(text) or self._bundled_kind_of(text)
+        return next((kind for kind in self._kinds_of(text) if kind.marks_a_line), None)
 
-    def _bundled_kind_of(self, text: str) -> FailureKind | None:
-        return next((kind for kind in self._bundled if kind.matches(text)), None)
+    def kind_named_by(self, text: str, in_stack: bool = False) -> FailureKind | None:
+        """Name what an error says, or what a crash's stack shows."""
+        kinds = self._kinds_of(text)
+        return next((k for k in kinds if (k.in_stack if in_stack else k.only_names)), None)
+
+    def _kinds_of(self, text: str) -> Iterator[FailureKind]:
+        yield from self._own.matching(text) if self._own else ()
+        for entry in self._general.matching(text):
+            if isinstance(entry, FailureKind) and self.kinds[entry.id] is entry:
+                yield entry
 
     def kind_with_code(self, exit_code: int | None) -> FailureKind | None:
         return next((kind for kind in self.kinds.values() if exit_code in kind.exit_codes), None)
 
-    def label(self, text: str) -> Label:
-        kind = self.own_kind_of(text)
-        return Label(kind.role, kind, kind.family) if kind else self.bundled_label(text)
+    def label(self, text: str, tools: Sequence[Tool] = ()) -> Label:
+        """`tools` are those that may have written it, the likeliest first."""
+        said = next(filter(None, (tool.read(text) for tool in tools)), None)
+        if said and (said.role is LineRole.SURVIVED or self._is_waived(said)):
+            return Label(LineRole.HARMLESS, said=said, is_waived=True)
+        if kind := self.own_kind_of(text):
+            return Label(kind.role, kind, kind.family, said and said._replace(errors=None))
+        if said is None:
+            return self._general_label(text, any(tool.simulates for tool in tools))
+        kind = self.kind_of(text) if said.role in MARKED else None
+        role = LineRole.FATAL if kind and kind.role is LineRole.FATAL else said.role
+        return Label(role, kind, kind.family if kind else None, said)
 
-    def bundled_label(self, text: str) -> Label:
-        for rule in self._rules:
-            if rule.after_kinds and (found := self._bundled_kind_of(text)):
-                return Label(
-                    LineRole.COMPLAINT if WARNING.search(text) else found.role, found, found.family
-                )
-            if rule.matches(text):
-                return Label(rule.role, None, rule.family)
+    def _is_waived(self, said: Said) -> bool:
+        return said.message_id is not None and any(
+            waiver.tool in (None, said.tool.id) and fnmatchcase(said.message_id, waiver.id)
+            for waiver in self._waivers
+        )
+
+    def _general_label(self, text: str, in_simulation: bool) -> Label:
+        for entry in self._general.matching(text):
+            if isinstance(entry, _Rule):
+                if in_simulation or not entry.in_simulation:
+                    return Label(entry.role, None, entry.family)
+            elif entry.marks_a_line and self.kinds[entry.id] is entry:
+                role = LineRole.COMPLAINT if WARNING.search(text) else entry.role
+                return Label(role, entry, entry.family)
         return Label(None)
+
+    def is_worded_as_fatal(self, text: str) -> bool:
+        """Whatever its kind, as an exception is."""
+        rules = (entry for entry in self._general.matching(text) if isinstance(entry, _Rule))
+        return any(rule.role is LineRole.FATAL for rule in rules)
+
+
+def _own_tools(files: dict[Path, SiteFile], bundled: list[Tool]) -> Iterator[Tool]:
+    known = list(bundled)
+    for path, file in files.items():
+        for table in file.tool:
+            if table.like and all(tool.id != table.like for tool in known):
+                ids = sorted({tool.id for tool in known})
+                raise BwhyError(say("failure.no_such_tool", path=path, id=table.like, known=ids))
+            known.append(tool_from(table.model_dump(exclude_unset=True), known, TimedPattern))
+            yield known[-1]
+
+
+def _sources_of(tool: Tool) -> Iterator[str]:
+    return chain(map(re.escape, (*tool.announces, *tool.signs)), *tool.patterns.values())
 
 
 @cache
-def _bundled() -> tuple[list[FailureKind], list[_LineRule]]:
-    folder = DATA / "failures"
-    kinds = read_model(folder / "kinds.toml", _KindFile).kind
-    return kinds, read_model(folder / "lines.toml", _LineFile).line
+def _bundled() -> tuple[list[FailureKind], PatternTable[_Rule | FailureKind], list[Tool]]:
+    def tables(name: str, key: str) -> list[dict[str, Any]]:
+        return list(read_bundled(DATA / "failures" / name)[key])
+
+    kinds = list(map(FailureKind.model_validate, tables("kinds.toml", "kind")))
+    entries: list[tuple[_Rule | FailureKind, Sequence[str]]] = []
+    for table in tables("lines.toml", "line"):
+        fields: dict[str, Any] = {**table, "role": LineRole(table["role"])}
+        patterns, rule = fields.pop("patterns"), _Rule(**fields)
+        entries += [(kind, kind.patterns) for kind in kinds if rule.after_kinds]
+        entries.append((rule, patterns))
+    tools: list[Tool] = []
+    for table in tables(BUNDLED_TOOLS.name, "tool"):
+        tools.append(tool_from(table, tools))
+    return kinds, PatternTable(entries), tools

@@ -10,12 +10,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from bwhy_tools.base.patterns import Pattern, any_of
-from bwhy_tools.logs.failure.catalogue import LineRole
+from bwhy_tools.logs.failure.roles import ORDINARY, LineRole
 from bwhy_tools.logs.failure.rows import LogRow
 from bwhy_tools.logs.failure.screen import without_figures
 from bwhy_tools.logs.failure.signature import cites_the_design
 
-ORDINARY = (None, LineRole.HARMLESS, LineRole.FINISHED, LineRole.COMPLAINT)
 # In ordinary lines. One message, with its advice and a closing summary, can take this many.
 MESSAGE_LINES = 12
 # A wrapper's report is followed by statistics, and by the rest of the job's script.
@@ -48,6 +47,7 @@ class Severity(IntEnum):
 
 
 class Standing(IntEnum):
+    ANSWERED = -1  # a verdict of success came after it
     OUTLIVED = 0  # the run may have passed
     DOUBTFUL = 1  # it cannot be said to have passed, nor to have failed
     FINAL = 2  # it has failed
@@ -65,7 +65,7 @@ class Sequel(NamedTuple):
 
 def severity_of(row: LogRow) -> Severity:
     kind = row.kind
-    if row.family or cites_the_design(row.text):
+    if row.family or row.is_the_tools_own or cites_the_design(row.text):
         return Severity.DEFECT
     if row.role is LineRole.ERROR or _OF_A_HELPER.search(row.text):
         return Severity.ERROR

@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from bwhy_tools.logs.failure.catalogue import LineRole
-from bwhy_tools.logs.failure.reader import FirstCause, LogVerdict
+from bwhy_tools.logs.failure.cause import FirstCause
+from bwhy_tools.logs.failure.reader import LogVerdict
+from bwhy_tools.logs.failure.roles import LineRole
 from bwhy_tools.logs.failure.siblings import Story
 from bwhy_tools.logs.failure.signature import place_in
 
@@ -119,8 +120,7 @@ def _counted(runs: Iterable[Told]) -> Counter[str]:
 
 
 def _is_a_failed_check(cause: FirstCause) -> bool:
-    is_the_programs = cause.kind is not None and cause.kind.blame == "program"
-    return is_the_programs or place_in(cause.line) is not None
+    return cause.is_a_defect or place_in(cause.line) is not None
 
 
 def verdict_among_siblings(

@@ -1,60 +1,33 @@
 """From a log's text to its outcome and its first cause."""
 
-import posixpath
 import re
-from collections.abc import Callable, Collection
-from functools import partial
-from itertools import pairwise, takewhile
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from bwhy_tools.base.masking import mask_secrets
-from bwhy_tools.base.patterns import Pattern, any_of
-from bwhy_tools.licenses.general_wording import Meaning
+from bwhy_tools.facts.causes import Cause
 from bwhy_tools.licenses.messages import Messages
-from bwhy_tools.logs.failure.catalogue import MARKED, FailureCatalogue, FailureKind, Label, LineRole
+from bwhy_tools.logs.failure.catalogue import FailureCatalogue, Label
+from bwhy_tools.logs.failure.cause import FirstCause, RunnerUp, described, pointers_from
 from bwhy_tools.logs.failure.digest import Digester, Judge
-from bwhy_tools.logs.failure.episodes import Episode, LogOutcome, LogStory
-from bwhy_tools.logs.failure.later_output import MESSAGE_LINES, Standing
-from bwhy_tools.logs.failure.rows import LogRow, drawn_lines, own_words, read_rows
-from bwhy_tools.logs.failure.signature import cites_the_design, place_in, signature_of
-from bwhy_tools.logs.license_trail import Trail, find_trail
+from bwhy_tools.logs.failure.episodes import Episodes
+from bwhy_tools.logs.failure.labelling import Labeller, label_rows
+from bwhy_tools.logs.failure.later_output import Standing
+from bwhy_tools.logs.failure.license_lines import LicenseLines
+from bwhy_tools.logs.failure.outcome import LogOutcome, ending_of
+from bwhy_tools.logs.failure.ranking import Candidate, ranked
+from bwhy_tools.logs.failure.roles import TROUBLE, LineRole
+from bwhy_tools.logs.failure.rows import LogRow, drawn_lines, numbered, own_words
+from bwhy_tools.logs.failure.signature import signature_of
+from bwhy_tools.logs.failure.tools import ANY_SIMULATOR, Tool
+from bwhy_tools.logs.license_trail import Trail, trail_of_an_error
 
-EXCERPT_BEFORE, EXCERPT_LINES = 4, 12
-MAX_POINTERS = 3
-TROUBLE = (*MARKED, LineRole.CONSEQUENCE, LineRole.COMPLAINT)
-_LICENSE_KINDS = {Meaning.UNUSABLE: "license-missing", Meaning.UNREACHABLE: "license-server"}
-_MAY_BE_ABOUT_A_LICENSE = Pattern(r"lic|flex|rlm|seat|feature|enabled|token|queue|users|许可|授权")
-_OF_COPYRIGHT = any_of(
-    r"copyright|spdx|licen[sc]e (?:file|field|text|tag|agreement)s?\b(?!\.$)|%license|\bwarn"
-)
-_POINTS = Pattern(
-    r"\b(?:see|check|consult|refer|look|found|logs?|logfile|details|stderr|written)\b|详见|查看"
-)
-_LOG_PATH = Pattern(r"(?<![\w/.:-])[\w/.+@=-]{1,300}(?:\.(?:log|err|out)|/stderr)(?![\w/-]|\.\w)")
-
-
-class FirstCause(NamedTuple):
-    """Its secrets are masked, since it goes into pages, files and messages."""
-
-    line: str
-    number: int
-    role: LineRole | None
-    kind: FailureKind | None
-    excerpt: list[str]
-    # The lines that belong to it: the rest of its message, or its place in the source.
-    details: list[str]
-    signature: str
-    trail: Trail | None  # for a license
-
-    @property
-    def is_marked(self) -> bool:
-        """False if it is only the likeliest line near a wrapper's report."""
-        return self.role in MARKED
-
-    @property
-    def is_a_defect(self) -> bool:
-        """A crash, or a check of the program's or the design's that has failed."""
-        return bool(self.kind and self.kind.blame == "program") or cites_the_design(self.line)
+MAX_RUNNERS_UP = 4
+# So many candidates are searched for ones that say something else than the first.
+MAX_COMPARED = 200
+# Long numbers decide no general label, so lines that differ only in them are labelled once.
+_DIGITS = re.compile(r"(?<![\d#-])[1-9]\d{2,}|(?<=\.)\d+")
 
 
 class LogVerdict(NamedTuple):
@@ -64,154 +37,169 @@ class LogVerdict(NamedTuple):
     pointers: tuple[str, ...] = ()  # other logs that it sends its reader to
     is_stated: bool = False  # it has passed by a verdict, and not by a mere "done"
     is_in_doubt: bool = False  # what follows its cause does not show that the run got over it
+    tool: str | None = None  # that wrote its cause, or else its end
+
+
+class LabelledLog(NamedTuple):
+    rows: list[LogRow]
+    banners: list[int]  # the line numbers at which each tool last announced itself
+    is_whole: bool  # no line was left out
 
 
 class FailureReader:
     def __init__(self, catalogue: FailureCatalogue, messages: Messages):
         self.catalogue = catalogue
-        self._messages = messages
-        is_telling = partial(self.is_telling, catalogue.bundled_label)
-        self.digest = Digester(Judge(is_telling, catalogue.own_clues, self.is_own))
+        self.licenses = LicenseLines(catalogue, messages)
+        self.digest = Digester(self.judge(self.is_telling))
 
-    def is_telling(self, label: Callable[[str], Label], line: bytes) -> bool:
+    def judge(self, is_telling: Callable[[frozenset[str], bytes], bool]) -> Judge:
+        def for_log(start: bytes) -> Callable[[bytes], bool]:
+            return partial(is_telling, self.catalogue.toolbox.words_in(start.decode("latin-1")))
+
+        return Judge(for_log, self.catalogue.own_clues, self.is_own)
+
+    def is_telling(self, announced: frozenset[str], line: bytes) -> bool:
+        """Tell whether a line could matter. A simulator may have begun unseen."""
+        toolbox = self.catalogue.toolbox
         quiet = (None, LineRole.HARMLESS, LineRole.COMPLAINT, LineRole.FINISHED)
-        return any(label(words).role not in quiet or self.meaning(words) for words in _said(line))
+        for shown, words in _said(line):
+            tools = toolbox.named_by(announced | toolbox.words_in(shown))
+            label = self.catalogue.label(words, (*tools, ANY_SIMULATOR))
+            if label.role not in quiet or label.is_waived or self.licenses.meaning(words):
+                return True
+        return False
+
+    def label_alone(self, line: str) -> Label:
+        """Label one line, with no log around it to say which tool is running."""
+        shown, words, _ = own_words(line)
+        toolbox = self.catalogue.toolbox
+        return self.catalogue.label(words, toolbox.named_by(toolbox.words_in(shown)))
+
+    def ends_a_program(self, line: str, label: Label) -> bool:
+        """A missing command or a full disk is fatal to a step, and need not be to its program."""
+        kind = label.kind
+        if kind is None:
+            is_fatal = label.role is LineRole.FATAL
+        else:
+            is_a_death = kind.cause == Cause.EXIT_CRASH or kind.id == "killed"
+            is_fatal = is_a_death or kind.id in ("assertion", "simulator-fatal", "uvm-fatal")
+        return is_fatal or self.catalogue.is_worded_as_fatal(own_words(line)[1])
 
     def is_own(self, line: bytes) -> bool:
-        return any(map(self.catalogue.own_kind_of, _said(line)))
+        return any(self.catalogue.is_own(words) for _, words in _said(line))
 
     def read(self, text: str, has_failed: bool = False) -> LogVerdict:
         """With `has_failed`, look for a cause also where the log ends in a word of success."""
-        rows = read_rows(text, self.catalogue, self.catalogue.bundled_label)
-        return self.verdict_on(rows, has_failed)
+        return self.verdict_on(self.labelled(text), has_failed)
+
+    def labelled(self, text: str, label: Labeller | None = None) -> LabelledLog:
+        rows = list(numbered(text))
+        sighted = self.catalogue.toolbox.sighted([row.shown for row in rows])
+        label_rows(rows, sighted, label or self._labeller())
+        banners = [
+            rows[each.last_banner].number for each in sighted if each.last_banner is not None
+        ]
+        return LabelledLog(rows, banners, not rows or rows[-1].number <= text.count("\n") + 1)
+
+    def _labeller(self) -> Labeller:
+        known: dict[object, Label] = {}
+
+        def label(words: str, tools: tuple[Tool, ...]) -> Label:
+            # A site's pattern may turn on any figure, and a tool's message has its id.
+            key = words if self.catalogue.own_clues else _DIGITS.sub("1", words), tools
+            if key not in known or known[key].said:
+                known[key] = self.catalogue.label(words, tools)
+            return known[key]
+
+        return label
 
     def verdict_on(
-        self, rows: list[LogRow], has_failed: bool, noise: Collection[str] = ()
+        self,
+        log: LabelledLog,
+        has_failed: bool,
+        noise: Collection[str] = (),
+        wants_a_guess: bool = False,
     ) -> LogVerdict:
         """`noise` has the signatures of lines that mean nothing, whatever they say."""
-        for row in rows if noise else ():
+        for row in log.rows if noise else ():
             if row.role in TROUBLE and signature_of(row.text) in noise:
-                row.role, row.kind, row.family = LineRole.HARMLESS, None, None
-        trail = self._mark_licenses(rows)
-        story = LogStory(rows)
+                row.is_excused = True
+                row.demote(LineRole.HARMLESS)
+        trail = self.licenses.mark(log.rows)
+        self._settle_counts(log)
+        episodes = Episodes(log.rows)
+        outcome, is_stated, tool = ending_of(episodes, log.banners)
+        running = (each.id for row in log.rows[-1:] for each in row.tools)
         verdict = LogVerdict(
-            story.outcome,
-            is_stated=story.states_a_pass,
-            is_in_doubt=story.standing is Standing.DOUBTFUL,
+            outcome,
+            is_stated=is_stated,
+            is_in_doubt=episodes.standing is Standing.DOUBTFUL,
+            tool=tool or next(running, None),
         )
-        if verdict.outcome == "passed" and not has_failed:
+        is_wanted = has_failed or outcome != "passed" or (wants_a_guess and not is_stated)
+        candidates = ranked(episodes) if is_wanted else []
+        if not candidates:
             return verdict
-        position, episode = story.likeliest_cause()
-        if position is None:
-            return verdict
-        cause = described(rows, position, trail)
-        return verdict._replace(cause=cause, pointers=_pointers(rows, position, episode))
-
-    def meaning(self, words: str) -> Meaning | None:
-        if not _MAY_BE_ABOUT_A_LICENSE.search(words):
-            return None
-        statement = self._messages.read(words)
-        return statement.meaning if statement and statement.meaning is not Meaning.BENIGN else None
-
-    def _mark_licenses(self, rows: list[LogRow]) -> Trail | None:
-        """Only the log's last word on licenses counts: a checkout undoes the refusals before it."""
-        said = [
-            at
-            for at, row in enumerate(rows)
-            if row.role is not LineRole.AFTERMATH and self.meaning(row.text)
-        ]
-        if not said:
-            return None
-        last = said[-1]
-        near = rows[max(0, last - 3 * MESSAGE_LINES) : last + MESSAGE_LINES]
-        trail = find_trail([row.text for row in near], self._messages)
-        message = [rows[at] for at in said if at >= last - MESSAGE_LINES]
-        if trail is None or not trail.is_trouble:
-            for at in said:
-                rows[at].role, rows[at].kind = LineRole.HARMLESS, None
-            return None
-        later = [row for row in rows[last + 1 :] if row.role in MARKED]
-        # A tool that waited may have got its seat without a word, and failed on something else.
-        has_got_it = trail.will_ask_again and any(
-            not (r.kind and r.kind.often_follows) for r in later
+        position = candidates[0].position
+        cause = self._cause(log.rows, episodes.rows[position], trail)
+        cause = cause._replace(runners_up=tuple(_runners_up(episodes.rows, candidates)))
+        first = max(
+            (each.first for each in episodes.all if each.first <= position), default=position
         )
-        if has_got_it or all(_OF_COPYRIGHT.search(row.text) for row in message):
-            return None
-        wrong_file = [row.kind for row in near if row.kind and row.kind.blame == "license"]
-        kind = self.catalogue.kinds[_LICENSE_KINDS.get(trail.meaning, "license-seats")]
-        quoted = next((row for row in reversed(near) if row.text.strip() == trail.line), rows[last])
-        quoted.role, quoted.kind = LineRole.FATAL, next(iter(wrong_file), kind)
-        rows[last].role = rows[last].role if rows[last] is quoted else LineRole.ERROR
-        return trail
+        pointers = pointers_from(log.rows, min(first, len(log.rows) - 1))
+        return verdict._replace(cause=cause, pointers=pointers, tool=cause.tool or verdict.tool)
+
+    def _settle_counts(self, log: LabelledLog) -> None:
+        """A count of nothing but excused errors is a count of none."""
+        excused: dict[Tool, int] = {}
+        has_errors: set[Tool] = set()
+        for row in log.rows:
+            if row.said is None:
+                continue
+            tool, count = row.said.tool, row.said.errors
+            if row.is_marked:
+                has_errors.add(tool)
+            elif row.is_excused and not count:
+                excused[tool] = excused.get(tool, 0) + 1
+            # A digest keeps only one of the lines that are alike.
+            elif (
+                count
+                and tool in excused.keys() - has_errors
+                and (count <= excused[tool] or not log.is_whole)
+            ):
+                as_none = tool.read(re.sub(rf"(?<!\d){count}(?!\d)", "0", row.text))
+                row.demote(as_none.role if as_none else LineRole.HARMLESS)
+                row.is_excused = True
+
+    def _cause(self, rows: list[LogRow], row: LogRow, trail: Trail | None) -> FirstCause:
+        cause = described(rows, row, self.catalogue)
+        if row.kind and row.kind.blame == "license" and trail:
+            return cause._replace(trail=trail)
+        is_open = row.is_marked and (row.kind is None or row.kind.blame == "license")
+        lines = [row.text, *([] if row.place else cause.details)]
+        if is_open and (own := trail_of_an_error(lines)):
+            return cause._replace(trail=own, kind=row.kind or self.catalogue.kinds["license"])
+        return cause
 
 
-def _said(line: bytes) -> list[str]:
-    return [own_words(drawn)[1] for drawn in drawn_lines(line.decode(errors="replace"))]
+@lru_cache(maxsize=4)
+def reader_for(messages: Messages) -> FailureReader:
+    """Raises `BwhyError`."""
+    return FailureReader(FailureCatalogue(messages.tool_files), messages)
 
 
-def described(rows: list[LogRow], position: int, trail: Trail | None) -> FirstCause:
-    row = rows[position]
-    same_rank = [at for at, other in enumerate(rows) if other.rank == row.rank]
-    middle = same_rank.index(position)
-    # An exception comes after its frames, and any other message before its details.
-    start = max(0, middle - (EXCERPT_LINES - 2 if row.place else EXCERPT_BEFORE))
-    near = [rows[at] for at in same_rank[start : start + EXCERPT_LINES]]
-    near = [each for each in near if abs(each.number - row.number) <= 100 * EXCERPT_LINES]
-    at = next(at for at, each in enumerate(near) if each is row)
-    below = near[at + 1 :]
-    is_license = row.kind is not None and row.kind.blame == "license"
-    where = row.place or row.heading
-    line = mask_secrets(row.shown)
-    details = [where] if where else _details(row, near, below, is_license)
-    return FirstCause(
-        line=line.strip(),
-        number=row.number,
-        role=row.role,
-        kind=row.kind,
-        excerpt=[*_masked(near[:at]), line, *_masked(below)],
-        details=list(map(mask_secrets, details)),
-        signature=signature_of(f"{row.text} {where or _place_below(row, below)}"),
-        trail=trail if is_license else None,
-    )
+def _said(line: bytes) -> list[tuple[str, str]]:
+    return [own_words(drawn)[:2] for drawn in drawn_lines(line.decode(errors="replace"))]
 
 
-def _masked(rows: list[LogRow]) -> list[str]:
-    """Together, since a secret's name may stand on the line before it."""
-    return mask_secrets("\n".join(row.shown for row in rows)).split("\n") if rows else []
-
-
-def _place_below(row: LogRow, below: list[LogRow]) -> str:
-    """Questa and pytest say on a later line which assertion it was."""
-    if place_in(row.text):
-        return ""
-    rest = takewhile(lambda each: each.indent > row.indent or row.text.startswith("E  "), below)
-    return next(filter(None, (place_in(each.text) for each in rest)), "")
-
-
-def _details(row: LogRow, near: list[LogRow], below: list[LogRow], is_license: bool) -> list[str]:
-    if is_license:
-        return [each.text.strip() for each in near if each.role in MARKED and each is not row][:2]
-    goes_on = row.text.endswith((":", ",")) or (
-        below
-        and below[0].text.lstrip()[:1].islower()
-        and below[0].role is None
-        and not row.text.endswith(".")
-    )
-    rest = takewhile(lambda each: each.indent > row.indent, below)
-    lines = (
-        below[:1]
-        if goes_on and row.kind
-        else list(rest)[:2] or below[: int(row.text.endswith(":"))]
-    )
-    return [each.text.strip() for each in lines if len(re.findall(r"\w+", each.text)) > 1]
-
-
-def _pointers(rows: list[LogRow], position: int, episode: Episode | None) -> tuple[str, ...]:
-    first = min([position, *(episode.positions[:1] if episode else ())])
-    paths: list[str] = []
-    for before, row in pairwise([rows[first], *rows[max(0, first - 2) :]]):
-        if before.text.strip() == "Work dir:":
-            paths.append(posixpath.join(row.text.strip(), ".command.log"))
-        elif _POINTS.search(row.text):
-            paths += _LOG_PATH.findall(row.text)
-    return tuple(dict.fromkeys(paths))[:MAX_POINTERS]
+def _runners_up(rows: list[LogRow], candidates: Iterable[Candidate]) -> Iterator[RunnerUp]:
+    """Give the next best lines that say something else."""
+    seen: set[str] = set()
+    for candidate, _ in zip(candidates, range(MAX_COMPARED), strict=False):
+        row = rows[candidate.position]
+        gist = (row.said and row.said.message_id) or re.sub(r"[\W\d]+", "", row.text)
+        if seen and gist not in seen:
+            yield RunnerUp(mask_secrets(row.shown).strip(), row.number)
+        seen.add(gist)
+        if len(seen) > MAX_RUNNERS_UP:
+            return

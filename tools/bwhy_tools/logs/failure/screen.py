@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import accumulate, islice
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
@@ -11,14 +11,16 @@ WORDS = (
     *(b"error", b"fatal", b"fail", b"exception", b"traceback", b"panic", b"assert", b"***", b"*e,"),
     *(b"*f,", b"fault", b"killed", b"abort", b"memory", b"no space", b"quota", b"not found"),
     *(b"no such", b"denied", b"stale", b"undefined", b"licen", b"cannot", b"too many", b"passed"),
-    *(b"not ok", b"unavailable", b"terminate", b"exceed", b"timeout", b"not enough", b"could not"),
+    *(b"not ok", b"unavailable", b"terminat", b"exceed", b"timeout", b"not enough", b"could not"),
     *(b"illegal", b"double free", b"too small", b" nan", b"lost comm", b"launched", b"cancelled"),
+    *(b"mismatch", b"invalid", b"interrupt", b"received sig", b"submitted", b"clude list"),
+    *(b"crash", b"core dump", b"running test", b"seed"),
     *(word.encode() for word in ("错误", "出错", "失败", "未找到")),
 )
 MAX_SHAPES = 100_000
 # Of one word, in one text.
 MAX_HITS = 32
-SAMPLE_BYTES, MAX_SPARSE_HITS = 8192, 200
+SAMPLE_BYTES, SHORT_BYTES, MAX_SPARSE_HITS = 8192, 2**17, 200
 # With more shapes than this that are not known to be plain, a search for each word is quicker.
 MAX_NEW_SHAPES = 200
 _FINDER = BytesAhoCorasick(WORDS, MatchKind.LeftmostFirst)
@@ -45,21 +47,26 @@ class Screen:
         self._plain: set[bytes] = set()
         self._worded: set[bytes] = set()
 
-    def suspects(self, text: bytes, lines: list[bytes]) -> list[int]:
-        """Number the lines that have a word. Where those are many, the first of each shape."""
-        is_sparse = len(places_of_words(text[:SAMPLE_BYTES])) <= MAX_HITS
+    def suspects(self, text: bytes) -> list[int]:
+        """Give the starts of the lines that have a word. Of many, the first of each shape."""
+        is_sparse = (
+            len(text) <= SHORT_BYTES or len(places_of_words(text[:SAMPLE_BYTES])) <= MAX_HITS
+        )
         if is_sparse and len(places := places_of_words(text)) <= MAX_SPARSE_HITS:
-            return sorted(set(_line_numbers(text, len(lines), places)))
-        shapes = without_figures(text).split(b"\n")[: len(lines)]
+            return _line_starts(text, places)
+        lines = text.split(b"\n")[:-1]
+        shapes = without_figures(text).split(b"\n")[:-1]
         unknown = set(shapes) - self._plain
         first = _first_positions(shapes, unknown)
         for shape in islice(unknown - self._worded, MAX_NEW_SHAPES):
             known = self._worded if has_a_word(lines[first[shape]]) else self._plain
             if len(known) < MAX_SHAPES:
                 known.add(shape)
-        if len(unknown) > MAX_NEW_SHAPES:
-            return sorted(set(_hits(text.lower(), shapes)))
-        return sorted(first[shape] for shape in unknown - self._plain)
+        if len(unknown) <= MAX_NEW_SHAPES:
+            return _starts_of(lines, [first[shape] for shape in unknown - self._plain])
+        places, common = _hits(text.lower())
+        rare = list(_rare_lines(text.lower().split(b"\n"), common, shapes)) if common else []
+        return _line_starts(text, places) + _starts_of(lines, rare)
 
 
 def _first_positions(shapes: list[bytes], wanted: set[bytes]) -> dict[bytes, int]:
@@ -69,34 +76,31 @@ def _first_positions(shapes: list[bytes], wanted: set[bytes]) -> dict[bytes, int
 
 
 def lines_with(clues: frozenset[bytes], text: bytes) -> list[int]:
-    """Number the lines that have one of these words, which are in lower case."""
+    """Give the starts of the lines that have one of these words, which are in lower case."""
     lowered = text.lower() if clues else b""
     present = [clue for clue in clues if clue in lowered]
     lines = lowered.split(b"\n")[:-1] if present else []
-    return sorted({at for clue in present for at, line in enumerate(lines) if clue in line})
+    numbers = {at for clue in present for at, line in enumerate(lines) if clue in line}
+    return _starts_of(lines, list(numbers))
 
 
-def _line_numbers(text: bytes, line_count: int, places: list[int]) -> Iterator[int]:
-    at = number = 0
-    for place in places:
-        # Trouble is mostly near an end, so the lines are counted from whichever side is nearer.
-        if place - at <= len(text) - place:
-            number += text.count(b"\n", at, place)
-        else:
-            number = line_count - text.count(b"\n", place)
-        at = place
-        yield number
+def _starts_of(lines: list[bytes], numbers: list[int]) -> list[int]:
+    lengths = [0, *accumulate(map(len, islice(lines, max(numbers, default=0))))]
+    return [lengths[number] + number for number in numbers]
 
 
-def _hits(lowered: bytes, shapes: list[bytes]) -> Iterator[int]:
+def _line_starts(text: bytes, places: list[int]) -> list[int]:
+    return [text.rfind(b"\n", 0, place) + 1 for place in places]
+
+
+def _hits(lowered: bytes) -> tuple[list[int], list[bytes]]:
+    """Give the first places of each word, and the words that have more."""
     counts, places = [0] * len(WORDS), []
     for word, start, _ in _FINDER.find_matches_as_indexes(lowered):
         counts[word] += 1
         if counts[word] <= MAX_HITS:
             places.append(start)
-    yield from _line_numbers(lowered, len(shapes), places)
-    if common := [word for word, count in zip(WORDS, counts, strict=True) if count > MAX_HITS]:
-        yield from _rare_lines(lowered.split(b"\n"), common, shapes)
+    return places, [word for word, count in zip(WORDS, counts, strict=True) if count > MAX_HITS]
 
 
 def _rare_lines(lines: list[bytes], words: list[bytes], shapes: list[bytes]) -> Iterator[int]:

@@ -3,18 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Hashable
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
 from bwhy_tools.base.masking import mask_secrets
-from bwhy_tools.logs.failure.catalogue import MARKED, Label, LineRole
-from bwhy_tools.logs.failure.digest import Digester, Judge
+from bwhy_tools.logs.failure.catalogue import Label
+from bwhy_tools.logs.failure.cause import FirstCause
+from bwhy_tools.logs.failure.digest import Digester
 from bwhy_tools.logs.failure.later_output import MESSAGE_LINES, REPORT_LINES
-from bwhy_tools.logs.failure.reader import TROUBLE, FailureReader, FirstCause, LogVerdict, described
-from bwhy_tools.logs.failure.rows import LogRow, drawn_lines, lines_left_out, own_words, read_rows
+from bwhy_tools.logs.failure.reader import FailureReader, LabelledLog, LogVerdict
+from bwhy_tools.logs.failure.roles import TROUBLE, LineRole
+from bwhy_tools.logs.failure.rows import LogRow, drawn_lines, lines_left_out, own_words
 from bwhy_tools.logs.failure.screen import has_a_word, lines_with, without_figures
 from bwhy_tools.logs.failure.signature import place_in, signature_of
+from bwhy_tools.logs.failure.tools import Tool
 
 END_LINES = 100
 MAX_REMEMBERED = 20_000
@@ -37,7 +40,9 @@ class Story(NamedTuple):
         """Tell the same story with another log's line."""
         assert self.cause
         shown = mask_secrets(own_words(line)[0]).strip()
-        cause = self.cause._replace(line=shown, number=number, excerpt=[shown], details=[])
+        cause = self.cause._replace(
+            line=shown, number=number, excerpt=[shown], details=[], runners_up=()
+        )
         if self.outlived:
             return self._replace(outlived=cause)
         return self._replace(verdict=self.verdict._replace(cause=cause))
@@ -53,14 +58,13 @@ class SiblingReader:
     def __init__(self, reader: FailureReader):
         self._reader = reader
         self._catalogue = reader.catalogue
-        self._label = lru_cache(MAX_REMEMBERED)(self._label_of)
-        self._token = lru_cache(MAX_REMEMBERED)(self._token_of)
-        is_telling = lru_cache(MAX_REMEMBERED)(partial(reader.is_telling, self._label))
         self.digest = Digester(
-            Judge(is_telling, self._catalogue.own_clues, reader.is_own), END_LINES
+            reader.judge(lru_cache(MAX_REMEMBERED)(reader.is_telling)), END_LINES
         )
-        self._seen_once: set[bytes] = set()
-        self._ordinary: dict[bytes, Label | None] = {}
+        self._label = lru_cache(MAX_REMEMBERED)(self._label_of)
+        # By the shape of a line: the words in it by which tools are known.
+        self._words: dict[bytes, frozenset[str]] = {}
+        self._plotters: dict[frozenset[Tool], _Plotter] = {}
         # By plot: the story, and which of the plot's lines is its cause.
         self._stories: dict[Hashable, tuple[Story, int | None]] = {}
         # The plots whose story also depends on what their ordinary lines are.
@@ -68,7 +72,7 @@ class SiblingReader:
 
     def read(self, text: str, has_failed: bool, noise: frozenset[str] = frozenset()) -> Story:
         if self._has_no_plot(text):
-            return self._story(read_rows(text, self._catalogue, self._label), has_failed, noise)
+            return self._story(self._reader.labelled(text, self._label), has_failed, noise)
         plot, notable, stretches = self._plot(text)
         key: Hashable = plot, has_failed, noise
         if key in self._turning_on_output:
@@ -76,9 +80,9 @@ class SiblingReader:
         if key in self._stories:
             story, position = self._stories[key]
             return story if position is None else story.quoting(*notable[position])
-        rows = read_rows(text, self._catalogue, self._label)
-        story = self._story(rows, has_failed, noise)
-        if key == (plot, has_failed, noise) and _turns_on_ordinary_output(rows):
+        log = self._reader.labelled(text, self._label)
+        story = self._story(log, has_failed, noise)
+        if key == (plot, has_failed, noise) and _turns_on_ordinary_output(log.rows):
             if len(self._turning_on_output) < MAX_REMEMBERED:
                 self._turning_on_output.add(key)
             key = key, *map(_census, stretches)
@@ -99,30 +103,61 @@ class SiblingReader:
         if not self._catalogue.own_clues:
             return False
         encoded = f"{text}\n".encode(errors="replace")
-        lines = encoded.split(b"\n")
-        suspects = lines_with(self._catalogue.own_clues, encoded)
-        return any(self._reader.is_own(lines[at]) for at in suspects)
+        starts = lines_with(self._catalogue.own_clues, encoded)
+        lines = (encoded[at : encoded.index(b"\n", at)].decode() for at in starts)
+        return any(self._catalogue.own_kind_of(own_words(line)[1]) for line in lines)
 
-    def _story(self, rows: list[LogRow], has_failed: bool, noise: frozenset[str]) -> Story:
-        verdict = self._reader.verdict_on(rows, has_failed, noise)
+    def _story(self, log: LabelledLog, has_failed: bool, noise: frozenset[str]) -> Story:
+        verdict = self._reader.verdict_on(log, has_failed, noise, wants_a_guess=True)
         # That one run got its license after a wait does not excuse another that never did.
-        troubled = [r for r in rows if r.role in TROUBLE and not self._reader.meaning(r.text)]
-        roles = frozenset(row.role for row in rows)
-        errors = [position for position, row in enumerate(rows) if row.role in MARKED]
-        is_open = verdict.outcome != "failed" and LineRole.PASSED not in roles
-        outlived = described(rows, errors[0], None) if errors and is_open else None
-        if outlived and verdict.is_in_doubt and verdict.cause and verdict.cause.is_marked:
-            outlived = verdict.cause
-        verdict = verdict._replace(cause=None) if outlived else verdict
+        meaning = self._reader.licenses.meaning
+        troubled = [row for row in log.rows if row.role in TROUBLE and not meaning(row.text)]
+        roles = frozenset(row.role for row in log.rows)
+        cause = verdict.cause
+        is_open = verdict.outcome != "failed" and not verdict.is_stated
+        outlived = cause if cause and cause.is_marked and is_open else None
+        if outlived or (verdict.outcome == "passed" and not has_failed):
+            verdict = verdict._replace(cause=None, pointers=())
         return Story(verdict, frozenset(signature_of(r.text) for r in troubled), roles, outlived)
 
     def _plot(self, text: str) -> _Plot:
-        """Reduce a log to its notable lines, and how far apart they are."""
-        tokens, notable, stretches = [], [], []
         lines = text.removesuffix("\n").split("\n")
         shapes = without_figures(text.encode(errors="replace")).split(b"\n")[: len(lines)]
+        toolbox, distinct = self._catalogue.toolbox, dict(zip(shapes, lines, strict=True))
+        if len(self._words) > MAX_REMEMBERED:
+            self._words = {}
+        known = self._words
+        for shape in distinct.keys() - known.keys():
+            known[shape] = toolbox.words_in(own_words(distinct[shape])[0])
+        words = frozenset[str]().union(*map(known.__getitem__, distinct))
+        tools = toolbox.named_by(words)
+        if frozenset(tools) not in self._plotters:
+            self._plotters[frozenset(tools)] = _Plotter(self._reader, tools)
+        plot = self._plotters[frozenset(tools)].plot(lines, shapes)
+        return plot._replace(key=(words, plot.key))
+
+    def _label_of(self, words: str, tools: tuple[Tool, ...]) -> Label:
+        plotter = self._plotters.get(frozenset(tools))
+        known = plotter and plotter.ordinary.get(without_figures(words.encode(errors="replace")))
+        if known and not self._catalogue.own_kind_of(words):
+            return known
+        return self._catalogue.label(words, tools)
+
+
+class _Plotter:
+    """Reduces the logs of one set of tools to their notable lines, and how far apart those are."""
+
+    def __init__(self, reader: FailureReader, tools: tuple[Tool, ...]):
+        self._reader = reader
+        self._tools = tools
+        self._token = lru_cache(MAX_REMEMBERED)(self._token_of)
+        self._seen_once: set[bytes] = set()
+        self.ordinary: dict[bytes, Label | None] = {}
+
+    def plot(self, lines: list[str], shapes: list[bytes]) -> _Plot:
+        tokens, notable, stretches = [], [], []
         start = skipped = 0
-        for at in [at for at, shape in enumerate(shapes) if not self._ordinary.get(shape)]:
+        for at in [at for at, known in enumerate(map(self.ordinary.get, shapes)) if not known]:
             if left_out := lines_left_out(lines[at]):
                 skipped += left_out - 1
             elif (token := self._notable(lines[at], shapes[at])) is not None:
@@ -131,42 +166,46 @@ class SiblingReader:
                 notable.append((at + 1 + skipped, lines[at]))
                 start = at + 1
         stretches.append(shapes[start:])
-        return _Plot((*tokens, *map(_stretch, stretches)), notable, stretches)
+        return _Plot((*tokens, *map(_stretch, stretches), skipped > 0), notable, stretches)
 
     def _notable(self, line: str, shape: bytes) -> Hashable:
-        if shape in self._seen_once and shape not in self._ordinary:
-            self._ordinary[shape] = self._whatever_its_figures(line)
+        if shape in self._seen_once and shape not in self.ordinary:
+            self.ordinary[shape] = self._whatever_its_figures(line)
         elif len(self._seen_once) < MAX_REMEMBERED:
             self._seen_once.add(shape)
         return self._token(line)
 
     def _token_of(self, line: str) -> Hashable:
         """None for ordinary output."""
-        words = own_words(line)[1]
-        label = self._label(words)
-        if label.role in (LineRole.PASSED, LineRole.FINISHED):
-            return label.role, label.family
+        catalogue = self._reader.catalogue
+        shown, words, _ = own_words(line)
+        label = catalogue.label(words, self._tools)
+        if label.role in (LineRole.FINISHED, LineRole.CLEAN):
+            return label.role, label.said
+        if label.role is LineRole.PASSED:
+            return label.role, label.family, label.said, "all " in words.lower()
         says_where = words.startswith((" ", "\t")) and place_in(words)
-        says_what = has_a_word(line.encode(errors="replace")) or self._reader.meaning(words)
-        if label.role in _ORDINARY and not (says_where or says_what):
+        says_what = has_a_word(line.encode(errors="replace")) or self._reader.licenses.meaning(
+            words
+        )
+        is_plain = label.role in _ORDINARY and not catalogue.toolbox.has_a_banner(shown)
+        if is_plain and not (says_where or says_what):
             return None
-        return label.role, label.kind and label.kind.id, signature_of(words)
+        return label.role, label.kind and label.kind.id, label.said, signature_of(words)
 
     def _whatever_its_figures(self, line: str) -> Label | None:
         """Give the label of a line that is ordinary with any figures, as "exit 0" is not."""
         variants = [line, *(re.sub(r"\d+", digit, line) for digit in "01")]
-        return None if any(map(self._token, variants)) else self._label(own_words(line)[1])
-
-    def _label_of(self, words: str) -> Label:
-        known = self._ordinary.get(without_figures(words.encode(errors="replace")))
-        return known or self._catalogue.bundled_label(words)
+        if any(map(self._token, variants)):
+            return None
+        return self._reader.catalogue.label(own_words(line)[1], self._tools)
 
 
 def _turns_on_ordinary_output(rows: list[LogRow]) -> bool:
     """Without a verdict after it, an error is judged by the output around it."""
     since_a_pass = list(takewhile(lambda row: row.role is not LineRole.PASSED, reversed(rows)))
-    has_failed_a_test = any(row.family == "test" for row in since_a_pass)
-    return not has_failed_a_test and any(row.role in TROUBLE for row in since_a_pass)
+    is_settled = any(row.family == "test" or row.is_the_tools_own for row in since_a_pass)
+    return not is_settled and any(row.role in TROUBLE for row in since_a_pass)
 
 
 def _census(shapes: list[bytes]) -> Hashable:

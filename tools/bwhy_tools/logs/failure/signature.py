@@ -44,7 +44,11 @@ def place_in(text: str) -> str | None:
 
 def cites_the_design(text: str) -> bool:
     """Tell whether a line names a place in Verilog or VHDL."""
-    return bool(re.search(r"\.(?:s?vh?|vhdl?)[:(,\"]", text))
+    return bool(re.search(r"\.(?:s?vh?|vhdl?)(?:[:(,] ?|\",? (?:line )?| Line: )\d", text))
+
+
+def is_a_comparison(text: str) -> bool:
+    return bool(re.search(r"mismatch|miscompar|\bexp(?:ect\w{0,9})?\b|\bgot\b", text, re.I))
 
 
 def signature_of(words: str) -> str:

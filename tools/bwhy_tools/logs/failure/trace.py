@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from bwhy_tools.base.concurrency import off_the_loop
-from bwhy_tools.logs.failure.catalogue import LineRole
 from bwhy_tools.logs.failure.reader import FailureReader, LogVerdict
+from bwhy_tools.logs.failure.roles import LineRole
 
 MAX_DEPTH = 3
 
@@ -35,5 +35,5 @@ async def trace(
                 deeper = await trace(reader, Traced(path, verdict), folder, fetch, seen)
                 found = deeper.verdict.cause
                 if found and (found.is_marked or not cause.is_marked):
-                    return Traced(deeper.path, start.verdict._replace(cause=found))
+                    return Traced(deeper.path, start.verdict._replace(cause=found, tool=found.tool))
     return start

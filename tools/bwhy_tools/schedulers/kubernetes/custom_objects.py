@@ -47,6 +47,8 @@ class VolcanoJob(Object):
 
 class GroupSpec(Part):
     min_member: Count = 0
+    min_resources: Quantities = Field(default_factory=dict)
+    queue: str = "default"
 
 
 class GroupStatus(Part):

@@ -7,7 +7,16 @@ from typing import Self
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap, JobNotFound
 from bwhy_tools.base.wording import say
-from bwhy_tools.facts.gang import Engine, Gang, GangQueue, Member, Placement, PodPhase, Survey
+from bwhy_tools.facts.gang import (
+    Engine,
+    Gang,
+    GangQueue,
+    Member,
+    Placement,
+    PodPhase,
+    Reservation,
+    Survey,
+)
 from bwhy_tools.facts.job import FINISHED, Ending, Job, Phase
 from bwhy_tools.schedulers.kubernetes import topology
 from bwhy_tools.schedulers.kubernetes.client import (
@@ -111,6 +120,8 @@ class VolcanoWorkload:
             self._placement(installation, engine, group, everything),
             client.attempt(self._queue(client, engine)),
         )
+        if queue and queue.is_open and self._is_admitted(group) is False:
+            queue = queue._replace(reserved=await client.attempt(self._reserved(client)) or ())
         room_matters = everything or self._lacks_nodes() or placement is not None
         (nodes, room), events = await both(
             read_room(client, room_matters),
@@ -162,6 +173,19 @@ class VolcanoWorkload:
             },
             allocated=queue.status.allocated,
             source=query.source,
+        )
+
+    async def _reserved(self, client: Client) -> tuple[Reservation, ...]:
+        """A group in the phase Inqueue counts against its queue, though it has nothing yet."""
+        query = Query(VOLCANO_GROUPS)
+        return tuple(
+            Reservation(
+                f"{each.metadata.namespace}/{each.metadata.name}",
+                each.spec.min_resources,
+                query.source,
+            )
+            for each in await client.each(query, PodGroup)
+            if each.status.phase == "Inqueue" and each.spec.queue == self.job.queue
         )
 
     def _template(self, task: Task) -> Pod:

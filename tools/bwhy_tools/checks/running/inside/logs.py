@@ -10,8 +10,9 @@ from bwhy_tools.base.patterns import Pattern, any_of
 from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
 from bwhy_tools.checks.running.inside.look import Look, Task
 from bwhy_tools.facts.files import Log
+from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.logs.reading import Growth, LogReading, read_tail
-from bwhy_tools.logs.signs import Sighting, Sign, find_signs, says
+from bwhy_tools.logs.signs import Sighting, Sign, find_signs, says, signs_in
 from bwhy_tools.node.inspection import File, Inspection, Tail
 
 MAX_PERIOD = 60
@@ -19,6 +20,7 @@ MIN_ROUNDS = 3
 # A block of this many lines does not come twice in a row by chance.
 LONG_BLOCK = 4
 MAX_ERROR_LINES = 40
+_ERRORS = {Sign.CRASH, Sign.ERROR}
 _NUMBER = Pattern(r"[-+]?(?<![\d.])\d[\d.]{0,40}+(?:e[-+]?\d{1,4}+)?")
 # Numbers that rise in a log whatever the job does: the date, the time that has passed, and tries.
 _CLOCKS = any_of(
@@ -50,9 +52,6 @@ _ANNOUNCES = Pattern(r"listening|serving|\bready\b|running (?:on|at)|started|htt
 # Such as "dc_shell>", "(Pdb)", "Overwrite? [y/n]" and "Password:".
 _OPEN_PROMPT = Pattern(r"[>$#%?:\])] {0,2}$")
 _THREAD_HEADING = Pattern(r"^Exception in (?:thread|worker)|^Process \S{1,60}:$")
-_PYTHON_PLACE = Pattern(
-    r'^\W{0,20}(?:rank\d{1,6}\]:)? {1,8}File "(?!.{0,300}(?:-packages|/lib/python))'
-)
 
 
 def shape(line: str) -> str:
@@ -80,6 +79,7 @@ class JobLog:
     writers: list[Task]
     # False for one that merely lies in the job's folder.
     is_jobs: bool
+    messages: Messages
 
     @property
     def lines(self) -> list[str]:
@@ -139,7 +139,7 @@ class JobLog:
         """A heartbeat that goes on after an error does not take the error back."""
         goes_on = self.has_grown or (self.age is not None and self.age < FRESH_SECONDS)
         earlier = self.lines[: -len(self.repeated)] if self.repeated and goes_on else []
-        return find_signs(earlier, ends_mid_line=False) | self.reading.signs
+        return find_signs(earlier, False, self.messages) | self.reading.signs
 
     @property
     def complaint(self) -> str | None:
@@ -153,7 +153,9 @@ class JobLog:
     @property
     def restarts(self) -> bool:
         block = self.block
-        return len(block) > 1 and any(says(x, Sign.CRASH) or _RESTART.search(x) for x in block)
+        return len(block) > 1 and any(
+            Sign.CRASH in signs_in(x, self.messages) or _RESTART.search(x) for x in block
+        )
 
     @cached_property
     def first_nan(self) -> str | None:
@@ -169,25 +171,22 @@ class JobLog:
 
     @cached_property
     def last_error(self) -> tuple[list[str], int] | None:
-        """Return the last error with what places it, and how many lines have come since."""
+        """Return the error that matters with what places it, and how many lines have come since."""
         lines = self.lines
-        for sign in (Sign.CRASH, Sign.ERROR):
-            hits = [
-                at for at, line in enumerate(lines) if says(line, sign) and not line[0].isspace()
-            ]
-            hits = hits or [at for at, line in enumerate(lines) if says(line, sign)]
-            if hits:
-                at = hits[-1]
-                above = lines[max(0, at - MAX_ERROR_LINES) : at]
-                heading = [line for line in above if _THREAD_HEADING.search(line)][-1:]
-                place = [line for line in above if _PYTHON_PLACE.search(line)][-1:]
-                # Some programs give the reason, and then only say that they stop.
-                reason = [line for line in above[-3:] if says(line, Sign.ERROR) and not place][-1:]
-                found = dict.fromkeys(
-                    line.strip() for line in (*heading, *place, *reason, lines[at])
-                )
-                return list(found), len(lines) - at - 1
-        return None
+        troubled = [at for at, line in enumerate(lines) if signs_in(line, self.messages) & _ERRORS]
+        if not troubled:
+            return None
+        from bwhy_tools.logs.failure.reader import reader_for
+
+        cause = reader_for(self.messages).read("\n".join([*lines, ""]), has_failed=True).cause
+        if cause is None:
+            return None
+        above = lines[: cause.number - 1][-MAX_ERROR_LINES:]
+        heading = [line.strip() for line in above if _THREAD_HEADING.search(line)][-1:]
+        # Some programs give the reason, and then only say that they stop.
+        last = max([cause.number - 1, *(at for at in troubled if not lines[at][0].isspace())])
+        found = [*heading, cause.heading, lines[cause.number - 1].strip(), lines[last].strip()]
+        return list(dict.fromkeys(filter(None, found))), len(lines) - last - 1
 
     @property
     def prompt(self) -> str | None:
@@ -231,7 +230,7 @@ def job_logs(evidence: Evidence, look: Look) -> list[JobLog]:
         is_jobs = log.certain or not look.is_full or _is_named(look, log.source)
         name = look.short_path(log.source) if log.modified and look.is_full else log.name
         logs[log.source, "" if log.modified else log.name] = JobLog(
-            each, name, log.source, [], is_jobs
+            each, name, log.source, [], is_jobs, evidence.messages
         )
     disputed = {each.log.source for each in evidence.disputed_logs}
     for inspection in look.inspections:
@@ -244,7 +243,9 @@ def job_logs(evidence: Evidence, look: Look) -> list[JobLog]:
             if file and (own or not (known and known.writers)) and (is_jobs or not is_anothers):
                 reading = _reading(evidence, inspection, tail, file)
                 name = look.short_path(tail.path)
-                logs[tail.path, ""] = JobLog(reading, name, inspection.source, writers, is_jobs)
+                logs[tail.path, ""] = JobLog(
+                    reading, name, inspection.source, writers, is_jobs, evidence.messages
+                )
     # What the scheduler shows of the output is often the file that the inspector read too.
     ends = {tuple(log.lines[-3:]) for log in logs.values() if log.age is not None}
     found = [
@@ -267,4 +268,8 @@ def _reading(evidence: Evidence, inspection: Inspection, tail: Tail, file: File)
     grown = file.grown if file.grown is not None else file.size * (file.age < inspection.seconds)
     at = evidence.job.seen_at
     log = Log(tail.path, tail.path, tail.text, file.size, at, at - timedelta(seconds=file.age))
-    return read_tail(log, Growth(inspection.seconds, max(0, grown), grown > 0, turned_over=False))
+    return read_tail(
+        log,
+        Growth(inspection.seconds, max(0, grown), grown > 0, turned_over=False),
+        evidence.messages,
+    )

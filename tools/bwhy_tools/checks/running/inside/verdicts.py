@@ -15,11 +15,16 @@ from bwhy_tools.checks.running.inside.situation import Situation
 from bwhy_tools.checks.running.inside.waits import On
 from bwhy_tools.checks.running.inside.wording import quote, waits_for, who, whose
 from bwhy_tools.facts.kinds import Kind
-from bwhy_tools.logs.signs import Sign, says
+from bwhy_tools.logs.signs import Sign, path_in, says
 
 MAX_ENDS = 8
 # What a log can say that a job waits for, where the kernel says little.
-_TOLD = {Sign.STORAGE: On.STORAGE, Sign.CONNECTION: On.SERVICE, Sign.NO_STEP: On.STEP}
+_TOLD = {
+    Sign.STORAGE: On.STORAGE,
+    Sign.CONNECTION: On.SERVICE,
+    Sign.NO_STEP: On.STEP,
+    Sign.LOCK: On.UNSEEN_LOCK,
+}
 # An error before one of these is not what keeps the job from going on.
 _OUTRANK_AN_ERROR = (On.PROMPT, On.PERSON, On.SIGNAL, On.STORAGE, On.LICENSE)
 
@@ -52,7 +57,8 @@ def _as_the_logs_tell(situation: Situation, end: End) -> End:
         log = situation.log_that_ends_in(sign)
         # An error that was given once and ended the program is no wait.
         if log and (log.signs[sign].repeats > 1 or Sign.CRASH not in log.signs):
-            return end.but(on=on, thing="", certainty=LIKELY, seconds=None)
+            thing = path_in(log.signs[sign].line) if sign is Sign.LOCK else ""
+            return end.but(on=on, thing=thing, certainty=LIKELY, seconds=None)
     if evidence.hung_paths and not look.is_full:
         return end.but(on=On.STORAGE, certainty=POSSIBLE)
     is_delegating = any(
