@@ -183,8 +183,11 @@ def test_logs_with_another_numbering_are_not_given_to_the_wrong_jobs():
         element(cluster, index, None, STDOUT="/dev/null")
         cluster.file(f"logs/t_{index - 1}.log", STALE if index == 4 else PASSED)
     found = sort(cluster, "7")
-    assert (found.groups, found.actions) == ([], [])
-    assert "exit code alone" in found.gaps[-1]
+    assert ([group.jobs for group in found.groups], found.passed) == (
+        [["/proj/run/logs/t_3.log"]],
+        5,
+    )
+    assert found.actions == []
 
 
 def test_a_file_that_all_elements_write_at_once_accuses_none():

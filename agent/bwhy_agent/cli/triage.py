@@ -27,6 +27,10 @@ from bwhy_tools.service.triage import TriageQuestion
 from bwhy_tools.service.triage import triage as run_triage
 
 WHAT_HELP = "Ids, an array, 5[1-10], 100-120, or folders of logs. Default: your last day's jobs."
+LOGS_HELP = (
+    "Where the logs are, such as 'results/*/{test}.{seed}/sim.log' or 'run_{index}/sim.log'."
+)
+AGAINST_HELP = "The jobs or folder of an earlier run. Default: the last run of that name."
 
 
 def triage(
@@ -35,6 +39,8 @@ def triage(
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="12h, 2d, yesterday, 18:00 or a date.")
     ] = None,
+    logs: Annotated[str | None, typer.Option(metavar="TEMPLATE", help=LOGS_HELP)] = None,
+    against: Annotated[list[str] | None, typer.Option(metavar="WHAT", help=AGAINST_HELP)] = None,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a self-contained page.")
     ] = None,
@@ -50,7 +56,7 @@ def triage(
 ) -> None:
     """Group the failures of a regression by cause, and offer to rerun the farm's."""
     with started(lang, replay, read_only=read_only) as service:
-        asked = TriageQuestion(what or [], name, since)
+        asked = TriageQuestion(what or [], name, since, logs=logs, against=against or [])
         show_triage(service, asked, Style(json, markdown, verbose), html, junit)
 
 

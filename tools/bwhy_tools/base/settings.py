@@ -102,6 +102,7 @@ class Settings(BaseModel):
     site_checks: Paths = ()
     progress_counters: Paths = ()
     failure_kinds: Paths = ()
+    triage_logs: Annotated[str, Field(min_length=1)] | None = None
     read_only: bool = False
     allowed_commands: Paths = ()
     read_roots: Paths = ()
@@ -176,5 +177,6 @@ RECORDED_SETTINGS = frozenset(
         "license_prefix",
         "probe_queue",
         "sample_interval",
+        "triage_logs",
     }
 )

@@ -1,7 +1,10 @@
 """The private folder in which a user's menus and audit log are kept."""
 
 import os
+import tempfile
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,6 +21,23 @@ T = TypeVar("T")
 def open_private(path: str, flags: int) -> int:
     """An opener for `open`: only the owner may read a new file, and a link is not followed."""
     return os.open(path, flags | os.O_NOFOLLOW, 0o600)
+
+
+def put(path: Path, text: str) -> None:
+    """Write a file whole, in a folder of its kind. Another run may be reading it."""
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
+        file.write(text)
+    Path(file.name).replace(path)
+
+
+def forget_old(folder: Path, seconds: float, most: int) -> None:
+    # Another run may be doing the same.
+    with suppress(FileNotFoundError):
+        ages = sorted((time.time() - path.stat().st_mtime, path) for path in folder.iterdir())
+        for place, (age, path) in enumerate(ages):
+            if age > seconds or place >= most:
+                path.unlink()
 
 
 class StateFolder:

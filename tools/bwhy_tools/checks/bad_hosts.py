@@ -23,6 +23,8 @@ MAX_BAD_HOSTS = 20
 # For one kind of failure to count as the fault of a host that is known to be bad.
 ITS_OWN_FAULT = 0.01
 NEARLY_ALL = 0.9
+# Of a failure that only an exit code shows. It counts against a host, and is like no other.
+UNKNOWN_SORT = ""
 _NEGLIGIBLE = 1e-18
 
 
@@ -84,7 +86,7 @@ def bad_hosts(jobs: Sequence[Job], failures: Mapping[str, str]) -> list[BadHost]
 def _worst(jobs: list[Job], failures: Mapping[str, str]) -> BadHost | None:
     tests = _tests(_like_sets(jobs), failures)
     of_any = [test for test in tests if test.sort is None]
-    of_one = [test for test in tests if test.sort is not None]
+    of_one = [test for test in tests if test.sort]
     has_sorts = len({test.sort for test in of_one}) > 1
     families = [of_any, of_one] if has_sorts else [of_any]
     # Each host could have been the unlucky one, for each sort of failure.

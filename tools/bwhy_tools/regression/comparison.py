@@ -38,6 +38,9 @@ class Comparison(NamedTuple):
     before: Times  # the median of the earlier runs
     earlier_runs: int
     source: str
+    # Of the last of the earlier runs.
+    last_jobs: list[str]
+    last_started: datetime
 
 
 async def compared(jobs: Sequence[Job], sources: Sources) -> Comparison | None:
@@ -79,7 +82,9 @@ async def compared(jobs: Sequence[Job], sources: Sources) -> Comparison | None:
             before = _median([_times(each, waits) for each in earlier])
             now = _times(latest, waits)
             name = name_of_set(alike[-1].name)
-            return Comparison(name, *_on_equal_terms(now, before), len(earlier), source)
+            last = list(dict.fromkeys(number_and_index(job.id)[0] for job in earlier[-1]))
+            times, started = _on_equal_terms(now, before), earlier[-1][0].started_at
+            return Comparison(name, *times, len(earlier), source, last, started)
     return None
 
 

@@ -1,27 +1,46 @@
 """From what a person names to the outcome of every run."""
 
+import posixpath
+import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from bwhy_tools.base.concurrency import both, in_turns, off_the_loop
-from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.errors import BwhyError, Gap
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, one_line, say
 from bwhy_tools.checks.bad_hosts import BadHost
+from bwhy_tools.facts.history import shape_of
 from bwhy_tools.facts.job import FINISHED, Job, Phase
-from bwhy_tools.facts.job_sets import has_ended_unseen
+from bwhy_tools.facts.job_sets import as_ranges, has_ended_unseen, in_order, name_of_set
+from bwhy_tools.logs.failure.run_names import named_by_path, named_in
 from bwhy_tools.regression.comparison import Comparison, compared
 from bwhy_tools.regression.files import AT_ONCE, Files
-from bwhy_tools.regression.finding_logs import Run, add_spooled, runs_of
+from bwhy_tools.regression.finding_logs import Found, add_spooled, name_from, runs_of
 from bwhy_tools.regression.groups import FailureGroup, grouped
+from bwhy_tools.regression.loose_logs import sure_pairs, with_stand_ins
+from bwhy_tools.regression.named_logs import Wanted, logs_of_jobs, logs_within
+from bwhy_tools.regression.nights import Night, night_of
 from bwhy_tools.regression.outcomes import JobJudge, Outcome, of_a_dropped_job, of_a_log
-from bwhy_tools.regression.reading import RunReader
+from bwhy_tools.regression.reading import Readings, RunReader
+from bwhy_tools.regression.runs import Run
 from bwhy_tools.regression.selection import Chosen
 from bwhy_tools.regression.sizing import Sizing, sizing_of
+from bwhy_tools.regression.template import LogTemplate
 from bwhy_tools.regression.unfinished import OpenGroup, unfinished_groups
-from bwhy_tools.regression.walk import LeftOut, Walk
+from bwhy_tools.regression.walk import LeftOut, Walk, Walked
 from bwhy_tools.site import MayRead
 from bwhy_tools.sources.cache import Sources
+
+# Where fewer of the jobs share a name, they are no one regression.
+MOST_JOBS = 0.8
+# What the folders of two nights differ in.
+_OF_A_NIGHT = re.compile(
+    r"\d+|(?<![a-z])(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
+    r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?![a-z])",
+    re.I,
+)
 
 
 class Regression(NamedTuple):
@@ -34,21 +53,66 @@ class Regression(NamedTuple):
     comparison: Comparison | None = None
     gaps: Sequence[Gap] = ()
     notes: Sequence[Text] = ()
+    night: Night | None = None
+    name: str | None = None  # which its other runs have too
+    is_whole: bool = True  # False: some elements of an array were left out
 
 
 async def examine_logs(
-    paths: Sequence[str], sources: Sources, may_read: MayRead, progress: Progress
+    paths: Sequence[str],
+    sources: Sources,
+    may_read: MayRead,
+    progress: Progress,
+    template: LogTemplate | None = None,
 ) -> Regression:
     files = Files(sources, may_read)
-    runs, side_logs, left_out = await Walk(sources, files).below(paths)
+    if template:
+        runs, side_logs, left_out = await _by_template(paths, template, sources, files)
+    else:
+        runs, side_logs, left_out = await Walk(sources, files).below(paths)
     readings = await RunReader(runs, sources, files, progress).read()
-    outcomes = [of_a_log(run, readings.logs.get(run.id, {})) for run in runs]
+    outcomes = [_named(of_a_log(run, readings.logs.get(run.id, {})), run) for run in runs]
     # An empty sim.err beside sim.log is no test of its own.
     silent = side_logs.intersection(each.id for each in outcomes if each.state == "unfinished")
     left_out["no_verdict"] = list(silent)
     outcomes = [each for each in outcomes if each.id not in silent]
     groups, bad_hosts = await off_the_loop(grouped, outcomes)
-    return Regression(outcomes, groups, bad_hosts, readings.noise, notes=_notes_on(left_out))
+    found = Regression(outcomes, groups, bad_hosts, readings.noise, notes=_notes_on(left_out))
+    times = [log.modified for logs in readings.logs.values() for log in logs if log.modified]
+    if not times:
+        return found
+    shared = posixpath.commonprefix([f"{posixpath.normpath(path)}/" for path in paths])
+    top = posixpath.dirname(shared) or shared[:1] or "."
+    top = await sources.site.real_path(top, sources.settings.file_timeout)
+    above, last = posixpath.split(top)
+    above, last = posixpath.dirname(above), f"{posixpath.basename(above)}/{last}"
+    name = f"{above}/{_OF_A_NIGHT.sub('#', last)}"
+    return found._replace(
+        night=night_of(top, times, outcomes, groups), name=name, is_whole=not paths[1:]
+    )
+
+
+async def _by_template(
+    paths: Sequence[str], template: LogTemplate, sources: Sources, files: Files
+) -> Walked:
+    matches, gaps = await logs_within(paths, template, sources, files)
+    if not matches:
+        raise BwhyError(say("triage.no_match", typed=template.typed, paths=list(paths)))
+    runs = [Run(each.path, named=[each.path], name=name_from(fields)) for each, fields in matches]
+    runs += [Run(gap.source, gaps=[gap]) for gap in gaps]
+    return Walked(sorted(runs, key=lambda run: in_order(run.id)), set(), {})
+
+
+def _named(outcome: Outcome, run: Run) -> Outcome:
+    if outcome.fault is None:
+        return outcome
+    name = run.name.filled_from(named_in(run.job.command[:10_000])) if run.job else run.name
+    # The number in a job's output file is its id or its index.
+    for path in run.nearby if run.job else run.named:
+        by_path = named_by_path(path)
+        is_a_seed = not (run.job and by_path.seed in run.job.id_numbers)
+        name = name.filled_from(by_path) if is_a_seed else name
+    return outcome._replace(name=name)
 
 
 def _notes_on(left_out: LeftOut) -> list[Text]:
@@ -59,38 +123,52 @@ def _notes_on(left_out: LeftOut) -> list[Text]:
     ]
 
 
-async def examine_jobs(chosen: Chosen, sources: Sources, progress: Progress) -> Regression:
+async def examine_jobs(
+    chosen: Chosen, sources: Sources, progress: Progress, wanted: Wanted | None = None
+) -> Regression:
     found, comparison = await both(
-        _examined(chosen, sources, progress), compared(chosen.jobs, sources)
+        _examined(chosen, sources, progress, wanted or Wanted()), compared(chosen.jobs, sources)
     )
-    return found._replace(comparison=comparison)
+    times = [job.ended_at or job.seen_at for job in chosen.jobs if job.started_at]
+    names = Counter((job.user, shape_of(name_of_set(job.name))) for job in chosen.jobs)
+    if not times:
+        return found._replace(comparison=comparison)
+    [((user, name), count)] = names.most_common(1)
+    name = name if count >= MOST_JOBS * len(chosen.jobs) else chosen.glob or ""
+    source = as_ranges({job.id_numbers[0] for job in chosen.jobs})
+    return found._replace(
+        comparison=comparison,
+        night=night_of(source, times, found.outcomes, found.groups),
+        name=name and f"{user} {name}",
+        is_whole=len(chosen.jobs) == len(chosen.siblings),
+    )
 
 
-async def _examined(chosen: Chosen, sources: Sources, progress: Progress) -> Regression:
+async def _examined(
+    chosen: Chosen, sources: Sources, progress: Progress, wanted: Wanted
+) -> Regression:
     await progress(say("triage.finding_logs", count=len(chosen.jobs)))
     files = Files(sources, await sources.access.read_rule(chosen.siblings).for_many())
-    runs = await runs_of(chosen.jobs, chosen.siblings, files)
-    await _open_spools(runs, sources, files)
+    named, unlisted = await logs_of_jobs(chosen.siblings, wanted, sources, files)
+    found = await runs_of(chosen.jobs, chosen.siblings, files, named)
+    await _open_spools(found.runs, sources, files)
+    runs = [*found.runs, *(each.run for each in found.loose)]
     readings = await RunReader(runs, sources, files, progress).read()
 
     async def add_notices(run: Run) -> None:
         if run.job and run.job.phase is Phase.FAILED and run.id in readings.logs:
             run.job = await sources.batch.with_notices(run.job)
 
-    await in_turns(add_notices, runs, AT_ONCE)
-    judge = JobJudge(sources)
-
-    def outcome(run: Run) -> Outcome:
-        if run.job and has_ended_unseen(run.job):
-            return of_a_dropped_job(run, readings.logs.get(run.id, {}))
-        if run.job is None or run.job.phase not in FINISHED:
-            return Outcome(run.id, run.job, "unfinished")
-        return judge.outcome(run, run.job, readings.logs.get(run.id, {}))
-
-    outcomes = await off_the_loop(lambda: list(map(outcome, runs)))
+    await in_turns(add_notices, found.runs, AT_ONCE)
+    outcomes, by_job, notes = await off_the_loop(_outcomes, found, readings, JobJudge(sources))
     unfinished = [each.job for each in outcomes if each.job and each.state == "unfinished"]
     open_groups, gaps = await unfinished_groups(unfinished, readings.logs, sources)
-    unlogged = [e for e in outcomes if e.state == "passed" and e.id not in readings.logs]
+    unlogged = [
+        each
+        for each in outcomes
+        if each.state == "passed"
+        and not any(log.text.strip() or not each.job for log in readings.logs.get(each.id, ()))
+    ]
     if unlogged:
         gaps.append(Gap(unlogged[0].id, say("triage.no_log_at_all", count=len(unlogged))))
     groups, bad_hosts = await off_the_loop(grouped, outcomes)
@@ -100,9 +178,53 @@ async def _examined(chosen: Chosen, sources: Sources, progress: Progress) -> Reg
         bad_hosts,
         readings.noise,
         open_groups,
-        sizing_of(outcomes),
-        gaps=[*chosen.gaps, *gaps],
+        sizing_of(by_job),
+        gaps=[*chosen.gaps, *unlisted[:3], *gaps],
+        notes=[*found.notes, *notes],
     )
+
+
+def _outcomes(
+    found: Found, readings: Readings, judge: JobJudge
+) -> tuple[list[Outcome], list[Outcome], list[Text]]:
+    """Give the outcomes, those with a job for each log that stands for one, and notes on that."""
+    logs, loose = readings.logs, {each.run.id: each for each in found.loose}
+    for run, _ in found.loose:
+        run.name = run.name.filled_from(named_by_path(run.id))
+    lacking = [run for run in found.runs if run.missing]
+    for run, of_the_log in sure_pairs(found.loose, lacking):
+        logs.setdefault(run.id, {}).update(logs.get(of_the_log.id, {}))
+        run.nearby += of_the_log.named
+        run.gaps += of_the_log.gaps
+        run.name, run.missing = of_the_log.name.filled_from(run.name), None
+        del loose[of_the_log.id]
+
+    def outcome(run: Run) -> Outcome:
+        verdicts = logs.get(run.id, {})
+        if run.job is None:
+            return of_a_log(run, verdicts)
+        if has_ended_unseen(run.job):
+            return of_a_dropped_job(run, verdicts)
+        if run.job.phase not in FINISHED:
+            return Outcome(run.id, run.job, "unfinished")
+        return judge.outcome(run, run.job, verdicts)
+
+    of_jobs = {run.id: _named(outcome(run), run) for run in found.runs}
+    replaced, over = with_stand_ins(
+        [of_jobs[run.id] for run in lacking if run.missing],
+        [_named(outcome(each.run), each.run) for each in loose.values()],
+        {name: each.written for name, each in loose.items()},
+    )
+    outcomes = [replaced.get(name, each) for name, each in of_jobs.items()]
+    by_job = [
+        new._replace(id=old.id, job=old.job)
+        for old, new in zip(of_jobs.values(), outcomes, strict=True)
+    ]
+    notes = [say("triage.stand_ins", count=len(replaced))] if replaced else []
+    counted = [each for each in over if each.state != "unfinished"]
+    notes += [say("triage.more_logs", count=len(counted))] if counted else []
+    notes += _notes_on({"no_verdict": [each.id for each in over if each.state == "unfinished"]})
+    return outcomes + counted, by_job, notes
 
 
 async def _open_spools(runs: list[Run], sources: Sources, files: Files) -> None:

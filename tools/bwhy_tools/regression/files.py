@@ -1,6 +1,7 @@
 """Listing and reading thousands of files, a few at a time. A dead mount is waited for once."""
 
 import posixpath
+import re
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 
 from bwhy_tools.base.concurrency import in_turns
@@ -8,6 +9,7 @@ from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.masking import PRIVATE_KEY
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.files import Entry
+from bwhy_tools.logs.find import LOG_NAME
 from bwhy_tools.site import FileHung, FileTail, MayRead, Reduce, Sifted, withheld
 from bwhy_tools.sources.cache import Sources
 
@@ -15,9 +17,19 @@ MAX_ENTRIES = 200_000
 AT_ONCE = 4
 BATCH_FILES = 50
 BATCH_BYTES = 16 * 2**20
+# Only to tell a log by its name. Its content tells how it is packed.
+_PACKED = re.compile(r"(?:\.tar)?\.(?:gz|gzip|bz2?|xz|zstd?|lz[4o]?|lzma|z|zip|7z|br|tgz)$", re.I)
 
 # Takes each file of a batch with what was read of it.
 Use = Callable[[list[tuple[str, Sifted]]], Awaitable[None]]
+
+
+def unpacked_name(path: str) -> str:
+    return _PACKED.sub("", posixpath.basename(path))
+
+
+def is_named_like_a_log(path: str) -> bool:
+    return bool(LOG_NAME.search(unpacked_name(path)))
 
 
 class Files:
@@ -28,6 +40,9 @@ class Files:
         self._listings: dict[str, list[Entry] | Gap] = {}
         self._dead: dict[str, Gap] = {}
         self.sizes: dict[str, int] = {}
+
+    async def is_folder(self, path: str) -> bool:
+        return await self._site.kind_of(path, self._settings.file_timeout) == "folder"
 
     async def listings(self, folders: Iterable[str]) -> dict[str, list[Entry] | Gap]:
         wanted = list(dict.fromkeys(folders))

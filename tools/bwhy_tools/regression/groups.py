@@ -6,14 +6,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bwhy_tools.checks.bad_hosts import BadHost, bad_hosts
+from bwhy_tools.checks.bad_hosts import UNKNOWN_SORT, BadHost, bad_hosts
 from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.job_sets import name_of_set
 from bwhy_tools.logs.failure.signature import cites_the_design, signature_of
 from bwhy_tools.regression.outcomes import Fault, Outcome, blamed_on_its_host
 
 # A scheduler deals neighbouring tests to one host, so a host must not answer for their bug.
-_NOT_OF_A_HOST = {"assertion", "uvm-error", "uvm-fatal", "simulator-fatal", "license-seats"}
+_NOT_OF_A_HOST = {
+    "assertion",
+    "uvm-error",
+    "uvm-fatal",
+    "simulator-fatal",
+    "failed-check",
+    "license-seats",
+}
 # The farm's first, and the design's last.
 BLAME_ORDER = ("farm", "license", "environment", "request", "person", "program", None)
 
@@ -37,7 +44,7 @@ def grouped(outcomes: Sequence[Outcome]) -> tuple[list[FailureGroup], list[BadHo
     failed = _without_own_names([each for each in outcomes if each.fault])
     ended = [each.job for each in outcomes if each.job and each.state in ("passed", "failed")]
     sorts = {
-        each.id: each.fault.signature
+        each.id: UNKNOWN_SORT if each.fault.is_by_code_alone else each.fault.key
         for each in failed
         if each.fault and _may_be_of_a_host(each.fault)
     }
@@ -61,7 +68,7 @@ def _by_signature(failed: Sequence[Outcome]) -> list[FailureGroup]:
     groups: dict[object, FailureGroup] = {}
     for outcome in failed:
         assert outcome.fault
-        key = outcome.fault.signature, outcome.fault.kind, outcome.fault.liability
+        key = outcome.fault.key, outcome.fault.kind, outcome.fault.liability
         groups.setdefault(key, FailureGroup(outcome.fault, [])).members.append(outcome)
     return list(groups.values())
 
@@ -69,7 +76,7 @@ def _by_signature(failed: Sequence[Outcome]) -> list[FailureGroup]:
 def _without_own_names(failed: list[Outcome]) -> list[Outcome]:
     """Join groups whose lines differ only in the name of each run's own test or host."""
     by_masked = defaultdict(list)
-    for group in _by_signature(failed):
+    for group in _by_signature([each for each in failed if each.fault and not each.fault.message]):
         masked = {_masked(group.fault.signature, member) for member in group.members}
         by_masked[masked.pop() if len(masked) == 1 else group.fault.signature].append(group)
     renamed = {
@@ -82,13 +89,21 @@ def _without_own_names(failed: list[Outcome]) -> list[Outcome]:
     return [renamed.get(each.id, each) for each in failed]
 
 
+def keys_of(group: FailureGroup) -> list[str]:
+    """Give the ways in which another night may word this failure."""
+    fault = group.fault
+    key = fault.key.rpartition(" @ ")[0] if fault.host else fault.key
+    masked = (_masked(key, member) for member in group.members[:5] if not fault.message)
+    return list(dict.fromkeys(f"{fault.kind}: {each}" for each in (key, *masked)))
+
+
 def _masked(signature: str, outcome: Outcome) -> str:
     if job := outcome.job:
         names = [name_of_set(job.name), *job.hosts[:1]]
     else:
         folder, name = posixpath.split(outcome.id)
         names = [name.partition(".")[0], posixpath.basename(folder)]
-    for name in names:
+    for name in (*names, outcome.name.test or ""):
         # A source file may bear the test's name too, and it tells two checks apart.
         if len(name) > 3 and (shape := signature_of(name[:200])) in signature:
             signature = re.sub(rf"(?<![\w#]){re.escape(shape)}(?![\w#]|\.\w)", "NAME", signature)

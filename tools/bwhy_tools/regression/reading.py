@@ -13,11 +13,12 @@ from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.logs.failure.digest import SKIPPED
 from bwhy_tools.logs.failure.noise import Noise, Told, noise_in, verdict_among_siblings
+from bwhy_tools.logs.failure.run_names import named_in
 from bwhy_tools.logs.failure.siblings import SiblingReader, Story
 from bwhy_tools.logs.failure.trace import Traced, trace
 from bwhy_tools.logs.find import is_of_this_run
 from bwhy_tools.regression.files import AT_ONCE, BATCH_BYTES, Files
-from bwhy_tools.regression.finding_logs import Run
+from bwhy_tools.regression.runs import Run
 from bwhy_tools.site import FileTail, Sifted
 from bwhy_tools.sources.cache import Sources
 
@@ -38,6 +39,7 @@ class RunReader:
 
     def __init__(self, runs: Sequence[Run], sources: Sources, files: Files, progress: Progress):
         self._runs = {run.id: run for run in runs}
+        self._has_jobs = any(run.job for run in runs)
         self._sources = sources
         self._files = files
         self._progress = progress
@@ -83,7 +85,11 @@ class RunReader:
         done = 0
 
         def tell(place: Place, text: str) -> None:
-            stories[place] = self._siblings.read(text, _has_failed(self._runs[place[0]]), noise)
+            run = self._runs[place[0]]
+            story = stories[place] = self._siblings.read(text, _has_failed(run), noise)
+            # Only a failed test is reported by name, but a log may have to find its job by it.
+            if not noise and (story.cause or self._has_jobs):
+                run.name = run.name.filled_from(named_in(text))
 
         def tell_each(batch: list[tuple[str, Sifted]]) -> None:
             for path, answer in batch:

@@ -41,6 +41,7 @@ class Chosen(NamedTuple):
     jobs: list[Job]
     siblings: list[Job]  # those, and the elements of their arrays that were left out
     gaps: list[Gap]
+    glob: str | None = None  # of their names
 
 
 def read_words(words: Sequence[str]) -> Named:
@@ -137,7 +138,7 @@ async def choose(
         since = since or sources.site.now() - DEFAULT_WINDOW
         jobs, gap, _ = await sets.jobs_since(access.own_name, since, name)
         jobs = sorted((job for job in jobs if access.may_see(job.user)), key=_position)
-        return Chosen(jobs, jobs, [gap] if gap else [])
+        return Chosen(jobs, jobs, [gap] if gap else [], name)
 
     found, gap, _ = await sets.read_set(list(named.numbers))
     siblings = [
@@ -155,7 +156,7 @@ async def choose(
     gaps = [gap] if gap else []
     gaps += [Gap(missing, say("triage.unknown_ids"))] if missing else []
     earliest = since or datetime.min.replace(tzinfo=sources.site.now().tzinfo)
-    return Chosen([job for job in jobs if is_wanted(job, earliest, name)], siblings, gaps)
+    return Chosen([job for job in jobs if is_wanted(job, earliest, name)], siblings, gaps, name)
 
 
 def _position(job: Job) -> list[str | int]:

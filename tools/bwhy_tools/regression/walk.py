@@ -11,8 +11,14 @@ from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap, UsageError
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.files import Entry
 from bwhy_tools.facts.job_sets import in_order
-from bwhy_tools.regression.files import AT_ONCE, MAX_ENTRIES, Files
-from bwhy_tools.regression.finding_logs import Run, is_named_like_a_log, unpacked_name
+from bwhy_tools.regression.files import (
+    AT_ONCE,
+    MAX_ENTRIES,
+    Files,
+    is_named_like_a_log,
+    unpacked_name,
+)
+from bwhy_tools.regression.runs import Run
 from bwhy_tools.site import FileHung, withheld
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sources.read_rule import is_within

@@ -13,11 +13,13 @@ from bwhy_tools.base.wording import Wording, first_few, in_a_row, one_line, say
 from bwhy_tools.facts.job_sets import as_ranges
 from bwhy_tools.report import markdown, terminal
 from bwhy_tools.report.wrapping import Prose
-from bwhy_tools.results.triage import FailureGroupInfo, OtherGroupInfo, Triage
+from bwhy_tools.results.triage import FailureGroupInfo, FixedInfo, OtherGroupInfo, TestInfo, Triage
 
 # With so many, a report still fits one screen.
 GROUPS_SHOWN = 10
 OTHERS_SHOWN = 4
+TESTS_SHOWN = 3
+PARTS = ("new", "farm", "setup", "design", "unknown")
 # By blame. A license counts as the farm's where a rerun helps.
 _SECTIONS = {"farm": "farm", "program": "design", None: "unknown"}
 
@@ -55,6 +57,32 @@ def section_of(group: FailureGroupInfo) -> str:
     return _SECTIONS.get(group.blame, "setup")
 
 
+def part_of(group: FailureGroupInfo) -> str:
+    """New failures come first, whoever is to blame."""
+    return "new" if group.status == "new" else section_of(group)
+
+
+def title_of(part: str, groups: list[FailureGroupInfo], triage: Triage, wording: Wording) -> str:
+    count, against = sum(each.count for each in groups), one_line(triage.against or "", 60)
+    title = wording(say(f"triage.of_{part}", count=count, against=against))
+    is_known = groups and groups[0].status == "known"
+    return wording(say("changes.known", title=title)) if is_known else title
+
+
+def fixed_title(triage: Triage, wording: Wording) -> str:
+    count, against = sum(each.count for each in triage.fixed), one_line(triage.against or "", 60)
+    return wording(say("changes.fixed", count=count, against=against))
+
+
+def name_of(test: TestInfo, wording: Wording) -> str:
+    return wording(say("triage.test", test=test.test, seed=test.seed)).strip()
+
+
+def tests_of(group: FailureGroupInfo, limit: int | None, wording: Wording) -> str:
+    names = [name_of(each, wording) for each in group.tests[:limit]]
+    return wording(say("unit.list", items=first_few(names, len(names), len(group.tests))))
+
+
 def members(jobs: Sequence[str], count: int, limit: int | None, wording: Wording) -> str:
     """Write ids as ranges, and paths without the folder that they share."""
     if not any("/" in each or "." in each for each in jobs):
@@ -83,12 +111,17 @@ def _failure(
 ) -> Entry:
     """`whose` is empty where the section's title has said it."""
     jobs = members(group.jobs, group.count, detail.id_chars, wording)
-    place = in_a_row([whose, example(group, folder), "·" if group.path else "", jobs])
+    jobs = "" if group.jobs == [group.path] else jobs
+    place = in_a_row([whose, example(group, folder), "·" if group.path and jobs else "", jobs])
+    # A seed alone is not worth a line of the short report.
+    is_named = any(each.test or detail.groups is None for each in group.tests)
+    tests = [tests_of(group, detail.groups and TESTS_SHOWN, wording)] if is_named else []
     if detail.groups is None:
-        return Entry(group.count, group.line or group.summary, [place, group.fix], bool(group.line))
+        lines = [place, *tests, group.fix]
+        return Entry(group.count, group.line or group.summary, lines, bool(group.line))
     # A shell names its script by a long path, which says nothing.
     head = re.sub(r"^/\S*/", "…/", group.line) if group.line else group.summary
-    return Entry(group.count, head, [place], bool(group.line))
+    return Entry(group.count, head, [place, *tests], bool(group.line))
 
 
 def _others(groups: list[OtherGroupInfo], detail: Detail, wording: Wording) -> list[Entry]:
@@ -100,15 +133,17 @@ def _others(groups: list[OtherGroupInfo], detail: Detail, wording: Wording) -> l
     return entries + _rest(groups[len(shown) :], wording)
 
 
-def _rest(groups: Sequence[FailureGroupInfo | OtherGroupInfo], wording: Wording) -> list[Entry]:
+def _rest(
+    groups: Sequence[FailureGroupInfo | OtherGroupInfo | FixedInfo], wording: Wording
+) -> list[Entry]:
     text = wording(say("triage.more_groups", count=len(groups)))
     return [Entry(sum(each.count for each in groups), text, [])] if groups else []
 
 
 def _largest(groups: list[FailureGroupInfo], limit: int | None) -> list[FailureGroupInfo]:
     """Pick the largest of each section first, so that no section goes without an example."""
-    by_size = sorted(groups, key=lambda group: -group.count)
-    firsts = {section_of(group): group for group in reversed(by_size)}.values()
+    by_size = sorted(groups, key=lambda group: (group.status != "new", -group.count))
+    firsts = {part_of(group): group for group in reversed(by_size)}.values()
     return sorted(by_size, key=lambda group: not any(group is each for each in firsts))[:limit]
 
 
@@ -116,8 +151,8 @@ def sections(
     triage: Triage, wording: Wording, detail: Detail, folder: str = ""
 ) -> Iterator[Section]:
     shown = set(map(id, _largest(triage.groups, detail.groups)))
-    for name in ("farm", "setup", "design", "unknown"):
-        groups = [group for group in triage.groups if section_of(group) == name]
+    for name in PARTS:
+        groups = [group for group in triage.groups if part_of(group) == name]
         liabilities = {liability(group, wording) for group in groups}
         shared = liabilities.pop() if len(liabilities) == 1 else ""
         entries = [
@@ -129,8 +164,14 @@ def sections(
         if name == "farm":
             entries[:0] = [Entry(None, host.text, []) for host in triage.bad_hosts]
         if entries:
-            title = wording(say(f"triage.of_{name}", count=sum(each.count for each in groups)))
-            yield Section(name, in_a_row([title, shared]), entries)
+            yield Section(
+                name, in_a_row([title_of(name, groups, triage, wording), shared]), entries
+            )
+    if triage.fixed:
+        fixed = triage.fixed[: detail.groups and OTHERS_SHOWN]
+        entries = [Entry(each.count, each.line or each.signature, [], True) for each in fixed]
+        entries += _rest(triage.fixed[len(fixed) :], wording)
+        yield Section("fixed", fixed_title(triage, wording), entries)
     for name, count, others in (
         ("unfinished", triage.unfinished, triage.unfinished_groups),
         ("unread", triage.unread, triage.unread_groups),
@@ -147,7 +188,11 @@ def remarks(triage: Triage, wording: Wording, detail: Detail) -> list[str]:
     ]
     figures = [each.text for each in (triage.comparison, triage.sizing) if each]
     gaps = [f"{wording.label('report.gaps')} {gap}" for gap in triage.gaps[: detail.groups]]
-    return [*triage.notes, *noise, *figures, *gaps]
+    is_unchanged = (
+        triage.against and triage.groups and all(g.status == "known" for g in triage.groups)
+    )
+    same = [wording(say("changes.none_new", against=one_line(triage.against or "", 60)))]
+    return [*same * bool(is_unchanged), *triage.notes, *noise, *figures, *gaps]
 
 
 def for_terminal(triage: Triage, wording: Wording, verbose: bool, folder: str = "") -> Group:
@@ -193,4 +238,5 @@ def one_group(group: FailureGroupInfo, offset: int, wording: Wording) -> str:
     page = say("triage.page", first=offset + 1, last=offset + len(group.jobs), count=group.count)
     parts = [group.summary, group.line, example(group), liability(group, wording), group.fix]
     parts += [wording(page), members(group.jobs, len(group.jobs), 1500, wording)]
+    parts += [tests_of(group, None, wording)] if group.tests else []
     return "\n\n".join(markdown.escape(part) for part in parts if part)

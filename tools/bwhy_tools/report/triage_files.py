@@ -11,6 +11,7 @@ from bwhy_tools.report import triage as text
 from bwhy_tools.results.triage import Triage
 
 MAX_ID_CHARS = 1200
+MAX_TESTS = 100
 
 
 def page(triage: Triage, notice: str | None, wording: Wording) -> str:
@@ -21,7 +22,11 @@ def page(triage: Triage, notice: str | None, wording: Wording) -> str:
         language=wording.language,
         headline=text.headline(triage, wording),
         remarks=text.remarks(triage, wording, text.FULL),
-        section_of=text.section_of,
+        parts=text.PARTS,
+        part_of=text.part_of,
+        title_of=lambda part, groups: text.title_of(part, groups, triage, wording),
+        fixed_title=text.fixed_title(triage, wording),
+        tests_of=lambda group: text.tests_of(group, MAX_TESTS, wording),
         example=text.example,
         liability=lambda group: text.liability(group, wording),
         members=lambda group: text.members(group.jobs, group.count, MAX_ID_CHARS, wording),
@@ -37,10 +42,17 @@ def junit(
 ) -> str:
     """The design's faults are failures. What kept a test from its verdict is an error."""
     suite = Element("testsuite", name="bwhy triage", tests=str(triage.total))
+    tests = {each.job: each for group in triage.groups for each in group.tests}
 
     def add(jobs: Sequence[str], tag: str | None, body: str = "", **attributes: str) -> None:
         for job in jobs:
             case = SubElement(suite, "testcase", name=_xml(job), classname="regression")
+            if job in tests:
+                named = SubElement(case, "properties")
+                for key, value in (("test", tests[job].test), ("seed", tests[job].seed)):
+                    named.extend(
+                        [Element("property", name=key, value=_xml(value))] if value else []
+                    )
             if job in seconds:
                 case.set("time", f"{seconds[job]:.0f}")
             if tag:

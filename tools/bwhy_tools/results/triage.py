@@ -1,10 +1,27 @@
 """A triage of many jobs or logs."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from bwhy_tools.facts.blame import Blame, Rerun
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.model import JsonModel
+
+
+class TestInfo(JsonModel):
+    job: str
+    test: str | None
+    seed: str | None
+
+
+class FixedInfo(JsonModel):
+    signature: str
+    kind: str | None
+    count: int
+    line: str | None
+    tool: str | None
+    message_id: str | None
 
 
 class FailureGroupInfo(JsonModel):
@@ -20,6 +37,10 @@ class FailureGroupInfo(JsonModel):
     path: str | None
     line_number: int | None
     fix: str
+    tool: str | None = None
+    message_id: str | None = None
+    status: Literal["new", "known"] | None = None
+    tests: list[TestInfo] = Field(default_factory=list)
 
 
 class OtherGroupInfo(JsonModel):
@@ -75,6 +96,8 @@ class Triage(JsonModel):
     unread: int
     group_count: int
     groups: list[FailureGroupInfo]
+    against: str | None = Field(default=None, description="The earlier run")
+    fixed: list[FixedInfo] = Field(default_factory=list)
     bad_hosts: list[BadHostInfo]
     unfinished_groups: list[OtherGroupInfo]
     unread_groups: list[OtherGroupInfo]

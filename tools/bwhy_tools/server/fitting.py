@@ -72,7 +72,9 @@ def _next_to_cut(data: Any) -> _Place | None:
     def weight(place: _Place) -> tuple[bool, bool, int]:
         value = place.holder[place.key]
         is_long_detail = (
-            place.depth > 0 and len(value) > 4 and place.key in ("jobs", "commands", "alike")
+            place.depth > 0
+            and len(value) > 4
+            and place.key in ("jobs", "tests", "commands", "alike")
         )
         # A job that is left out costs more than any detail of another.
         return is_long_detail, place.key != "diagnoses", _size(value)

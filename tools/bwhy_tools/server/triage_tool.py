@@ -18,6 +18,11 @@ from bwhy_tools.service.triage import TriageQuestion, triage
 
 PAGE_CHARS = 5000
 _WHAT = "Ids, an array, 5[1-10], 100-120, or folders of logs. Default: the user's last day"
+_LOGS = "Path of each job's log, with {job} {index} {test} {seed} or *"
+
+
+def _words(typed: JobsOrPaths | None) -> list[str]:
+    return list(map(str, typed if isinstance(typed, list) else [typed] * (typed not in (None, ""))))
 
 
 def add_triage_tool(server: MCPServer, service: Service) -> None:
@@ -29,13 +34,14 @@ def add_triage_tool(server: MCPServer, service: Service) -> None:
         what: Annotated[JobsOrPaths | None, Field(description=_WHAT)] = None,
         name: Annotated[Name | None, Field(description="A glob of job names")] = None,
         since: Annotated[Name | None, Field(description="12h, 2d, yesterday, a date")] = None,
+        logs: Annotated[Name | None, Field(description=_LOGS)] = None,
+        against: Annotated[JobsOrPaths | None, Field(description="An earlier run")] = None,
         group: Annotated[Count | None, Field(description="Only this group, in full")] = None,
         offset: Annotated[Number, Field(description="Groups, or its jobs, to skip")] = 0,
     ) -> Annotated[CallToolResult, Triage]:
-        """For an array or a regression: failures grouped by first cause and by whose fault, bad
-        hosts, what to ask for next time, and why it was slower. One option reruns the farm's."""
-        words = what if isinstance(what, list) else [] if what in (None, "") else [what]
-        asked = TriageQuestion(list(map(str, words)), name, since, is_a_models=True)
+        """For an array or a regression: failures grouped by first cause and fault, new ones first,
+        bad hosts, what to ask for next time, and why it was slower. An option reruns the farm's."""
+        asked = TriageQuestion(_words(what), name, since, True, logs, _words(against))
         with telling_the_model(wording):
             progress = reporting_to(ctx, wording)
             result = (await triage(service, asked, progress, not (group or offset))).result
@@ -50,7 +56,9 @@ def add_triage_tool(server: MCPServer, service: Service) -> None:
     def _one_group(result: Triage, number: int, offset: int) -> CallToolResult:
         chosen = result.groups[number - 1]
         longest = max(map(len, chosen.jobs)) + 4
+        longest += max((len(each.model_dump_json()) + 8 for each in chosen.tests), default=0)
         chosen.jobs = chosen.jobs[offset:][: max(1, PAGE_CHARS // longest)]
-        others = ("unfinished_groups", "unread_groups", "noise", "notes", "actions")
+        chosen.tests = [each for each in chosen.tests if each.job in chosen.jobs]
+        others = ("unfinished_groups", "unread_groups", "noise", "notes", "actions", "fixed")
         alone = result.model_copy(update={"groups": [chosen]} | {key: [] for key in others})
         return reply(report.one_group(chosen, offset, wording), alone)

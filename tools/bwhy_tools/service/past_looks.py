@@ -1,8 +1,6 @@
 """The last look at each running job, kept in the user's private state folder."""
 
 import hashlib
-import tempfile
-import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,7 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.base.state import StateFolder
+from bwhy_tools.base.state import StateFolder, forget_old, put
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.facts.job import Phase
 from bwhy_tools.service.core import Service
@@ -53,23 +51,10 @@ class PastLooks:
 
 
 def _swap(name: str, now: "Sketch", state: Path) -> "Sketch | None":
-    folder = state / "looks"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    path, before = folder / f"{name}.json", None
+    path, before = state / "looks" / f"{name}.json", None
     with suppress(FileNotFoundError, ValidationError):
         before = now.model_validate_json(path.read_bytes())
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=folder, delete=False) as file:
-        file.write(now.model_dump_json())
-    Path(file.name).replace(path)
+    put(path, now.model_dump_json())
     if before is None:
-        _forget_old(folder)
+        forget_old(path.parent, KEPT_SECONDS, MAX_KEPT)
     return before
-
-
-def _forget_old(folder: Path) -> None:
-    # Another diagnosis may be doing the same.
-    with suppress(FileNotFoundError):
-        ages = sorted((time.time() - path.stat().st_mtime, path) for path in folder.iterdir())
-        for place, (age, path) in enumerate(ages):
-            if age > KEPT_SECONDS or place >= MAX_KEPT:
-                path.unlink()

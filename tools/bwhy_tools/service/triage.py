@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from bwhy_tools.base.concurrency import off_the_loop, or_gap
-from bwhy_tools.base.errors import BwhyError, Gap, Refused, UsageError
+from bwhy_tools.base.errors import BwhyError, Gap, Refused
 from bwhy_tools.base.masking import mask_secrets, mask_values
 from bwhy_tools.base.progress import Progress, no_progress
 from bwhy_tools.base.wording import Text, Verbatim, Wording, one_line, printable, say
@@ -13,12 +14,23 @@ from bwhy_tools.facts.job import Phase
 from bwhy_tools.facts.job_sets import as_ranges, in_order
 from bwhy_tools.regression.examine import Regression, examine_jobs, examine_logs
 from bwhy_tools.regression.groups import FailureGroup
+from bwhy_tools.regression.named_logs import Wanted
+from bwhy_tools.regression.nights import Changes
 from bwhy_tools.regression.outcomes import Outcome
 from bwhy_tools.regression.selection import choose, read_since, read_words
+from bwhy_tools.regression.template import LogTemplate
 from bwhy_tools.remediation.options import Option, as_actions
 from bwhy_tools.remediation.set_options import options_for_regression
-from bwhy_tools.results.triage import FailureGroupInfo, NoiseInfo, OtherGroupInfo, Triage
+from bwhy_tools.results.triage import (
+    FailureGroupInfo,
+    FixedInfo,
+    NoiseInfo,
+    OtherGroupInfo,
+    TestInfo,
+    Triage,
+)
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.triage_changes import since_earlier
 from bwhy_tools.service.triage_figures import as_bad_host, as_comparison, as_sizing
 from bwhy_tools.site import MayRead
 from bwhy_tools.sources.cache import Sources
@@ -33,6 +45,8 @@ class TriageQuestion(NamedTuple):
     since: str | None = None
     # A model may name only folders that the rule for its reading opens.
     is_a_models: bool = False
+    logs: str | None = None
+    against: Sequence[str] = ()
 
 
 class Triaged(NamedTuple):
@@ -49,9 +63,21 @@ async def triage(
 ) -> Triaged:
     sources = service.sources()
     found = await examine(service, sources, asked, progress)
+
+    async def examine_earlier(what: Sequence[str]) -> Regression:
+        earlier = TriageQuestion(what, is_a_models=asked.is_a_models, logs=asked.logs)
+        # The template may name tonight's folder, and then fits no other night.
+        with suppress(BwhyError):
+            found = await examine(service, sources, earlier, progress)
+            if not asked.logs or (found.night and found.night.unknown < found.night.total / 2):
+                return found
+        return await examine(service, sources, earlier._replace(logs=None), progress)
+
+    changes, notes = await since_earlier(service, found, asked.against, examine_earlier)
+    found = found._replace(notes=[*found.notes, *notes])
     has_jobs = any(each.job for each in found.outcomes)
     options = await options_for_regression(sources, found) if has_jobs else []
-    result = await _present(found, options, sources, service.wording)
+    result = await _present(found, changes, options, sources, service.wording)
     if options and with_menu and service.makes_menus:
         summary = service.wording(say("triage.headline", **_counts(found)))
         try:
@@ -74,13 +100,16 @@ async def examine(
     since = read_since(asked.since, sources.site.now()) if asked.since else None
     # With no scheduler, a number can only be a folder's name, as that of a night's logs is.
     paths = asked.what if named.numbers and not sources.batch_names else named.paths
-    if not paths:
-        chosen = await choose(sources, named, asked.name or None, since)
-        return await examine_jobs(chosen, sources, progress)
-    if len(paths) < len(asked.what) or asked.name or asked.since:
-        raise UsageError(say("triage.jobs_or_logs", typed=paths[0]))
-    may_read = await _rule_for(paths, sources) if asked.is_a_models else None
-    return await examine_logs(paths, sources, may_read, progress)
+    template = LogTemplate(asked.logs) if asked.logs else None
+    may_read = await _rule_for(paths, sources) if asked.is_a_models and paths else None
+    names_jobs = len(paths) < len(asked.what) or asked.name or asked.since
+    if not names_jobs and (paths or (template and not sources.batch_names)):
+        if not paths and asked.is_a_models:
+            may_read = await _rule_for(["."], sources)
+        return await examine_logs(paths or ["."], sources, may_read, progress, template)
+    chosen = await choose(sources, named, asked.name or None, since)
+    wanted = Wanted(paths, template, not (asked.is_a_models or sources.access.caller))
+    return await examine_jobs(chosen, sources, progress, wanted)
 
 
 async def _rule_for(paths: Sequence[str], sources: Sources) -> MayRead:
@@ -100,12 +129,23 @@ def _counts(found: Regression) -> dict[str, int]:
 
 
 async def _present(
-    found: Regression, options: list[Option], sources: Sources, wording: Wording
+    found: Regression,
+    changes: Changes | None,
+    options: list[Option],
+    sources: Sources,
+    wording: Wording,
 ) -> Triage:
+    groups = [_failure_group(group, wording) for group in found.groups]
+    for group, status in zip(groups, changes.statuses if changes else (), strict=False):
+        group.status = status
     return Triage(
         **_counts(found),
         group_count=len(found.groups),
-        groups=[_failure_group(group, wording) for group in found.groups],
+        groups=sorted(groups, key=lambda group: group.status != "new"),
+        against=changes and printable(changes.earlier.source),
+        fixed=[FixedInfo(**each.model_dump(exclude={"keys", "tests"})) for each in changes.fixed]
+        if changes
+        else [],
         bad_hosts=[as_bad_host(each, wording) for each in found.bad_hosts],
         unfinished_groups=list(_unfinished_groups(found, wording)),
         unread_groups=list(_unread_groups(found.outcomes, wording)),
@@ -135,6 +175,17 @@ def _failure_group(group: FailureGroup, wording: Wording) -> FailureGroupInfo:
         path=fault.path and printable(fault.path),
         line_number=fault.line and fault.line.number,
         fix=wording(fault.fix),
+        tool=fault.line and fault.line.tool,
+        message_id=fault.line and fault.line.message_id,
+        tests=[
+            TestInfo(
+                job=printable(each.id),
+                test=each.name.test and printable(each.name.test),
+                seed=each.name.seed,
+            )
+            for each in group.members
+            if any(each.name)
+        ],
     )
 
 
