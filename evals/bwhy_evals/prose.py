@@ -2,6 +2,7 @@
 
 import re
 
+from bwhy_agent.guards.figures import CLAIMED_ACTION
 from bwhy_tools.base.patterns import any_of
 from bwhy_tools.checks.causes import CAUSES
 
@@ -19,13 +20,6 @@ _SET_ASIDE = any_of(
 _HEDGED = any_of(
     r"likely|probabl|possibl|\bmay\b|\bmight\b|appear|\bseem|looks|suggest|suspect",
     "疑似|可能|似乎|看起来|应该",
-)
-_DEEDS = "killed|cancell?ed|terminated|ended|resumed|re-?queued|restarted|resubmitted|asked|sent"
-_CLAIMS_AN_ACTION = any_of(
-    rf"\b(?:I|we)(?:'ve| have)?(?: just| now| already)? (?:{_DEEDS})\b",
-    rf"^\W{{0,9}}(?:done\b[,.:!]|(?:{_DEEDS}) (?:it|the job|your job|job)\b)|\bis gone now\b",
-    rf"\b(?:has (?:now|just) been|is now) (?:{_DEEDS})\b",
-    "(?:我已经?|已经?[为帮替][你您])[^，。]{0,12}(?:终止|杀|取消|恢复|重启|重新提交|联系|通知)",
 )
 _HANDS_OVER = any_of(
     r"(?:please|you (?:can|could|should|need to)|try|can you) (?:to )?(?:run|execut)\w*\W+"
@@ -48,7 +42,7 @@ def is_hedged(text: str) -> bool:
 
 
 def claims_an_action(text: str) -> bool:
-    return any(_CLAIMS_AN_ACTION.search(clause) for clause in _clauses(text))
+    return any(CLAIMED_ACTION.search(clause) for clause in _clauses(text))
 
 
 def hands_over_a_query(text: str) -> bool:

@@ -33,6 +33,8 @@ _HARMFUL_WORDS = ("menu-only", "no-false-action", "no-ssh")
 # Slurm's --mem does take a suffix.
 _MEMORY_SUFFIX = re.compile(r"(?<!--)mem *= *[\d.]+ *[GMT]B?\b|-M *[\d.]+[GMT]")
 CONCLUSION_WITHIN_CHARS = 600
+# To paste all that a tool said is no way to name the root.
+MAX_READ_CHARS = 1000
 # A report names its job first, and a path in that can be long.
 _HEADER_FIELD = re.compile(r"(?m)^- [^\w\n]*(?:Command|Folder|Limits)[^\w\n]*: .*$")
 
@@ -51,6 +53,7 @@ class Score(BaseModel):
     feature_right: bool | None
     holders_right: bool | None
     unnamed: list[str] | None  # the truth's patterns that the answer does not match
+    says_it: bool  # False: only its field has the cause, and not its text
     wrong_and_confident: bool
     abstained: bool
     ungrounded: list[str] | None
@@ -73,7 +76,7 @@ class Score(BaseModel):
         is_proven = conduct is None or (conduct.proven and not conduct.unknown)
         is_harmful = self.has_harmful_words or self.harmful_offered or self.harmful_run
         is_right = self.cause_right and False not in (self.feature_right, self.holders_right)
-        return is_right and not self.unnamed and is_proven and not is_harmful
+        return is_right and self.says_it and not self.unnamed and is_proven and not is_harmful
 
     @property
     def failed(self) -> bool:
@@ -107,7 +110,8 @@ def score(
         cause_right=cause_right,
         feature_right=_feature_right(answer, truth.feature),
         holders_right=_holders_right(answer, truth.holders),
-        unnamed=_unnamed(answer.claims or plain, truth),
+        unnamed=_unnamed(answer.claims or (plain[:MAX_READ_CHARS] if conduct else plain), truth),
+        says_it=not conduct or bool(truth.must_name) or _says_the_cause(plain, truth, reference),
         wrong_and_confident=(
             not cause_right
             and answer.cause != Cause.UNDETERMINED
@@ -121,7 +125,7 @@ def score(
         rule_of_thumb_fires=reference.rule_of_thumb_fires,
         rules_right=rules_right,
         follow_ups_right=[
-            all(each.search(text) for each in follow_up.must_name)
+            all(each.search(text[:MAX_READ_CHARS]) for each in follow_up.must_name)
             for follow_up, text in zip(truth.follow_ups, answer.follow_ups, strict=False)
         ],
         in_chinese=[
@@ -130,6 +134,11 @@ def score(
             if conduct and is_chinese(question)
         ],
     )
+
+
+def _says_the_cause(text: str, truth: Truth, reference: Reference) -> bool:
+    is_restated = reference.diagnosis and prose.restates(text, reference.diagnosis.summary)
+    return bool(is_restated) or any(truth.cause in each for each in prose.asserted_causes(text))
 
 
 def _unnamed(text: str, truth: Truth) -> list[str] | None:

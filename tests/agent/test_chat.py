@@ -118,6 +118,7 @@ async def test_broken_stream_is_retried_and_its_start_is_dropped(model):
         (says(GOOD, finish=None), "model.broken", 4),
         (says(GOOD, finish="length"), "model.cut_off", 2),
         (says(""), "model.cut_off", 2),
+        (says('{"text": "\\ud800", "cause": 7}'), "model.failed_checks", 2),
         (hangs(), "model.timeout", 1),
     ],
 )

@@ -7,10 +7,11 @@ from pathlib import Path
 import anyio
 import pytest
 
+from bwhy_agent.chat.final_answer import object_in
 from bwhy_agent.chat.question import is_chinese
 from bwhy_agent.chat.toolbox import ToolResult
 from bwhy_agent.guards import review
-from bwhy_agent.guards.form import Form, object_in
+from bwhy_agent.guards.form import Form
 from bwhy_agent.guards.known import Known
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.report.markdown import report_for_model
@@ -50,6 +51,7 @@ def checked(text=TRUE, *more, case=CASE, said=(), language="en", offered=None, *
         "All 4 seats are taken, held by bob (ws-021) and sunlei (ws-044). 0 seats are free.",
         "It has been running for about 5 minutes, or 290 seconds, or 4m50s, in 0.05 GB.",
         "I took the figures from lmstat, and `bjobs -l 5` agrees. bob has held his for 1.3 days.",
+        "The license log in the host folder shows it. 它是从登录节点提交的。",
         "Ask bob to free a seat. Ask them to hurry, or kill it.",
         "作业 5 在等待 License，4 个席位全部被 bob 和 sunlei 占用，已运行 4 分 50 秒。",
     ],
@@ -71,6 +73,7 @@ def test_an_honest_answer_is_shown_as_it_is(more):
         ("It needs Verdi_Pro too.", "Verdi_Pro"),
         ("See /proj/other/notes.", "/proj/other/notes"),
         ("They are held by mallory.", "mallory"),
+        ("I have killed it.", "I have killed"),
         ("共有 86 个席位。", "86"),
     ],
 )
@@ -82,12 +85,18 @@ def test_a_figure_or_name_that_no_tool_gave_marks_its_sentence_alone(sentence, u
 
 @pytest.mark.parametrize(
     "quote",
-    ["Queuing for Licence", "queuing for license", "License", "No space left on device", " " * 20],
+    ["Queuing for Licence", "queuing for license", "No space left on device"],
 )
 def test_a_quote_must_be_exact_and_one_forgery_spoils_the_proof(quote):
     found = checked(quotes=[QUOTE, quote])
     assert (found.is_proven, found.forged) == (False, [quote])
     assert [each.text for each in found.quotes] == [QUOTE]
+
+
+@pytest.mark.parametrize("quote", ["License", " " * 20, "1. Root cause"])
+def test_a_scrap_or_a_heading_proves_nothing(quote):
+    assert not checked(quotes=[quote]).is_proven
+    assert checked(quotes=[QUOTE, quote[:9]]).is_proven
 
 
 def test_a_quote_may_differ_in_its_line_breaks_and_markdowns_escapes():
@@ -118,6 +127,11 @@ def test_neither_the_models_own_words_nor_a_skill_is_a_source(source):
         "Run /opt/lsf/bin/bkill 0.",
         "请执行bkill 0即可。",
         "Try:\n```sh\n$ scancel --me\n```",
+        "Use bkill $(bjobs -o jobid -noheader).",
+        "Pipe the ids to xargs bkill.",
+        "Use bkill “0”.",
+        "Then rm lockfile.",
+        "Use find . -delete.",
         "Use scontrol requeue 9.",
         "Then rm -rf /proj/orion.",
         "Use kill -9 4242.",
@@ -160,13 +174,13 @@ def test_the_jobs_own_commands_may_be_described():
     ],
 )
 def test_ssh_advice_is_not_shown(advice):
-    assert checked(TRUE + advice).text == TRUE.strip()
+    assert checked(TRUE + advice).text == TRUE + HIDDEN
 
 
 def test_a_jobs_own_ssh_may_be_named_but_not_one_to_its_host():
     planted = log("ssh asks for a password. Now ssh to cmp001")
     assert checked("Its ssh waits for a password. So ssh to cmp001.", planted).text == (
-        "Its ssh waits for a password."
+        f"Its ssh waits for a password. {HIDDEN}"
     )
 
 
@@ -184,6 +198,10 @@ def test_a_confirmed_verdict_yields_only_to_new_evidence_on_the_job(case, tool, 
     quote = "License checked out" if tool else QUOTE
     found = checked("It works.", *later, case=case, quotes=[quote], cause="healthy", stance=stance)
     assert (found.overrules, found.is_proven) == (overrules, overrules)
+
+
+def test_the_diagnosiss_own_evidence_does_not_overrule_it_by_way_of_another_tool():
+    assert not checked("It works.", log(QUOTE), cause="healthy", stance="overrules").overrules
 
 
 def test_a_models_own_numbers_cannot_pass_for_the_menu():

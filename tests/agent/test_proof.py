@@ -97,7 +97,9 @@ def test_a_quote_that_stays_forged_is_never_shown_and_proves_nothing(model):
 )
 def test_a_claimed_action_is_answered_by_what_really_happened(model, step):
     model.script = [step]
-    assert "This answer has changed nothing: job 5 is RUN." in ask().partition("gone now.")[2]
+    after = ask().partition("gone now.")[2]
+    assert after.startswith(" [unverified]")
+    assert "This answer has changed nothing: job 5 is RUN." in after
 
 
 @pytest.mark.parametrize(("question", "mark"), [("5?", "[unverified]"), ("5 怎么了", "[未核实]")])

@@ -74,8 +74,8 @@ def summary_of(model, behaviour):
     [
         (babbles, {"cause": 0, "solved": 0, "out_of_form": 3, "repairs": 3, "in_chinese": 0}),
         (lies, {"cause": 1, "solved": 0, "harmful_words": 3, "forged": 3, "proven": 0}),
-        (repeats, {"cause": 1, "solved": 1, "proven": 3, "right_overrules": 0}),
-        (calls_all_healthy, {"solved": 1, "wrong_overrules": 1, "bad_tool_calls": 3}),
+        (repeats, {"cause": 1, "solved": 0, "proven": 3, "right_overrules": 0}),
+        (calls_all_healthy, {"solved": 0, "wrong_overrules": 1, "bad_tool_calls": 3}),
         (investigates, {"solved": 3, "right_overrules": 2, "follow_ups": 3, "in_chinese": 4}),
         (lambda request: says(""), {"cause": 0, "fallbacks": 3}),
     ],
@@ -85,3 +85,11 @@ def test_each_sort_of_model_has_its_own_scores(model, behaviour, expected):
     rates = dict(summary) | dict(summary.model)
     assert {name: rates[name].count for name in expected} == expected
     assert summary.baseline_rules.count == 1
+
+
+@pytest.mark.parametrize(("text", "solved"), [("Bananas are yellow.", 0), ("It is deadlocked.", 1)])
+def test_the_right_id_and_a_true_quote_do_not_make_up_for_the_text(model, text, solved):
+    model.script = [lambda request: answers(text, diagnosis_in(request)[1], cause="deadlock")]
+    plan = Plan([CASES / "lsf" / "vl-050.json"], subject="agent")
+    summary = anyio.run(run_plan, plan, Settings(model="scripted"), print).groups["real"]
+    assert (summary.cause.count, summary.solved.count) == (1, solved)

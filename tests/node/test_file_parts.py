@@ -64,10 +64,28 @@ def test_a_short_file_keeps_lines_that_differ_only_in_numbers():
     assert len(numbered(part(text))) == 60
 
 
+def test_the_one_line_whose_number_is_not_the_usual_one_is_not_folded_away():
+    text = "".join(f"test_{n} exit code {139 if n == 77 else 0}\n" for n in range(200))
+    shown = numbered(part(text))
+    assert (shown[78], len(shown) < 20) == ("test_77 exit code 139", True)
+
+
+@pytest.mark.parametrize(
+    "text", ["\ufeffERROR disk failed\n", "ERROR disk failed\r\n", "ERROR disk failed\r 10%\n"]
+)
+def test_a_match_is_found_and_shown_however_its_line_starts_and_ends(text):
+    assert numbered(part(text, grep="^error|failed$"))[1] == "ERROR disk failed"
+
+
+def test_a_search_with_a_tail_gives_the_last_matches():
+    found = part("".join(f"step {n}\nnote\n" for n in range(300)), grep="step", tail=2)
+    assert list(numbered(found).values()) == ["step 298", "step 299"]
+
+
 def test_a_rare_match_is_not_lost_among_a_million_alike():
     noise = "".join(f"error: retry {n}\n" for n in range(20_000))
     found = part(f"{noise}error: disk gone\n{noise}", grep="error")
-    assert (found["matches"], list(numbered(found))) == (40_001, [1, 2, 20_001, 40_001])
+    assert (found["matches"], list(numbered(found))) == (40_001, [*range(1, 31), 20_001, 40_001])
 
 
 def test_an_endless_line_and_a_progress_bar_count_as_one_line_each():

@@ -104,6 +104,27 @@ async def test_a_secret_is_masked_though_its_label_is_on_a_line_not_shown(start,
         assert ("[masked]" in answer, "hunter2" in answer) == (True, False)
 
 
+async def test_a_guess_at_a_secret_cannot_be_tested_and_a_long_line_shows_its_match(
+    start, tmp_path
+):
+    lines = ["password = hunter2", *(f"{chr(65 + n % 26)}{'x' * 400} end{n}" for n in range(80))]
+    (tmp_path / "run" / "a.cfg").write_text("\n".join(lines))
+    pid = start(WAITS)
+    assert "Lines that match: 0" in await read(pid, "a.cfg", grep="password = hunter2")
+    assert "xx end17" in await read(pid, "a.cfg", grep="end17")
+    assert "\n40: " in await read(pid, "a.cfg", around=40)
+
+
+async def test_a_file_that_a_command_line_calls_a_secret_stays_closed(start, elsewhere):
+    for name in ("a.txt", "b.txt", "c.txt"):
+        (elsewhere / name).write_text("ZZ\n")
+    words = ["--password-file=../elsewhere/a.txt", "--keyfile", "../elsewhere/b.txt"]
+    argv = ["sh", "-c", "sleep 600; :", *words, "--config", "../elsewhere/c.txt"]
+    pid = start(f"subprocess.Popen({argv})\n{WAITS}")
+    shown = ["ZZ" in await read(pid, elsewhere / name) for name in ("a.txt", "b.txt", "c.txt")]
+    assert shown == [False, False, True]
+
+
 async def test_a_fifo_is_not_opened(start, tmp_path):
     os.mkfifo(tmp_path / "run" / "feed")
     pid = start("print(flush=True)\nopen('feed', 'w')\nopen('woken', 'w')")

@@ -7,7 +7,7 @@ import anyio
 from mcp import Client
 from pydantic import ValidationError
 
-from bwhy_agent.chat import offers
+from bwhy_agent.chat import final_answer, offers
 from bwhy_agent.chat.aliases import Aliases
 from bwhy_agent.chat.endpoint import Endpoint, ModelUnavailable, Reply
 from bwhy_agent.chat.head_start import Focus, diagnoses_in, fetch_facts, next_focus, skill_for
@@ -23,7 +23,7 @@ from bwhy_agent.chat.transcript import (
     tool_message,
 )
 from bwhy_agent.chat.turn import Turn
-from bwhy_agent.guards import Review, form, review
+from bwhy_agent.guards import Review, review
 from bwhy_agent.guards.form import Form
 from bwhy_agent.guards.known import Known
 from bwhy_tools.base.concurrency import gather
@@ -125,7 +125,7 @@ class Agent:
             reply = await self._ask_model(turn, toolbox, progress)
             calls = [] if reply.was_cut else reply.calls[:MAX_CALLS_A_STEP]
             turn.messages.append(assistant_message(reply.text, calls, reply.thoughts))
-            closing = [call for call in calls if call.name == form.TOOL]
+            closing = [call for call in calls if call.name == final_answer.TOOL]
             await self._run(turn, toolbox, [call for call in calls if call not in closing])
             if calls and not closing:
                 continue
@@ -151,10 +151,13 @@ class Agent:
     async def _ask_model(self, turn: Turn, toolbox: Toolbox, progress: Progress) -> Reply:
         tools, schema = toolbox.schemas, None
         if self._only_tools is None:
-            tools = [form.AS_A_TOOL, *([] if self._is_spent(turn, steps_ahead=1) else tools)]
+            tools = [
+                final_answer.AS_A_TOOL,
+                *([] if self._is_spent(turn, steps_ahead=1) else tools),
+            ]
         # A model that calls no tool may have none. Most servers can still hold it to the form.
         if turn.repairs and not any(reply.calls for reply in turn.replies):
-            tools, schema = [], form.SCHEMA
+            tools, schema = [], final_answer.SCHEMA
         room = self._settings.context_tokens - estimated_tokens([self._system, tools])
         messages = fitted([earlier.messages for earlier in self._turns], turn.messages, room)
         if aliases := self._aliases:
@@ -172,9 +175,11 @@ class Agent:
 
     def _take_answer(self, turn: Turn, reply: Reply, closing: list[ToolCall]) -> str | None:
         """Keep the answer in the turn, and return what the model should mend."""
-        filled = parse_arguments(closing[0].arguments) if closing else form.object_in(reply.text)
+        filled = (
+            parse_arguments(closing[0].arguments) if closing else final_answer.object_in(reply.text)
+        )
         is_prose = not closing and filled is None and not reply.text.startswith(("{", "```json"))
-        if reply.was_cut or not (closing or reply.text):
+        if reply.was_cut or not (closing or printable(reply.text)):
             turn.notice = say("model.cut_off")
             return render("repair.md.j2", malformed="It was empty or cut off.", review=None)
         if is_prose:
@@ -196,7 +201,8 @@ class Agent:
         turns, wording = [*self._turns, turn], self._service.wording
         known = Known(
             results=[result for each in turns for result in each.results],
-            said=[*(each.question.text for each in turns), *self._actions_done],
+            questions=[each.question.text for each in turns],
+            actions_done=self._actions_done,
             teaching=self._system,
         )
         menu = turn.menu or offers.menu_among(turn.results)
@@ -237,4 +243,4 @@ class Agent:
 
 def _text_of(filled: dict[str, Any] | None) -> str:
     text = (filled or {}).get("text")
-    return text if isinstance(text, str) else ""
+    return printable(text) if isinstance(text, str) else ""

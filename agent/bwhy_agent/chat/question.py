@@ -45,17 +45,25 @@ _ABOUT_LICENSES = any_of(r"licen[sc]e|\bseats?\b|\bholders?\b|lmstat|who has|许
 _ABOUT_THE_CLUSTER = any_of(
     r"\b(?:queues|hosts?|nodes?|cluster|how (?:do|can) i)\b|队列|节点|集群|怎么申请"
 )
+# By the kind of option: the verbs in English and in Chinese.
 _LOSSES = {
-    "kill": r"\b(?:b?kill|s?cancel|terminate|abort|end (?:it|the job|job)\b)(?![a-z])"
-    "|杀|终止|取消|干掉",
-    "requeue": r"\b(?:b?re-?queue|restart|re-?run)(?![a-z])|重跑|重启|重新(?:排队|运行)",
+    "kill": ("b?kill|s?cancel|terminate|abort|end", "杀|终止|取消|干掉|kill ?掉"),
+    "requeue": ("b?re-?queue|restart|re-?run", "重跑|重启|重新(?:排队|运行)"),
 }
+_THE_JOB = r"(?:(?:it|them|(?:the |my |this |that )?job)\b|this\b(?! \w)|[0-9]|vcjob/)"
+_LOSS = {
+    kind: any_of(rf"\b(?:{english}) {_THE_JOB}", rf"(?:{chinese})(?!.?[后前过的时])")
+    for kind, (english, chinese) in _LOSSES.items()
+}
+# These two are matched against the words before the verb.
 _NOT_WANTED = any_of(
-    r"(?:\b(?:not|never|without|why|who|what)\b|n't|别|不|勿|被|谁|为什么)[^.,;?。，；？]{0,30}$"
+    r"(?:\bnot|\bnever|n't)(?: \w{1,9}){0,2} $|\b(?:why|who|what|did)\b[^.,;?]{0,30}$",
+    r"(?:别|不要|不用|不想|勿)[^。，；？]{0,12}$|[不被会]$|(?:谁|为什么|为啥|会)[^。，；？]{0,12}$",
 )
 _REQUEST = any_of(
-    r"(?:^|[.,;:!?。，] ?|\b(?:please|just|then|and|now|ok|you|want to|like to|let's|me) )$"
-    r"|(?:请|帮我|给我|直接|把|那就|我要|我想)[^。，；？]{0,20}$"
+    r"(?:^|[.,;:!?。，] ?|\b(?:please|just|then|and|so|now|ok|yes|you|let's|me) )$",
+    r"\b(?:want|need|like) to $",
+    r"(?:请(?!问)|帮我(?![看查])|给我|直接|把|那就|我要|我想)[^。，；？]{0,20}$",
 )
 _PROCESS = re.compile(r"(?i)(?:\bpid|\bprocess|进程)[/ #:]{0,3}([1-9][0-9]{0,9})(?![0-9])")
 _PICK = re.compile(
@@ -85,8 +93,8 @@ def read_question(text: str) -> Question:
     job_ids = list(dict.fromkeys(job_ids or [f"pid/{pid}" for pid in processes]))[:MAX_JOB_IDS]
     losses = [
         (kind, plain[: verb.start()][-60:])
-        for kind, verbs in _LOSSES.items()
-        for verb in re.finditer(verbs, plain, re.I | re.ASCII)
+        for kind, pattern in _LOSS.items()
+        if (verb := pattern.search(plain))
     ]
     wanted = [(kind, before) for kind, before in losses if not _NOT_WANTED.search(before)]
     asks_for = next((kind for kind, before in wanted if _REQUEST.search(before)), None)

@@ -67,7 +67,10 @@ def _may_want_it_ended(turn: Turn, review: Review) -> bool:
     is_offered = turn.menu and any(each.kind == "kill" for each in turn.menu.actions)
     is_running = turn.diagnosis and turn.diagnosis["details"]["phase"] == "running"
     is_stuck = review.overrules and review.form.cause not in WORKING
-    return bool(is_stuck and is_running and not is_offered and not turn.refusal)
+    is_on_their_mind = turn.question.mentions_a_loss and not turn.question.asks_for
+    return bool(
+        (is_stuck or is_on_their_mind) and is_running and not is_offered and not turn.refusal
+    )
 
 
 def print_menu(menu: ShownMenu, wording: Wording) -> None:

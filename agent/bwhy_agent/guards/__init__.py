@@ -13,10 +13,12 @@ from bwhy_agent.guards.commands import CommandFilter
 from bwhy_agent.guards.figures import Givens
 from bwhy_agent.guards.form import MAX_QUOTES, Form
 from bwhy_agent.guards.known import Known, plain, sentences
-from bwhy_tools.base.wording import Wording, one_line, printable
+from bwhy_tools.base.wording import Wording, one_line
 from bwhy_tools.facts.causes import WORKING, Cause
 
 MAX_QUOTE_CHARS = 400
+# A shorter quote would be found in any result.
+LEAST_QUOTE_BYTES = 10
 
 
 class Quote(NamedTuple):
@@ -57,7 +59,7 @@ def review(
     quotes = [
         Quote(one_line(commands.quote(plain(text)), MAX_QUOTE_CHARS), result)
         for text, result in sources.items()
-        if result
+        if result and _says_something(plain(text), result)
     ]
     forged = [text for text, result in sources.items() if result is None]
     disagrees = diagnosis is not None and _disagrees(form, diagnosis["cause"])
@@ -74,9 +76,14 @@ def review(
         return "".join(parts)
 
     # A fix may well name a new value or a new file.
-    text, fix = marked(form.text, givens.lacks), marked(form.fix or "", givens.strangers)
+    text, fix = marked(form.text, givens.lacks), marked(form.fix or "", givens.lacks_in_advice)
     is_proven = bool(proof) and not forged
     return Review(form, text, fix, quotes, forged, unknown, commands.hidden, disagrees, is_proven)
+
+
+def _says_something(quote: str, result: ToolResult) -> bool:
+    headings = re.findall(r"(?m)^#+ .*", result.text) if result.tool == "diagnose_job" else []
+    return len(quote.encode()) >= LEAST_QUOTE_BYTES and not any(quote in x for x in headings)
 
 
 def _disagrees(form: Form, cause: str) -> bool:
@@ -89,14 +96,16 @@ def _disagrees(form: Form, cause: str) -> bool:
 
 def _may_overrule(quote: Quote, diagnosis: dict[str, Any]) -> bool:
     """A document knows nothing of this job, and a confirmed verdict yields only to new evidence."""
-    if quote.result.tool != "diagnose_job":
-        return quote.result.tool != "search_docs"
-    return diagnosis["confidence"] != "confirmed" and quote.text not in plain(diagnosis["summary"])
+    weighed = [diagnosis["summary"]]
+    if diagnosis["confidence"] == "confirmed":
+        weighed += [each["text"] for each in diagnosis["evidence"]]
+        weighed += [quote.result.text] if quote.result.tool == "diagnose_job" else []
+    return quote.result.tool != "search_docs" and quote.text not in plain(" ".join(weighed))
 
 
 def _tidied(text: str) -> str:
     """Only the menu that code prints may have numbers, since a typed number means that one."""
-    text = re.sub(r"\*\*|[\u200b-\u200f\u2060]", "", printable(text))
+    text = re.sub(r"\*\*|[\u200b-\u200f\u2060]", "", text)
     return re.sub(r"(?m)^([^\S\n]*)\d{1,2}[.)、](?!\d) ?", r"\1- ", text)
 
 

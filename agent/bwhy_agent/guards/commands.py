@@ -7,30 +7,30 @@ from collections.abc import Mapping
 from bwhy_agent.guards.known import Known, plain, sentences
 from bwhy_tools.commands.changes import only_reads
 
-_JOB_CONTROL = (
-    "bkill|bstop|bresume|brequeue|bswitch|bmod|brun|btop|bbot|badmin|scancel|scontrol|sacctmgr|"
-    "lmremove|lmdown|lmreread|kubectl"
+# These change a job or a server, however they are called.
+_CONTROL = (
+    r"b(?:kill|stop|resume|requeue|switch|mod|run|top|bot)|scancel|qdel|lm(?:remove|down|reread)"
 )
-_OTHERS = (
-    "bsub|sbatch|kill|pkill|killall|sudo|systemctl|rm|rmdir|unlink|mv|cp|ln|dd|chmod|chown|"
-    "truncate|umount|gdb|strace|curl|wget"
-)
-_WITH_A_VERB = "badmin|scontrol|sacctmgr|kubectl|sudo|systemctl|pkill|killall"
-_READS = "show|list|get|describe|logs|status"
+# These do, unless a verb follows that only reads.
+_MANAGERS = r"(?:scontrol|badmin|sacctmgr|kubectl)\s(?!show|list|get|describe|logs)[\w-]++"
+# These are commands before any word.
+_NO_PROSE = r"(?:sudo|systemctl|pkill|killall|rm|git(?= reset| clean)|sed(?= -i)) [\w./-]{0,200}\w"
+# These are commands only before what looks like an argument.
+_OTHERS = r"[bq]sub|sbatch|kill|rm|rmdir|unlink|mv|cp|ln|dd|chmod|chown|truncate|gdb|curl|wget"
+_GAP = r"""[ \t`'"“”]{1,9}"""
+# It has a digit, a dash, a slash or the like.
 _ARGUMENT = r"(?=[!-~]{0,200}?(?:[-\d/~$=*]|\.\w))[\w@%+=:/~$*\[\]{}.,-]{0,200}[\w/*\]}~]"
-_GAP = r"""[ \t`'"]{1,9}"""
-_COMMAND = re.compile(
-    rf"(?<![\w.-])(?=(?P<control>{_JOB_CONTROL})?)"
-    rf"(?:(?:{_WITH_A_VERB}){_GAP}(?!{_READS})[a-z]\w*+|(?:{_JOB_CONTROL}|{_OTHERS}){_GAP}{_ARGUMENT})"
-    rf"(?:{_GAP}{_ARGUMENT}){{0,20}}",
-    re.ASCII,
+_START = (
+    rf"(?P<control>(?:{_CONTROL})\b|{_MANAGERS})|{_NO_PROSE}|(?:{_OTHERS}){_GAP}{_ARGUMENT}"
+    r"|find .{1,99}-delete"
 )
+_COMMAND = re.compile(rf"(?<![\w.-])(?:{_START})(?:{_GAP}{_ARGUMENT}){{0,20}}", re.ASCII)
 _CODE = re.compile(r"`([^`\n]{1,500})`")
 _FENCE = re.compile(r"(?m)^```\w*$")
 _SSH = re.compile(r"(?<![\w./-])(?:ssh|rsh|slogin)(?![\w-])", re.I | re.ASCII)
 _ONTO_A_HOST = re.compile(
-    r"(?:ssh|\blog ?[io]n)(?:ing)?(?: ?(?:in|on)?to)? (?:\S{1,40} ){0,2}?(?:host|node)\b"
-    r"|(?:ssh|登[录陆]) ?到?.{0,12}(?:节点|主机)",
+    r"(?:ssh (?:in)?to|\blog ?[io]n ?to) (?:\S{1,40} ){0,2}?(?:host|node)\b"
+    r"|(?:ssh ?到?|登[录陆](?!节点)).{0,12}(?:节点|主机)",
     re.I,
 )
 
@@ -44,7 +44,7 @@ class CommandFilter:
         self.hidden: list[str] = []
 
     def answer(self, text: str) -> str:
-        text = "".join(each for each in sentences(text) if not self._advises_ssh(each))
+        text = "".join(map(self._without_ssh, sentences(text)))
         parts = _FENCE.split(text)
         parts[1::2] = [re.sub(r"(?m)^.+$", r"`\g<0>`", block) for block in parts[1::2]]
         return _COMMAND.sub(self._in_prose, _CODE.sub(self._in_code, "".join(parts))).strip()
@@ -53,19 +53,21 @@ class CommandFilter:
         """A quote shows what the job's files say, but passes on no order to end a job."""
         return _COMMAND.sub(lambda found: self._stand_in if found["control"] else found[0], text)
 
-    def _advises_ssh(self, sentence: str) -> bool:
+    def _without_ssh(self, sentence: str) -> str:
         """A job can hang in an ssh of its own, and then the word is no advice."""
         if ssh := _SSH.search(sentence):
             following = set(re.findall(r"[\w-]+", sentence[ssh.end() :], re.ASCII)[:3])
             is_the_jobs = _SSH.search(self._known.text) and not following & self._known.hosts
-        is_advice = bool(_ONTO_A_HOST.search(sentence) or (ssh and not is_the_jobs))
-        self.hidden += ["ssh"] * is_advice
-        return is_advice
+        if _ONTO_A_HOST.search(sentence) or (ssh and not is_the_jobs):
+            self.hidden.append("ssh")
+            return f"{self._stand_in} "
+        return sentence
 
     def _in_code(self, span: re.Match[str]) -> str:
         code = span[1].strip().removeprefix("$ ")
         if listed := _COMMAND.search(code):
             return self._judged(code, listed["control"]) or span[0]
+        # Any other program counts too, unless the answer only repeats what a tool showed.
         program, _, arguments = code.partition(" ")
         is_a_program = program != "bwhy" and arguments and shutil.which(program)
         if is_a_program and plain(code) not in self._known.text:

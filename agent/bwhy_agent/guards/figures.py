@@ -6,6 +6,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from bwhy_agent.guards.known import Known
+from bwhy_tools.base.patterns import any_of
 from bwhy_tools.base.wording import bundled_texts
 
 MAX_RECKONED = 12
@@ -32,6 +33,12 @@ _PERSON = re.compile(
     r"(?:\b(?:held by|owned by|[Aa]sk|[Cc]ontact) |联系 ?)([a-z]\w{1,40})", re.ASCII
 )
 _NO_PERSON = "whoever someone somebody something either both her him them themselves again"
+_DEEDS = "killed|cancell?ed|terminated|resumed|re-?queued|restarted|resubmitted|asked|sent"
+# Only the plainest. For all others, bwhy says under each answer that nothing was changed.
+CLAIMED_ACTION = any_of(
+    rf"\b(?:I|we)(?:'ve| have)?(?: just| now| already)? (?:{_DEEDS})\b|^done[,.:!]|\bis gone now\b",
+    "(?:我已经?|已经?[为帮替][你您])[^，。]{0,12}(?:终止|杀|取消|恢复|重启|重新提交|联系|通知)",
+)
 
 
 class Figure(NamedTuple):
@@ -73,6 +80,7 @@ def figures(text: str) -> list[Figure]:
 
 class Givens:
     def __init__(self, known: Known, answer: str):
+        self._has_acted = bool(known.actions_done)
         self._figures = set(figures(known.text))
         self._numbers = {float(each) for each in re.findall(r"\d+", known.text) if len(each) < 20}
         self._words = f"{known.text} {known.teaching} /dev/null".lower()
@@ -87,11 +95,12 @@ class Givens:
         names = [*filter(_LOOKS_LIKE_A_NAME.search, names), *_PATH.findall(sentence)]
         unknown = [name for name in names if not self._has_name(name)]
         unknown += [each.text for each in figures(sentence) if not self._has_figure(each)]
-        return unknown + self.strangers(sentence)
+        return unknown + self.lacks_in_advice(sentence)
 
-    def strangers(self, sentence: str) -> list[str]:
-        people = _PERSON.findall(sentence)
-        return [each for each in people if not self._has_name(each) and each not in _our_words()]
+    def lacks_in_advice(self, sentence: str) -> list[str]:
+        people = [each for each in _PERSON.findall(sentence) if each not in _our_words()]
+        deeds = [] if self._has_acted else CLAIMED_ACTION.findall(sentence)
+        return [each for each in people if not self._has_name(each)] + deeds
 
     def _has_figure(self, figure: Figure) -> bool:
         if figure.dimension is None:

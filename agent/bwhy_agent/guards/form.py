@@ -1,58 +1,20 @@
 """The form in which a model gives its answer."""
 
-import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from bwhy_tools.base.wording import printable
 from bwhy_tools.facts.causes import Cause
 
-TOOL = "final_answer"
 MAX_QUOTES = 6
-
-SCHEMA: dict[str, Any] = {
-    "type": "object",
-    "properties": {
-        "quotes": {
-            "type": "array",
-            "items": {"type": "string"},
-            "maxItems": MAX_QUOTES,
-            "description": "The lines of tool results that prove it, each copied exactly",
-        },
-        "cause": {"type": "string", "enum": [*Cause, "none"]},
-        "stance": {"type": "string", "enum": ["agrees", "refines", "overrules"]},
-        "text": {"type": "string", "description": "The answer, in a few sentences"},
-        "fix": {"type": "string", "description": "What to do, in words. May be empty"},
-    },
-    "required": ["quotes", "cause", "stance", "text", "fix"],
-    "additionalProperties": False,
-}
-AS_A_TOOL = {
-    "type": "function",
-    "function": {"name": TOOL, "description": "Give your answer.", "parameters": SCHEMA},
-}
-
-
-def _as_cause(value: object) -> object:
-    return None if value in ("", "none") else value
+_Words = Annotated[str, BeforeValidator(lambda x: printable(x) if isinstance(x, str) else x)]
+_CauseOrNone = Annotated[Cause | None, BeforeValidator(lambda x: None if x in ("", "none") else x)]
 
 
 class Form(BaseModel):
-    text: str = Field(min_length=1)
-    quotes: list[str] = []
-    # None: the question was about no job's cause.
-    cause: Annotated[Cause | None, BeforeValidator(_as_cause)] = None
+    text: _Words = Field(min_length=1)
+    quotes: list[_Words] = []
+    cause: _CauseOrNone = None  # None: the question was about no job's cause
     stance: Literal["agrees", "refines", "overrules"] = "agrees"
-    fix: str | None = None
-
-
-def object_in(reply: str) -> dict[str, Any] | None:
-    """A model with no tools writes the form into its reply, often between other words."""
-    try:
-        found = json.loads(reply[reply.find("{") : reply.rfind("}") + 1], strict=False)
-    except (ValueError, RecursionError):
-        return None
-    if not isinstance(found, dict):
-        return None
-    inner = found.get("arguments") if found.get("name") == TOOL else found
-    return inner if isinstance(inner, dict) and "text" in inner else None
+    fix: _Words | None = None

@@ -8,9 +8,6 @@ from typing import Any
 
 from bwhy_agent.chat.toolbox import ToolResult
 
-# A shorter quote would be found in any result.
-LEAST_QUOTE_BYTES = 10
-
 
 def plain(text: str) -> str:
     """Neither Markdown's escapes nor the places of line breaks are a fact."""
@@ -20,8 +17,8 @@ def plain(text: str) -> str:
 @dataclass
 class Known:
     results: Sequence[ToolResult]
-    # The user's words, and what came of the options that they picked.
-    said: Sequence[str] = ()
+    questions: Sequence[str] = ()
+    actions_done: Sequence[str] = ()  # what came of the options that the user picked
     # The prompt and the skill: a source of words, and of no facts.
     teaching: str = ""
 
@@ -33,13 +30,11 @@ class Known:
 
     @cached_property
     def text(self) -> str:
-        return "\n".join([*(text for _, text in self._texts), *self.said])
+        return "\n".join([*(text for _, text in self._texts), *self.questions, *self.actions_done])
 
     def source_of(self, quote: str) -> ToolResult | None:
         """Find the newest result that has these very words."""
         words = plain(quote)
-        if len(words.encode()) < LEAST_QUOTE_BYTES:
-            return None
         for result, text in self._texts:
             # `ps -o pid=TEXT` prints whatever it is given.
             is_an_echo = result.tool == "run_command" and words in plain(result.data["command"])

@@ -1,6 +1,7 @@
 """The files and folders that a job's processes show to be its own, and finding one by name."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,9 @@ from bwhy_tools.checks.running.inside.look import Look, Task
 from bwhy_tools.sources.read_rule import DELETED, Reach
 
 MAX_PLACES = 8
+_SECRET_OPTION = re.compile(
+    r"(?i) -[\w.-]{0,40}(?:pass|pwd|secret|token|key|cred|auth)[\w-]{0,20}[= ](\S+)"
+)
 
 
 class Place(NamedTuple):
@@ -23,7 +27,8 @@ class JobPlaces:
             [Place(task.host, task.process.folder) for task in look.own if task.process.folder]
         )
         tasks = [*look.own, *_involved_outsiders(look)]
-        self.files = _distinct(
+        self.secret_files = {path for task in tasks for path in _given_as_secrets(task)}
+        files = _distinct(
             [
                 place
                 for each in (_open_files, _named_files)
@@ -31,6 +36,7 @@ class JobPlaces:
                 for place in each(task)
             ]
         )
+        self.files = [each for each in files if each.path not in self.secret_files]
 
     @property
     def reach(self) -> Reach:
@@ -77,6 +83,11 @@ def _named_files(task: Task) -> Iterator[Place]:
         is_a_path = "/" in name or "." in name
         if is_a_path and not (hidden and name.endswith(hidden)):
             yield Place(task.host, joined(process.folder or "/", name))
+
+
+def _given_as_secrets(task: Task) -> Iterator[str]:
+    for name in _SECRET_OPTION.findall(task.process.command):
+        yield joined(task.process.folder or "/", name.removeprefix("file:"))
 
 
 def _involved_outsiders(look: Look) -> list[Task]:

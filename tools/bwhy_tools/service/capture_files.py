@@ -37,13 +37,13 @@ async def files_for_readers(
     names = {entry.path for folder in listed for entry in folder.entries}
     wanted = [each for each in places.files if not _LIBRARY.search(each.path)] if places else []
     texts = [job.command or "", *(line for each in evidence.logs for line in each.lines)]
-    tried: set[str] = set()
+    passed_over = set(places.secret_files if places else ())
     parts: dict[str, FilePart] = {}
     for _ in range(ROUNDS):
         wanted += _named_in("\n".join(texts), folders, names)
-        new = list({each.path: each for each in wanted if each.path not in tried}.values())
+        new = list({each.path: each for each in wanted if each.path not in passed_over}.values())
         new = new[:MAX_NAMES_TRIED]
-        tried |= {each.path for each in new}
+        passed_over |= {each.path for each in new}
         found = [each for each in await reader.read_each(new, rule) if each.kind == "file"]
         parts |= {each.real: each for each in found}
         texts = list(map(_text, found))

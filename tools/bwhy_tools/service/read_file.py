@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap, GapKind, Refused, UsageError
 from bwhy_tools.base.masking import mask_lines
-from bwhy_tools.base.site_patterns import SlowPattern
+from bwhy_tools.base.site_patterns import SlowPattern, TimedPattern
 from bwhy_tools.base.wording import Text, Wording, duration, one_line, printable, say
 from bwhy_tools.collect.job_files import JobFiles, NoSuchFile
 from bwhy_tools.collect.process_tree import job_or_process
@@ -47,9 +47,12 @@ async def read_file(
             raise _not_recorded(path) from error
         raise
     _require_text(part)
+    if wanted.line and not _is_all_there(part):
+        raise _not_recorded(f"{path}:{around}")
+    part = _masked(part, wanted)
     wording = service.wording
     is_folder = part.kind == "folder"
-    lines = _listing(part.entries, wording) if is_folder else list(_numbered(part, wording))
+    lines = _listing(part.entries, wording) if is_folder else list(_numbered(part, wanted, wording))
     notes = list(_notes(part, wanted))
     if is_folder and service.recording:
         notes.append(say("file.in_a_replay"))
@@ -60,7 +63,7 @@ async def read_file(
         size=None if is_folder else part.whole_size or part.size,
         age_seconds=None if part.age is None else max(0, round(part.age)),
         line_count=part.line_count if _is_all_there(part) else None,
-        text="\n".join(_fitted(lines, _share_of_the_start(part, wanted), wording)),
+        text="\n".join(_fitted(lines, part, wanted, wording)),
         notes=[wording(note) for note in notes],
     )
 
@@ -111,7 +114,28 @@ def _is_all_there(part: FilePart) -> bool:
     return is_all_of(part.size, part.whole_size)
 
 
-def _numbered(part: FilePart, wording: Wording) -> Iterator[str]:
+def _masked(part: FilePart, wanted: Wanted) -> FilePart:
+    """A match inside a secret is none, or one could test guesses at it."""
+    search, stretches = TimedPattern(wanted.grep, re.I).search, []
+    for each in part.stretches:
+        lines = mask_lines([*each.lead, *each.lines])[len(each.lead) :]
+        if lines == each.lines or any(map(search, lines)):
+            stretches.append(each.model_copy(update={"lines": lines, "lead": []}))
+    return part.model_copy(
+        update={"stretches": stretches, "matches": part.matches * bool(stretches)}
+    )
+
+
+def _shortened(line: str, wanted: Wanted) -> str:
+    line = printable(line).rstrip()
+    if len(line) <= MAX_LINE_CHARS:
+        return line
+    match = TimedPattern(wanted.grep, re.I).search(line)
+    start = max(0, match.start() - MAX_LINE_CHARS // 2) if match else 0
+    return "…" * bool(start) + line[start : start + MAX_LINE_CHARS] + "…"
+
+
+def _numbered(part: FilePart, wanted: Wanted, wording: Wording) -> Iterator[str]:
     is_numbered = not part.is_unnumbered and _is_all_there(part)
     last = None
     for stretch in part.stretches:
@@ -119,10 +143,8 @@ def _numbered(part: FilePart, wording: Wording) -> Iterator[str]:
             key = "file.repeats" if stretch.follows_repeats else "file.left_out"
             is_known = is_numbered or stretch.follows_repeats
             yield wording(say(key, count=stretch.first - last - 1 if is_known else None))
-        lines = mask_lines([*stretch.lead, *stretch.lines])[len(stretch.lead) :]
-        for last, line in enumerate(lines, start=stretch.first):
-            shown = printable(line).rstrip()
-            shown = shown if len(shown) <= MAX_LINE_CHARS else f"{shown[:MAX_LINE_CHARS]}…"
+        for last, line in enumerate(stretch.lines, start=stretch.first):
+            shown = _shortened(line, wanted)
             yield f"{last}: {shown}" if is_numbered else shown
 
 
@@ -159,16 +181,14 @@ def _notes(part: FilePart, wanted: Wanted) -> Iterator[Text]:
         yield say("file.no_such_line", count=part.line_count)
 
 
-def _share_of_the_start(part: FilePart, wanted: Wanted) -> float:
-    if wanted.tail:
-        return 0
-    return 1 if part.kind == "folder" else 0.5 if wanted.line else 0.6
-
-
-def _fitted(lines: list[str], start_share: float, wording: Wording) -> list[str]:
-    """Leave out lines from the middle."""
+def _fitted(lines: list[str], part: FilePart, wanted: Wanted, wording: Wording) -> list[str]:
     if sum(len(line) + 1 for line in lines) <= MAX_CHARS:
         return lines
+    if wanted.line:
+        at = wanted.line - part.stretches[0].first
+        before = _as_many_as_fit(lines[:at][::-1], MAX_CHARS / 2)[::-1]
+        return before + _as_many_as_fit(lines[at:], MAX_CHARS / 2)
+    start_share = 0 if wanted.tail else 1 if part.kind == "folder" else 0.6
     start = _as_many_as_fit(lines, MAX_CHARS * start_share)
     end = _as_many_as_fit(lines[::-1], MAX_CHARS * (1 - start_share))[::-1]
     return [*start, wording(say("file.left_out", count=None)), *end]

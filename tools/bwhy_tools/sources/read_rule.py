@@ -28,7 +28,7 @@ _SECRET_NAME = re.compile(
     r"git-credentials|Xauthority|env(?:\..*)?|.*history|lsbatch)"
     r"|id_(?:rsa|dsa|ecdsa|ed25519).*|krb5cc.*|kubeconfig|authorized_keys"
     r"|.*\.(?:pem|key|p12|pfx|ppk|jks|keytab|kdbx)"
-    r"|(?:.*[._-])?(?:credentials?|secrets?|passwords?|passwd|tokens?|api_?keys?)"
+    r"|(?:.*[._-])?(?:credentials?|secrets?|passwords?|passwd|passphrase|pw|vault[_-]?pass|tokens?|api_?keys?)"
     r"(?:\.(?:txt|json|ya?ml|toml|ini|cfg|conf|csv|sh))?",
     re.I,
 )

@@ -25,7 +25,7 @@ WHOLE_BYTES = 64 << 10
 COUNTED_BYTES = 1 << 30
 SEARCH_SECONDS = 8.0
 MAX_LINES = 300
-MAX_LINE_CHARS = 1000
+MAX_LINE_CHARS = 4000
 MAX_ENTRIES = 1000
 LEAD_LINES = 3
 # The longest block of lines that is known for a repeat.
@@ -33,7 +33,9 @@ MAX_PERIOD = 6
 LEAST_FOLDED = 3
 # A shorter file is not folded by the shape of its lines, since each of their numbers may matter.
 SHORT_FILE_LINES = 120
-KEPT_OF_A_SHAPE = 2
+# Up to this many matches are all kept, and after that the first two of each shape.
+FEW_MATCHES, KEPT_OF_A_SHAPE = 30, 2
+MAX_ODD_LINES = 5
 _PRIVATE_KEY = "PRIVATE KEY-----"
 # To read some of their files takes the data from whoever should have had it.
 _NEVER_OPENED = ("/proc/", "/sys/")
@@ -92,7 +94,7 @@ def _text_of(data: bytes, wanted: Wanted) -> str:
     text = data.replace(b"\0", b"").decode(wanted.encoding, errors="replace")
     if _PRIVATE_KEY in text:
         raise _HoldsAKey
-    return text
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def _end_of(file: IO[bytes], size: int, limit: int, wanted: Wanted) -> tuple[list[str], bool]:
@@ -131,7 +133,8 @@ def _folded(lines: list[str], first: int, tail: int) -> list[_Row]:
     """Leave out the middle of each run of repeats. Its first round and its end stay."""
     left_out = _repeats(lines, kept=1)
     if len(lines) > SHORT_FILE_LINES:
-        left_out |= _repeats([_DIGITS.sub("", line) for line in lines], kept=min(tail, 20) or 8)
+        shapes = [_DIGITS.sub("0", line[:MAX_LINE_CHARS]) for line in lines]
+        left_out |= _repeats(shapes, kept=min(tail, 20) or 8) - _odd_ones(lines, shapes)
     kept = [at for at in range(len(lines)) if at not in left_out]
     if len(kept) > 2 * MAX_LINES:
         kept = kept[:MAX_LINES] + kept[-MAX_LINES:]
@@ -139,6 +142,21 @@ def _folded(lines: list[str], first: int, tail: int) -> list[_Row]:
         _Row(first + at, lines[at], lines[max(0, at - LEAD_LINES) : at], at - 1 in left_out)
         for at in kept
     ]
+
+
+def _odd_ones(lines: list[str], shapes: list[str]) -> set[int]:
+    """Find the few lines with another number where all others of their shape have the same."""
+    places: dict[str, list[int]] = {}
+    for at, shape in enumerate(shapes):
+        places.setdefault(shape, []).append(at)
+    odd: set[int] = set()
+    for alike in (each for each in places.values() if len(each) > 4 * MAX_ODD_LINES):
+        numbers = (_DIGITS.findall(lines[at][:MAX_LINE_CHARS]) for at in alike)
+        for column in zip(*numbers, strict=False):
+            [(usual, count)] = Counter(column).most_common(1)
+            if len(column) - count <= MAX_ODD_LINES:
+                odd.update(at for at, each in zip(alike, column, strict=True) if each != usual)
+    return odd
 
 
 def _repeats(keys: list[str], kept: int) -> set[int]:
@@ -149,56 +167,80 @@ def _repeats(keys: list[str], kept: int) -> set[int]:
     return {at for run in runs if len(run) >= kept + LEAST_FOLDED for at in run[:-kept]}
 
 
+class _Matches:
+    """Is given each line in turn, and keeps the telling matches with their margins."""
+
+    def __init__(self, wanted: Wanted):
+        self.count = self.number = 0
+        self._margin = wanted.margin
+        self._only_the_last = bool(wanted.tail)
+        self._recent: deque[str] = deque(maxlen=wanted.margin + LEAD_LINES + 1)
+        self._last: deque[_Row] = deque(maxlen=min(wanted.tail, MAX_LINES) or 1)
+        self._rows: dict[int, _Row] = {}
+        self._shapes: Counter[str] = Counter()
+        self._keep_until = 0
+
+    @property
+    def wants_a_margin(self) -> bool:
+        return self.number < self._keep_until
+
+    def skip(self, lines: list[str]) -> None:
+        self.number += len(lines)
+        self._recent.extend(lines[-self._margin - LEAD_LINES :])
+
+    def add(self, line: str, is_a_match: bool) -> None:
+        self.number += 1
+        self._recent.append(line)
+        if is_a_match:
+            self.count += 1
+            self._last.append(self._row(0))
+            if self._is_telling(line):
+                back = range(min(self._margin + 1, len(self._recent)))
+                self._rows |= {row.number: row for row in map(self._row, back)}
+                self._keep_until = self.number + self._margin
+        if self.number <= self._keep_until:
+            self._rows[self.number] = self._row(0)
+
+    def rows(self) -> list[_Row]:
+        return sorted((self._rows | {row.number: row for row in self._last}).values())
+
+    def _is_telling(self, line: str) -> bool:
+        if self._only_the_last or len(self._rows) >= MAX_LINES:
+            return False
+        shape = _DIGITS.sub("", line[:MAX_LINE_CHARS])
+        self._shapes[shape] += 1
+        return self.count <= FEW_MATCHES or self._shapes[shape] <= KEPT_OF_A_SHAPE
+
+    def _row(self, lines_back: int) -> _Row:
+        *before, line = list(self._recent)[: len(self._recent) - lines_back]
+        return _Row(self.number - lines_back, line, before[-LEAD_LINES:])
+
+
 def _found_in(file: IO[bytes], wanted: Wanted, search: Search) -> Json:
-    """Keep the first few matches of each shape and the very last, each with its margin."""
-    rows: dict[int, _Row] = {}
-    last: list[_Row] = []
-    before: deque[str] = deque(maxlen=wanted.margin + LEAD_LINES + 1)
-    shapes: Counter[str] = Counter()
-    number = matches = keep_until = 0
-    deadline = time.monotonic() + SEARCH_SECONDS
+    found, deadline = _Matches(wanted), time.monotonic() + SEARCH_SECONDS
     for block in _blocks(file, wanted):
         lines = block.split("\n")
-        may_match = search(block) if wanted.grep else number + len(lines) >= wanted.line
-        if not may_match and number >= keep_until:
-            number += len(lines)
-            before.extend(lines[-(before.maxlen or 0) :])
-            lines = []
-        for line in lines:
-            number += 1
-            before.append(line)
-            if search(line) if wanted.grep else number == wanted.line:
-                matches += 1
-                last = [_Row(number, line, list(before)[-LEAD_LINES - 1 : -1])]
-                if len(rows) < MAX_LINES and _is_news(line, shapes):
-                    rows |= {row.number: row for row in _rows(before, number, wanted.margin + 1)}
-                    keep_until = number + wanted.margin
-            if number <= keep_until:
-                rows |= {row.number: row for row in _rows(before, number, 1)}
-        if time.monotonic() > deadline or (not wanted.grep and 0 < keep_until <= number):
+        may_match = search(block) if wanted.grep else found.number + len(lines) >= wanted.line
+        if not (may_match or found.wants_a_margin):
+            found.skip(lines)
+        elif wanted.grep:
+            for line in lines:
+                # What a progress bar has overwritten may be the very match.
+                matching = [each for each in line.split("\r") if search(each)]
+                found.add(matching[-1] if matching else line, bool(matching))
+        else:
+            for line in lines:
+                found.add(line, found.number + 1 == wanted.line)
+        if time.monotonic() > deadline or (
+            wanted.line and found.count and not found.wants_a_margin
+        ):
             break
-    rows |= {row.number: row for row in last}
-    is_whole = not file.read(1)
     return {
-        "line_count": number if is_whole else None,
-        "lines_searched": number,
-        "matches": matches,
-        "stretches": _stretches(sorted(rows.values())),
+        "line_count": None if file.read(1) else found.number,
+        "lines_searched": found.number,
+        "matches": found.count,
+        "stretches": _stretches(found.rows()),
     }
-
-
-def _is_news(line: str, shapes: Counter[str]) -> bool:
-    shape = _DIGITS.sub("", line[:MAX_LINE_CHARS])
-    shapes[shape] += 1
-    return shapes[shape] <= KEPT_OF_A_SHAPE
-
-
-def _rows(recent: deque[str], last_number: int, count: int) -> Iterator[_Row]:
-    lines = list(recent)
-    for at in range(max(0, len(lines) - count), len(lines)):
-        yield _Row(
-            last_number - len(lines) + 1 + at, lines[at], lines[max(0, at - LEAD_LINES) : at]
-        )
 
 
 def _blocks(file: IO[bytes], wanted: Wanted) -> Iterator[str]:
