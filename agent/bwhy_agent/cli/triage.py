@@ -21,7 +21,7 @@ from bwhy_agent.cli.common import (
 from bwhy_agent.cli.output import print_json, show, showing_progress, warn
 from bwhy_tools.base.user_files import replacing
 from bwhy_tools.base.wording import say
-from bwhy_tools.report import triage as report
+from bwhy_tools.results.triage import Triage
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.triage import TriageQuestion
 from bwhy_tools.service.triage import triage as run_triage
@@ -87,11 +87,20 @@ def show_triage(
         print_json(result)
     elif not result.total:
         print(wording.label("listing.no_jobs"), *result.gaps, sep="\n")
-    elif style.markdown:
-        print(report.as_markdown(result, wording, report.FULL if style.verbose else report.BRIEF))
     else:
-        show(report.for_terminal(result, wording, style.verbose, service.folder))
+        _show_as_text(result, service, style)
     for path in filter(None, (html, junit)):
         warn(wording(say("sweep.wrote", path=path)))
     if result.menu:
         offer_or_mention(service, [result.menu], style)
+
+
+def _show_as_text(result: Triage, service: Service, style: Style) -> None:
+    # Imported here, since a script that wants JSON need not wait for the templates.
+    from bwhy_tools.report import triage as report
+
+    if style.markdown:
+        detail = report.FULL if style.verbose else report.BRIEF
+        print(report.as_markdown(result, service.wording, detail))
+    else:
+        show(report.for_terminal(result, service.wording, style.verbose, service.folder))

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bwhy_tools.base.wording import say
-from bwhy_tools.checks import cite, failed, pending, state
+from bwhy_tools.checks import cite, pending, state
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.failed import exit_zero
+from bwhy_tools.checks.failed.check import check_failed
 from bwhy_tools.checks.finding import Confidence, Finding
 from bwhy_tools.checks.license_context import with_context
 from bwhy_tools.checks.running import host, license_server, license_wait
@@ -50,7 +51,7 @@ CHECKS: dict[str, tuple[Check, ...]] = {
         _check_health,
     ),
     "pending": (check_site_rules, pending.check_pending),
-    "failed": (check_site_rules, failed.check_failed),
+    "failed": (check_site_rules, check_failed),
     "gang": (_check_gang,),
     "stated": (state.check_suspended, state.check_out_of_contact, exit_zero.check_done),
 }

@@ -1,126 +1,35 @@
-"""From what a person names to the outcome of every run."""
+"""A triage of a scheduler's jobs."""
 
-import posixpath
-import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
 
 from bwhy_tools.base.concurrency import both, in_turns, off_the_loop
-from bwhy_tools.base.errors import BwhyError, Gap
+from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.progress import Progress
-from bwhy_tools.base.wording import Text, one_line, say
-from bwhy_tools.checks.bad_hosts import BadHost
+from bwhy_tools.base.wording import Text, say
 from bwhy_tools.facts.history import shape_of
 from bwhy_tools.facts.job import FINISHED, Job, Phase
-from bwhy_tools.facts.job_sets import as_ranges, has_ended_unseen, in_order, name_of_set
-from bwhy_tools.logs.failure.run_names import named_by_path, named_in
-from bwhy_tools.regression.comparison import Comparison, compared
+from bwhy_tools.facts.job_sets import as_ranges, has_ended_unseen, name_of_set
+from bwhy_tools.logs.failure.run_names import named_by_path
+from bwhy_tools.regression.comparison import compared
 from bwhy_tools.regression.files import AT_ONCE, Files
-from bwhy_tools.regression.finding_logs import Found, add_spooled, name_from, runs_of
-from bwhy_tools.regression.groups import FailureGroup, grouped
+from bwhy_tools.regression.finding_logs import Found, add_spooled, runs_of
+from bwhy_tools.regression.findings import Regression
+from bwhy_tools.regression.groups import grouped
+from bwhy_tools.regression.judge import JobJudge
 from bwhy_tools.regression.loose_logs import sure_pairs, with_stand_ins
-from bwhy_tools.regression.named_logs import Wanted, logs_of_jobs, logs_within
-from bwhy_tools.regression.nights import Night, night_of
-from bwhy_tools.regression.outcomes import JobJudge, Outcome, of_a_dropped_job, of_a_log
+from bwhy_tools.regression.named_logs import Wanted, logs_of_jobs
+from bwhy_tools.regression.nights import night_of
+from bwhy_tools.regression.outcomes import Outcome, of_a_dropped_job, of_a_log, with_its_name
 from bwhy_tools.regression.reading import Readings, RunReader
 from bwhy_tools.regression.runs import Run
 from bwhy_tools.regression.selection import Chosen
-from bwhy_tools.regression.sizing import Sizing, sizing_of
-from bwhy_tools.regression.template import LogTemplate
-from bwhy_tools.regression.unfinished import OpenGroup, unfinished_groups
-from bwhy_tools.regression.walk import LeftOut, Walk, Walked
-from bwhy_tools.site import MayRead
+from bwhy_tools.regression.sizing import sizing_of
+from bwhy_tools.regression.unfinished import unfinished_groups
+from bwhy_tools.regression.walk import notes_on
 from bwhy_tools.sources.cache import Sources
 
 # Where fewer of the jobs share a name, they are no one regression.
 MOST_JOBS = 0.8
-# What the folders of two nights differ in.
-_OF_A_NIGHT = re.compile(
-    r"\d+|(?<![a-z])(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
-    r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?![a-z])",
-    re.I,
-)
-
-
-class Regression(NamedTuple):
-    outcomes: list[Outcome]
-    groups: list[FailureGroup]
-    bad_hosts: list[BadHost]
-    noise: list[tuple[str, int]]
-    open_groups: Sequence[OpenGroup] = ()
-    sizing: Sizing | None = None
-    comparison: Comparison | None = None
-    gaps: Sequence[Gap] = ()
-    notes: Sequence[Text] = ()
-    night: Night | None = None
-    name: str | None = None  # which its other runs have too
-    is_whole: bool = True  # False: some elements of an array were left out
-
-
-async def examine_logs(
-    paths: Sequence[str],
-    sources: Sources,
-    may_read: MayRead,
-    progress: Progress,
-    template: LogTemplate | None = None,
-) -> Regression:
-    files = Files(sources, may_read)
-    if template:
-        runs, side_logs, left_out = await _by_template(paths, template, sources, files)
-    else:
-        runs, side_logs, left_out = await Walk(sources, files).below(paths)
-    readings = await RunReader(runs, sources, files, progress).read()
-    outcomes = [_named(of_a_log(run, readings.logs.get(run.id, {})), run) for run in runs]
-    # An empty sim.err beside sim.log is no test of its own.
-    silent = side_logs.intersection(each.id for each in outcomes if each.state == "unfinished")
-    left_out["no_verdict"] = list(silent)
-    outcomes = [each for each in outcomes if each.id not in silent]
-    groups, bad_hosts = await off_the_loop(grouped, outcomes)
-    found = Regression(outcomes, groups, bad_hosts, readings.noise, notes=_notes_on(left_out))
-    times = [log.modified for logs in readings.logs.values() for log in logs if log.modified]
-    if not times:
-        return found
-    shared = posixpath.commonprefix([f"{posixpath.normpath(path)}/" for path in paths])
-    top = posixpath.dirname(shared) or shared[:1] or "."
-    top = await sources.site.real_path(top, sources.settings.file_timeout)
-    above, last = posixpath.split(top)
-    above, last = posixpath.dirname(above), f"{posixpath.basename(above)}/{last}"
-    name = f"{above}/{_OF_A_NIGHT.sub('#', last)}"
-    return found._replace(
-        night=night_of(top, times, outcomes, groups), name=name, is_whole=not paths[1:]
-    )
-
-
-async def _by_template(
-    paths: Sequence[str], template: LogTemplate, sources: Sources, files: Files
-) -> Walked:
-    matches, gaps = await logs_within(paths, template, sources, files)
-    if not matches:
-        raise BwhyError(say("triage.no_match", typed=template.typed, paths=list(paths)))
-    runs = [Run(each.path, named=[each.path], name=name_from(fields)) for each, fields in matches]
-    runs += [Run(gap.source, gaps=[gap]) for gap in gaps]
-    return Walked(sorted(runs, key=lambda run: in_order(run.id)), set(), {})
-
-
-def _named(outcome: Outcome, run: Run) -> Outcome:
-    if outcome.fault is None:
-        return outcome
-    name = run.name.filled_from(named_in(run.job.command[:10_000])) if run.job else run.name
-    # The number in a job's output file is its id or its index.
-    for path in run.nearby if run.job else run.named:
-        by_path = named_by_path(path)
-        is_a_seed = not (run.job and by_path.seed in run.job.id_numbers)
-        name = name.filled_from(by_path) if is_a_seed else name
-    return outcome._replace(name=name)
-
-
-def _notes_on(left_out: LeftOut) -> list[Text]:
-    return [
-        say(f"triage.left_out-{reason}", count=len(paths), path=one_line(min(paths), 100))
-        for reason, paths in left_out.items()
-        if paths
-    ]
 
 
 async def examine_jobs(
@@ -209,10 +118,10 @@ def _outcomes(
             return Outcome(run.id, run.job, "unfinished")
         return judge.outcome(run, run.job, verdicts)
 
-    of_jobs = {run.id: _named(outcome(run), run) for run in found.runs}
+    of_jobs = {run.id: with_its_name(outcome(run), run) for run in found.runs}
     replaced, over = with_stand_ins(
         [of_jobs[run.id] for run in lacking if run.missing],
-        [_named(outcome(each.run), each.run) for each in loose.values()],
+        [with_its_name(outcome(each.run), each.run) for each in loose.values()],
         {name: each.written for name, each in loose.items()},
     )
     outcomes = [replaced.get(name, each) for name, each in of_jobs.items()]
@@ -223,7 +132,7 @@ def _outcomes(
     notes = [say("triage.stand_ins", count=len(replaced))] if replaced else []
     counted = [each for each in over if each.state != "unfinished"]
     notes += [say("triage.more_logs", count=len(counted))] if counted else []
-    notes += _notes_on({"no_verdict": [each.id for each in over if each.state == "unfinished"]})
+    notes += notes_on({"no_verdict": [each.id for each in over if each.state == "unfinished"]})
     return outcomes + counted, by_job, notes
 
 

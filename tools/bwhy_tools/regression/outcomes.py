@@ -1,31 +1,21 @@
-"""How each run has ended. A job's cause comes from the same checks as in a diagnosis."""
+"""How each run has ended."""
 
-import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from bwhy_tools.base.errors import Gap, GapKind
+from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.wording import Text, say
-from bwhy_tools.checks.evidence import Evidence, Remains
 from bwhy_tools.checks.failed import advice
-from bwhy_tools.checks.failed.remains import logged_causes
-from bwhy_tools.checks.finding import Finding
-from bwhy_tools.checks.registry import findings
-from bwhy_tools.checks.site_checks import load_site_checks
 from bwhy_tools.facts.blame import Liability
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.files import Log
-from bwhy_tools.facts.job import Job, Phase
+from bwhy_tools.facts.job import Job
 from bwhy_tools.logs.failure.cause import FirstCause
-from bwhy_tools.logs.failure.run_names import RunName
+from bwhy_tools.logs.failure.run_names import RunName, named_by_path, named_in
 from bwhy_tools.logs.failure.trace import Traced
-from bwhy_tools.logs.reading import read_log
 from bwhy_tools.regression.runs import Run
-from bwhy_tools.sources.cache import Sources
 
 Verdicts = Mapping[Log, Traced]
-# For these, the scheduler's own record is the cause, whatever the log says.
-_STATED = (Cause.EXIT_RUNLIMIT, Cause.EXIT_CPULIMIT, Cause.EXIT_MEMLIMIT, Cause.EXIT_KILLED)
 _BY_CODE = (Cause.EXIT_APP_ERROR, Cause.EXIT_COMMAND, Cause.EXIT_CRASH, Cause.UNDETERMINED)
 # One id stands for all the checks of a test bench, which their places tell apart.
 _OF_CHECKS = ("assertion", "uvm-error", "uvm-fatal", "simulator-fatal", "failed-check")
@@ -85,7 +75,7 @@ def _logged_fault(traced: Traced) -> Fault | None:
     if traced.verdict.outcome != "failed" or cause is None:
         return None
     kind, cause_id, liability, summary, fix = advice.of_cause(cause)
-    signature = _signature(cause, kind, liability)
+    signature = signature_in_a_group(cause, kind, liability)
     return Fault(
         signature,
         cause_id,
@@ -95,77 +85,18 @@ def _logged_fault(traced: Traced) -> Fault | None:
         fix,
         cause,
         traced.path,
-        _message(cause, signature),
+        message_of(cause, signature),
     )
 
 
-class JobJudge:
-    def __init__(self, sources: Sources):
-        self._messages = sources.messages
-        self._catalogue = sources.failure_reader.catalogue
-        self._site_checks = load_site_checks(sources.settings.site_checks)
-
-    def outcome(self, run: Run, job: Job, verdicts: Verdicts) -> Outcome:
-        """`job` has ended."""
-        gap = _gap_that_matters(run, verdicts)
-        has_a_failure = any(each.verdict.outcome == "failed" for each in verdicts.values())
-        if job.phase is Phase.DONE and not has_a_failure:
-            return Outcome(run.id, job, "unread" if gap else "passed", gap=gap)
-        evidence = Evidence(
-            job,
-            self._messages,
-            self._site_checks,
-            logs=tuple(read_log(log, self._messages, ()) for log in verdicts),
-            remains=Remains(self._catalogue, verdicts),
-            output_is_missing=not verdicts,
-        )
-        finding = findings(evidence)[0]
-        if finding.cause == Cause.HEALTHY:
-            return Outcome(run.id, job, "passed")
-        fault = _fault(evidence, finding)
-        is_explained = fault.line or job.ending or finding.cause in _STATED
-        if not (gap or finding.kind) and not any(log.text.strip() for log in verdicts):
-            gap = Gap(run.id, say("triage.output_is_empty"))
-        if gap and not is_explained:
-            return Outcome(run.id, job, "unread", gap=gap)
-        return Outcome(run.id, job, "failed", fault)
-
-
-def _gap_that_matters(run: Run, verdicts: Verdicts) -> Gap | None:
-    """Beside a log that was read, one that was never written hides nothing."""
-    has_spoken = any(each.verdict.outcome != "unknown" for each in verdicts.values())
-    if run.missing and not (has_spoken and run.missing.kind is GapKind.NEVER_WRITTEN):
-        return run.missing
-    harmless = (GapKind.NEVER_WRITTEN,) if verdicts else ()
-    return next((gap for gap in run.gaps if gap.kind not in harmless), None)
-
-
-def _fault(evidence: Evidence, finding: Finding) -> Fault:
-    job, liability = evidence.job, finding.liability
-    quoted = [each for each in logged_causes(evidence)[:1] if each.proofs[0] in finding.proofs]
-    fault = Fault("", finding.cause, finding.kind, liability, finding.statement, finding.fix)
-    if not quoted:
-        reason = re.sub(r"\d+", "#", job.end_reason or "")
-        detail = job.killed_by or reason if finding.cause in _STATED else job.exit_code
-        parts = [finding.kind or finding.cause, detail, finding.feature and finding.feature.name]
-        signature = " ".join(str(part) for part in parts if part)
-        return fault._replace(signature=signature, path=job.output_file if evidence.logs else None)
-    signature = _signature(quoted[0].cause, finding.kind, liability)
-    message = _message(quoted[0].cause, signature)
-    if finding.cause in _STATED:
-        signature, message = f"{finding.cause}: {signature}", None
-    line, path = quoted[0].cause, quoted[0].source
-    return fault._replace(signature=signature, line=line, path=path, message=message)
-
-
-def _message(cause: FirstCause, signature: str) -> str | None:
+def message_of(cause: FirstCause, signature: str) -> str | None:
     if cause.message_id is None or signature != cause.signature:
         return None
     place = cause.place if cause.kind and cause.kind.id in _OF_CHECKS else None
     return " ".join(filter(None, [cause.tool, cause.message_id, place]))
 
 
-def _signature(cause: FirstCause, kind: str | None, liability: Liability) -> str:
+def signature_in_a_group(cause: FirstCause, kind: str | None, liability: Liability) -> str:
     """Every program has its own words for the same dead mount or the same missing seat."""
     is_from_outside = liability.blame in ("farm", "license") or kind in ("no-space", "quota")
     if not (kind and is_from_outside):
@@ -184,3 +115,15 @@ def blamed_on_its_host(outcome: Outcome, host: str) -> Outcome:
         fix=say("triage.avoid_host", host=host),
     )
     return outcome._replace(fault=fault)
+
+
+def with_its_name(outcome: Outcome, run: Run) -> Outcome:
+    if outcome.fault is None:
+        return outcome
+    name = run.name.filled_from(named_in(run.job.command[:10_000])) if run.job else run.name
+    # The number in a job's output file is its id or its index.
+    for path in run.nearby if run.job else run.named:
+        by_path = named_by_path(path)
+        is_a_seed = not (run.job and by_path.seed in run.job.id_numbers)
+        name = name.filled_from(by_path) if is_a_seed else name
+    return outcome._replace(name=name)

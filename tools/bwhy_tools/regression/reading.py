@@ -57,7 +57,7 @@ class RunReader:
         noisy = [
             place
             for place, story in plain.items()
-            if story.cause and not story.troubles.isdisjoint(signatures)
+            if story.cause and not (story.troubles.isdisjoint(signatures) or _stands(story, noise))
         ]
         quiet = plain | await self._stories(noisy, signatures)
         logs: dict[str, dict[Log, Traced]] = defaultdict(dict)
@@ -190,6 +190,14 @@ class RunReader:
             if traced.verdict.pointers
         ]
         await in_turns(follow, pointing, AT_ONCE)
+
+
+def _stands(story: Story, noise: Noise) -> bool:
+    """A tool's own error that is no noise would be the cause on a second reading too."""
+    cause = story.verdict.cause
+    if cause is None or story.verdict.outcome != "failed":
+        return False
+    return cause.message_id is not None and cause.signature not in noise.counts
 
 
 def _has_failed(run: Run) -> bool:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from bwhy_tools.base.concurrency import in_turns
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap, UsageError
-from bwhy_tools.base.wording import say
+from bwhy_tools.base.wording import Text, one_line, say
 from bwhy_tools.facts.files import Entry
 from bwhy_tools.facts.job_sets import in_order
 from bwhy_tools.regression.files import (
@@ -188,3 +188,11 @@ class Walk:
 
 def _is_a_run_log(path: str) -> bool:
     return bool(_RUN_LOG.search(unpacked_name(path)))
+
+
+def notes_on(left_out: LeftOut) -> list[Text]:
+    return [
+        say(f"triage.left_out-{reason}", count=len(paths), path=one_line(min(paths), 100))
+        for reason, paths in left_out.items()
+        if paths
+    ]

@@ -14,7 +14,7 @@ from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.change import Change
 from bwhy_tools.facts.job import FINISHED, WAITING, Job, Phase, ReasonKind
 from bwhy_tools.facts.job_sets import as_ranges, number_and_index
-from bwhy_tools.regression.examine import Regression
+from bwhy_tools.regression.findings import Regression
 from bwhy_tools.regression.groups import FailureGroup
 from bwhy_tools.remediation.actions import ACTIONS, may_run
 from bwhy_tools.remediation.left_held import left_held

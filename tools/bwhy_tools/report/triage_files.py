@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.base.templates import environment
 from bwhy_tools.base.wording import Wording, command_line, first_few, printable, say
 from bwhy_tools.report import TEMPLATES
@@ -59,7 +60,7 @@ def junit(
                 cleaned = {name: _xml(value) for name, value in attributes.items()}
                 SubElement(case, tag, cleaned).text = _xml(body)
 
-    add(passed, None)
+    add([mask_secrets(printable(each)) for each in passed], None)
     for group in triage.groups:
         tag = "failure" if text.section_of(group) in ("design", "unknown") else "error"
         quote = wording(say("triage.for_example", place=text.example(group))) if group.line else ""

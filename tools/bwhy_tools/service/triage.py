@@ -7,20 +7,19 @@ from typing import NamedTuple
 
 from bwhy_tools.base.concurrency import off_the_loop, or_gap
 from bwhy_tools.base.errors import BwhyError, Gap, Refused
-from bwhy_tools.base.masking import mask_secrets, mask_values
+from bwhy_tools.base.masking import mask_values
 from bwhy_tools.base.progress import Progress, no_progress
-from bwhy_tools.base.wording import Text, Verbatim, Wording, one_line, printable, say
+from bwhy_tools.base.wording import Wording, one_line, printable, say
 from bwhy_tools.facts.job import Phase
-from bwhy_tools.facts.job_sets import as_ranges, in_order
-from bwhy_tools.regression.examine import Regression, examine_jobs, examine_logs
+from bwhy_tools.facts.job_sets import in_order
+from bwhy_tools.regression.findings import Regression
+from bwhy_tools.regression.folders import examine_logs
 from bwhy_tools.regression.groups import FailureGroup
 from bwhy_tools.regression.named_logs import Wanted
 from bwhy_tools.regression.nights import Changes
 from bwhy_tools.regression.outcomes import Outcome
 from bwhy_tools.regression.selection import choose, read_since, read_words
 from bwhy_tools.regression.template import LogTemplate
-from bwhy_tools.remediation.options import Option, as_actions
-from bwhy_tools.remediation.set_options import options_for_regression
 from bwhy_tools.results.triage import (
     FailureGroupInfo,
     FixedInfo,
@@ -31,7 +30,6 @@ from bwhy_tools.results.triage import (
 )
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.triage_changes import since_earlier
-from bwhy_tools.service.triage_figures import as_bad_host, as_comparison, as_sizing
 from bwhy_tools.site import MayRead
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sources.jobs import own_jobs
@@ -51,7 +49,7 @@ class TriageQuestion(NamedTuple):
 
 class Triaged(NamedTuple):
     result: Triage
-    passed: list[str]
+    passed: list[str]  # not masked yet
     seconds: dict[str, float]  # how long each job ran
 
 
@@ -75,19 +73,15 @@ async def triage(
 
     changes, notes = await since_earlier(service, found, asked.against, examine_earlier)
     found = found._replace(notes=[*found.notes, *notes])
-    has_jobs = any(each.job for each in found.outcomes)
-    options = await options_for_regression(sources, found) if has_jobs else []
-    result = await _present(found, changes, options, sources, service.wording)
-    if options and with_menu and service.makes_menus:
-        summary = service.wording(say("triage.headline", **_counts(found)))
-        try:
-            menu = await service.approvals(sources).propose(None, "triage", summary, options)
-            result.menu = menu.menu
-        except BwhyError as error:
-            result.gaps.append(service.wording(say("gap.no_menu", why=error.text)))
+    result = _present(found, changes, service.wording)
+    if any(each.job for each in found.outcomes) or found.sizing or found.comparison:
+        # What only jobs need is imported only for them, which a folder's triage would feel.
+        from bwhy_tools.service.triage_options import add_figures_and_options
+
+        await add_figures_and_options(result, found, service, sources, with_menu)
     # A triage is made to be passed on, and the names of jobs and files can hold secrets too.
     result = Triage.model_validate(await off_the_loop(mask_values, result.model_dump()))
-    passed = [mask_secrets(printable(each.id)) for each in found.outcomes if each.state == "passed"]
+    passed = [each.id for each in found.outcomes if each.state == "passed"]
     seconds = {each.id: each.job.run_seconds or 0 for each in found.outcomes if each.job}
     return Triaged(result, passed, seconds)
 
@@ -107,6 +101,8 @@ async def examine(
         if not paths and asked.is_a_models:
             may_read = await _rule_for(["."], sources)
         return await examine_logs(paths or ["."], sources, may_read, progress, template)
+    from bwhy_tools.regression.examine import examine_jobs
+
     chosen = await choose(sources, named, asked.name or None, since)
     wanted = Wanted(paths, template, not (asked.is_a_models or sources.access.caller))
     return await examine_jobs(chosen, sources, progress, wanted)
@@ -128,13 +124,7 @@ def _counts(found: Regression) -> dict[str, int]:
     return {"total": len(found.outcomes), **counts}
 
 
-async def _present(
-    found: Regression,
-    changes: Changes | None,
-    options: list[Option],
-    sources: Sources,
-    wording: Wording,
-) -> Triage:
+def _present(found: Regression, changes: Changes | None, wording: Wording) -> Triage:
     groups = [_failure_group(group, wording) for group in found.groups]
     for group, status in zip(groups, changes.statuses if changes else (), strict=False):
         group.status = status
@@ -146,15 +136,15 @@ async def _present(
         fixed=[FixedInfo(**each.model_dump(exclude={"keys", "tests"})) for each in changes.fixed]
         if changes
         else [],
-        bad_hosts=[as_bad_host(each, wording) for each in found.bad_hosts],
+        bad_hosts=[],
         unfinished_groups=list(_unfinished_groups(found, wording)),
         unread_groups=list(_unread_groups(found.outcomes, wording)),
         noise=[NoiseInfo(signature=text, count=count) for text, count in found.noise[:MAX_NOISE]],
-        sizing=await as_sizing(found.sizing, sources, wording) if found.sizing else None,
-        comparison=as_comparison(found.comparison, wording) if found.comparison else None,
-        notes=[wording(note) for note in (*found.notes, *_left_out(found, options, sources))],
+        sizing=None,
+        comparison=None,
+        notes=list(map(wording, found.notes)),
         gaps=[wording(gap.text) for gap in found.gaps],
-        actions=as_actions(options, wording),
+        actions=[],
         menu=None,
     )
 
@@ -212,15 +202,3 @@ def _unread_groups(outcomes: list[Outcome], wording: Wording) -> Iterator[OtherG
         key = "triage.unread_failed" if has_failed else "triage.unread"
         summary = wording(say(key, path=one_line(alike[0].gap.source, 100), why=why))
         yield _other_group(None, summary, [each.id for each in alike])
-
-
-def _left_out(found: Regression, options: list[Option], sources: Sources) -> Iterator[Text]:
-    """Name the farm's failures that no option can run again."""
-    listed = {each.job.id for option in options for each in option.listed}
-    jobs = [job for group in found.groups if group.is_the_farms for job in group.jobs]
-    left = [job for job in jobs if job.id not in listed and job.user == sources.site.user]
-    for is_forgotten in (True, False):
-        ids = [job.id for job in left if job.forgotten is is_forgotten]
-        if ids and (is_forgotten or not sources.settings.read_only):
-            key = "triage.forgotten" if is_forgotten else "triage.not_listed"
-            yield say(key, count=len(ids), jobs=Verbatim(as_ranges(ids, 2000)))

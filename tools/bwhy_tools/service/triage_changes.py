@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.wording import Text, one_line, say
 from bwhy_tools.facts.job_sets import as_ranges
-from bwhy_tools.regression.examine import Regression
+from bwhy_tools.regression.findings import Regression
 from bwhy_tools.regression.nights import Changes, Night, changes_since
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.past_triages import PastTriages

@@ -1,5 +1,6 @@
 """A log file as chunks of whole lines, however it is compressed and its lines are ended."""
 
+import io
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -15,10 +16,14 @@ MAX_LINE_BYTES = 2000
 
 def chunks_of(path: str, file: IO[bytes]) -> Iterator[bytes]:
     """A line that is longer than a chunk is shortened. Raises `CouldNotLook`."""
+    size = file.seek(0, io.SEEK_END)
     file.seek(0)
     unpacked = _unpacked(file)
     read = partial(_read, path, unpacked)
-    data = read()
+    # Room for a whole chunk costs more than reading a small log does.
+    is_small = unpacked is file and 0 < size < CHUNK_BYTES
+    data = read(size + 1 if is_small else CHUNK_BYTES)
+    is_all = is_small and len(data) == size
     if _is_binary(data[:4096]):
         raise CouldNotLook(Gap(path, say("gap.not_text")))
     # Beside line feeds, a carriage return redraws a line. Without any, it ends one.
@@ -33,7 +38,7 @@ def chunks_of(path: str, file: IO[bytes]) -> Iterator[bytes]:
         if end:
             yield rest + data[:end]
         rest = data[end:] if end else shortened(rest + data)
-        data = read()
+        data = b"" if is_all else read()
     if rest:
         yield rest + b"\n"
 
@@ -52,14 +57,16 @@ def _unpacked(file: IO[bytes]) -> IO[bytes]:
 
 def _is_binary(start: bytes) -> bool:
     """A log can hold a run of NULs, on NFS, or a list from `find -print0`. UTF-16 has far more."""
+    if b"\0" not in start:
+        return False
     pieces = list(filter(None, start.split(b"\0")))
     are_letters = sum(len(piece) == 1 for piece in pieces) > len(pieces) / 2
     return len(pieces) > 8 and (are_letters or bool(re.search(rb"[\x01-\x06\x10-\x19]", start)))
 
 
-def _read(path: str, file: IO[bytes]) -> bytes:
+def _read(path: str, file: IO[bytes], size: int = CHUNK_BYTES) -> bytes:
     try:
-        return file.read(CHUNK_BYTES)
+        return file.read(size)
     except Exception as error:
         # Each compression library has errors of its own for a file that is cut off or damaged.
         raise CouldNotLook(Gap(path, say("gap.failed", said=error))) from error

@@ -2,9 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import cached_property
 from typing import IO, NamedTuple
 
-from bwhy_tools.logs.failure.chunks import CHUNK_BYTES, MAX_LINE_BYTES, chunks_of, shortened
+from bwhy_tools.logs.failure.chunks import CHUNK_BYTES, chunks_of, shortened
 from bwhy_tools.logs.failure.screen import MAX_SHAPES, Screen, lines_with, without_figures
 
 # A line of this mark and a number stands for so many lines that were left out.
@@ -15,8 +16,18 @@ LINES_BEFORE, LINES_AFTER = 8, 16
 FIRST_PLACES, LAST_PLACES = 60, 120
 MAX_NAMING_LINES = 6
 
-# The number of its first line, from 0, and its lines.
-Place = tuple[int, list[bytes]]
+# Only a longer passage is searched for lines to shorten.
+MAX_PLACE_BYTES = 2**15
+
+
+class Place(NamedTuple):
+    first: int  # the number of its first line, from 0
+    lines: int
+    text: bytes
+
+    @property
+    def end(self) -> int:
+        return self.first + self.lines
 
 
 class Judge(NamedTuple):
@@ -58,10 +69,10 @@ def _start_before(text: bytes, end: int, count: int) -> int:
     return end
 
 
-def _lines_of(text: bytes) -> list[bytes]:
-    lines = text.split(b"\n")[:-1]
-    is_untidy = b"\0" in text or max(map(len, lines), default=0) > MAX_LINE_BYTES
-    return list(map(shortened, lines)) if is_untidy else lines
+def _tidied(text: bytes) -> bytes:
+    if len(text) <= MAX_PLACE_BYTES and b"\0" not in text:
+        return text
+    return b"".join(shortened(line) + b"\n" for line in text.split(b"\n")[:-1])
 
 
 class _Sifter:
@@ -73,54 +84,55 @@ class _Sifter:
         self._screen = screen
         self._first: list[Place] = []
         self._last: deque[Place] = deque(maxlen=LAST_PLACES)
-        self._apart: list[Place] = []  # the start, and lines that name the test or its seed
+        self._start = b""
+        self._naming: list[Place] = []  # lines that name the test or its seed
         self._shapes: set[int] = set()
         self._lines = 0
-        # The last chunks with their counts of lines, as many as hold the end.
-        self._end: deque[tuple[bytes, int]] = deque()
-        self._is_telling: Callable[[bytes], bool] = bool
+        # The last chunks, as many as hold the end. They are searched once they are known not to.
+        self._end: deque[Place] = deque()
 
     def add(self, chunk: bytes) -> None:
-        before, count = self._lines, _line_count(chunk)
-        self._lines += count
-        self._keep_for_the_end(chunk, count)
-        if not before:
-            start = chunk[: _end_after(chunk, 0, START_LINES)]
-            self._apart.append((0, _lines_of(start)))
-            self._is_telling = self._judge.for_log(start)
-        # The end is kept whole, so a short log needs no search.
-        if self._lines > self._end_lines or len(chunk) >= CHUNK_BYTES // 2:
-            self._search(chunk, before, count)
-
-    def _keep_for_the_end(self, chunk: bytes, count: int) -> None:
+        count = _line_count(chunk)
         if count < self._end_lines and len(chunk) >= CHUNK_BYTES // 2:
-            chunk = b"".join(line + b"\n" for line in _lines_of(chunk))
-        self._end.append((chunk, count))
-        while sum(lines for _, lines in self._end) - self._end[0][1] >= self._end_lines:
-            self._end.popleft()
+            chunk = _tidied(chunk)
+        if not self._lines:
+            self._start = chunk[: _end_after(chunk, 0, START_LINES)]
+        self._end.append(Place(self._lines, count, chunk))
+        self._lines += count
+        while self._lines - self._end[0].end >= self._end_lines:
+            passed = self._end.popleft()
+            self._search(passed, len(passed.text))
 
-    def _search(self, chunk: bytes, before: int, count: int) -> None:
+    @cached_property
+    def _is_telling(self) -> Callable[[bytes], bool]:
+        return self._judge.for_log(self._start)
+
+    def _search(self, chunk: Place, end: int) -> None:
+        """Search as far as `end`. A line early in the log's start has enough kept after it."""
         _, clues, is_own = self._judge
-        own = {at for at in lines_with(clues, chunk) if is_own(_line_at(chunk, at))}
+        text, begin = chunk.text, 0 if chunk.first else len(self._start) // 2
+        own = {at for at in lines_with(clues, text) if is_own(_line_at(text, at))}
         at = number = 0
-        for start in sorted(own.union(self._screen.suspects(chunk))):
-            line = _line_at(chunk, start)
+        for start in sorted(own.union(self._screen.suspects(text))):
+            if not begin <= start < end:
+                continue
+            line = _line_at(text, start)
             # A site's pattern may turn on a figure, so a harmless line can have its shape.
             if not self._is_new(hash((start in own, without_figures(line)))):
                 continue
             is_telling = start in own or self._is_telling(line)
-            if not (is_telling or (len(self._apart) <= MAX_NAMING_LINES and _names_a_run(line))):
+            if not (is_telling or (len(self._naming) < MAX_NAMING_LINES and _names_a_run(line))):
                 continue
             # Trouble is mostly near an end, so the lines are counted from the nearer side.
-            if start - at <= len(chunk) - start:
-                number += _line_count(chunk[at:start])
+            if start - at <= len(text) - start:
+                number += _line_count(text[at:start])
             else:
-                number = count - _line_count(chunk[start:])
+                number = chunk.lines - _line_count(text[start:])
             at = start
             if is_telling:
-                self._keep(chunk, start, before + number, min(number, LINES_BEFORE))
+                self._keep(text, start, chunk.first + number, min(number, LINES_BEFORE))
             else:
-                self._apart.append((before + number, [line]))
+                self._naming.append(Place(chunk.first + number, 1, line + b"\n"))
 
     def _is_new(self, shape: int) -> bool:
         if shape in self._shapes:
@@ -130,24 +142,29 @@ class _Sifter:
         self._shapes.add(shape)
         return True
 
-    def _keep(self, chunk: bytes, start: int, number: int, above: int) -> None:
-        near = chunk[_start_before(chunk, start, above) : _end_after(chunk, start, LINES_AFTER + 1)]
+    def _keep(self, text: bytes, start: int, number: int, above: int) -> None:
+        near = text[_start_before(text, start, above) : _end_after(text, start, LINES_AFTER + 1)]
         places = self._first if len(self._first) < FIRST_PLACES else self._last
-        places.append((number - above, _lines_of(near)))
+        places.append(Place(number - above, _line_count(near), _tidied(near)))
 
     def text(self) -> bytes:
-        last = b"".join(chunk for chunk, _ in self._end)
-        if sum(count for _, count in self._end) > self._end_lines:
-            last = last[len(last.rsplit(b"\n", self._end_lines + 1)[0]) + 1 :]
-        end = _lines_of(last)
+        if not self._end:
+            return b""
+        oldest, *end = self._end
+        wanted = min(oldest.lines, self._end_lines - (self._lines - oldest.end))
+        cut = len(oldest.text.rsplit(b"\n", wanted + 1)[0]) + 1 if wanted < oldest.lines else 0
+        if cut:
+            self._search(oldest, cut)
+        end.append(Place(oldest.end - wanted, wanted, oldest.text[cut:]))
+        start = Place(0, _line_count(self._start), self._start)
         kept, written = [], 0
-        places = [*self._apart, *self._first, *self._last, (self._lines - len(end), end)]
-        for first, lines in sorted(places, key=lambda place: place[0]):
-            if first > written:
-                kept.append(f"{SKIPPED}{first - written}".encode())
-            kept += lines[max(0, written - first) :]
-            written = max(written, first + len(lines))
-        return b"\n".join([*kept, b""])
+        for place in sorted([start, *self._naming, *self._first, *self._last, *end]):
+            if place.first > written:
+                kept.append(f"{SKIPPED}{place.first - written}\n".encode())
+            overlap = min(place.lines, max(0, written - place.first))
+            kept.append(_tidied(place.text[_end_after(place.text, 0, overlap) :]))
+            written = max(written, place.end)
+        return b"".join(kept)
 
 
 def _line_at(text: bytes, start: int) -> bytes:

@@ -1,6 +1,7 @@
 """Giving a log's lines about licenses their roles, which depend on how the matter ended."""
 
-from bwhy_tools.base.patterns import Pattern
+from ahocorasick_rs import AhoCorasick
+
 from bwhy_tools.licenses.general_wording import Meaning
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.logs.failure.catalogue import FailureCatalogue
@@ -11,8 +12,21 @@ from bwhy_tools.logs.license_trail import OF_COPYRIGHT, Trail, find_trail
 from bwhy_tools.logs.lines import shape
 
 _KINDS = {Meaning.UNUSABLE: "license-missing", Meaning.UNREACHABLE: "license-server"}
-_MAY_BE_ABOUT_A_LICENSE = Pattern(
-    r"lic|flex|rlm|seat|feature|enabled|token|queue|users|session|许可|授权"
+_CLUES = AhoCorasick(
+    [
+        "lic",
+        "flex",
+        "rlm",
+        "seat",
+        "feature",
+        "enabled",
+        "token",
+        "queue",
+        "users",
+        "session",
+        "许可",
+        "授权",
+    ]
 )
 
 
@@ -22,7 +36,7 @@ class LicenseLines:
         self._messages = messages
 
     def meaning(self, words: str) -> Meaning | None:
-        if not (self._messages.has_own or _MAY_BE_ABOUT_A_LICENSE.search(words)):
+        if not (self._messages.has_own or _CLUES.find_matches_as_indexes(words.lower())):
             return None
         statement = self._messages.read(words)
         return statement.meaning if statement and statement.meaning is not Meaning.BENIGN else None

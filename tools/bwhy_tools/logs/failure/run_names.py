@@ -30,14 +30,16 @@ class RunName(NamedTuple):
 
 
 def named_in(text: str) -> RunName:
-    lines = [line[:2000] for line in text.split("\n") if _has_a_clue(line.lower())]
+    lowered = text.lower()
+    clues = [clue for clue in _CLUES if clue in lowered]
+    lines = (
+        [line[:2000] for line in text.split("\n") if any(clue in line.lower() for clue in clues)]
+        if clues
+        else []
+    )
     tests = ("".join(found.groups("")) for found in map(_TEST.search, lines) if found)
     seeds = (found[1] for found in map(_SEED.search, lines) if found)
     return RunName(next(tests, None), next(seeds, None))
-
-
-def _has_a_clue(lowered: str) -> bool:
-    return any(clue in lowered for clue in _CLUES)
 
 
 def named_by_path(path: str) -> RunName:

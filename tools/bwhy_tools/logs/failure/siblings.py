@@ -62,6 +62,7 @@ class SiblingReader:
             reader.judge(lru_cache(MAX_REMEMBERED)(reader.is_telling)), END_LINES
         )
         self._label = lru_cache(MAX_REMEMBERED)(self._label_of)
+        self._plotter_for = lru_cache(MAX_REMEMBERED)(self._plotter_of)
         # By the shape of a line: the words in it by which tools are known.
         self._words: dict[bytes, frozenset[str]] = {}
         self._plotters: dict[frozenset[Tool], _Plotter] = {}
@@ -123,18 +124,20 @@ class SiblingReader:
     def _plot(self, text: str) -> _Plot:
         lines = text.removesuffix("\n").split("\n")
         shapes = without_figures(text.encode(errors="replace")).split(b"\n")[: len(lines)]
-        toolbox, distinct = self._catalogue.toolbox, dict(zip(shapes, lines, strict=True))
-        if len(self._words) > MAX_REMEMBERED:
-            self._words = {}
-        known = self._words
-        for shape in distinct.keys() - known.keys():
-            known[shape] = toolbox.words_in(own_words(distinct[shape])[0])
+        distinct, known = set(shapes), self._words
+        if len(known) > MAX_REMEMBERED:
+            known = self._words = {}
+        for shape in distinct.difference(known):
+            known[shape] = self._catalogue.toolbox.words_in(
+                own_words(lines[shapes.index(shape)])[0]
+            )
         words = frozenset[str]().union(*map(known.__getitem__, distinct))
-        tools = toolbox.named_by(words)
-        if frozenset(tools) not in self._plotters:
-            self._plotters[frozenset(tools)] = _Plotter(self._reader, tools)
-        plot = self._plotters[frozenset(tools)].plot(lines, shapes)
-        return plot._replace(key=(words, plot.key))
+        plot = self._plotter_for(words).plot(lines, shapes)
+        return _Plot((words, plot.key), plot.notable, plot.stretches)
+
+    def _plotter_of(self, words: frozenset[str]) -> "_Plotter":
+        tools = self._catalogue.toolbox.named_by(words)
+        return self._plotters.setdefault(frozenset(tools), _Plotter(self._reader, tools))
 
     def _label_of(self, words: str, tools: tuple[Tool, ...]) -> Label:
         plotter = self._plotters.get(frozenset(tools))
