@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 SERVER = "27000@lic01"
+SERVER_ADDRESS = "192.0.2.1"
 MORNING = datetime(2027, 3, 10, 9, 0, tzinfo=timezone(timedelta(hours=8)))
 DEMO_FILE = Path(__file__).parents[1] / "demos" / "sweep.json"
 _TABLES = """
@@ -28,6 +29,10 @@ _TABLES = """
 """
 
 
+def _with_display(who: str) -> str:
+    return who if "/dev/" in who else f"{who} /dev/tty"
+
+
 class Farm:
     def __init__(self, now: datetime = MORNING):
         self.now = now
@@ -38,16 +43,19 @@ class Farm:
         self.loads: dict[str, str] = {}
         self.features: dict[str, str] = {}
         self.daemon = "UP v11.18"
+        self.more_outputs: dict[str, str] = {}
 
     def _date(self, hours_ago: float) -> str:
         return f"{self.now - timedelta(hours=hours_ago):%a %b %e %H:%M:%S}"
 
-    def _add(self, job: int, user: str, state: str, host: str, name: str, rest: str) -> None:
+    def _add(
+        self, job: int, user: str, state: str, host: str, name: str, rest: str, origin: str
+    ) -> None:
         self.records[str(job)] = (
             f"\nJob <{job}>, Job Name <{name}>, User <{user}>, Project <p>, Status <{state}>, "
             f"Queue <normal>, {rest}{_TABLES}"
         )
-        self.rows[str(job)] = f"{job} {user} {state} normal login {host} {name} Mar 10 01:00\n"
+        self.rows[str(job)] = f"{job} {user} {state} normal {origin} {host} {name} Mar 10 01:00\n"
 
     def running(
         self,
@@ -62,29 +70,37 @@ class Farm:
         cwd: str | None = None,
         state: str = "RUN",
         submit: str = "",
+        origin: str = "login",
+        interactive: bool = False,
     ) -> "Farm":
         """`idle` is the idle factor. The job's one process has its id as its pid."""
         cwd = cwd or f"/home/{user}/run"
         ending = f"{self._date(0)}: Done successfully.\n" if state == "DONE" else ""
         rest = (
-            f"Command <{command}>\n"
-            f"{self._date(hours)}: Submitted from host <login>, CWD <{cwd}>{submit};\n"
+            f"{'Interactive pseudo-terminal shell mode, ' * interactive}Command <{command}>\n"
+            f"{self._date(hours)}: Submitted from host <{origin}>, CWD <{cwd}>{submit};\n"
             f"{self._date(hours)}: Started {slots} Task(s) on Host(s) <{slots}*{host}>, "
             f"Execution Home </home/{user}>, Execution CWD <{cwd}>;\n"
             f"{self._date(0)}: Resource usage collected. The CPU time used is "
             f"{round(idle * hours * 3600)} seconds. MEM: 900 Mbytes; PGID: {job}; PIDs: {job};\n"
         )
-        self._add(job, user, state, host, name, rest + ending)
+        self._add(job, user, state, host, name, rest + ending, origin)
         return self if host in self.loads else self.host(host)
 
     def pending(
-        self, job: int, user: str, reason: str, hours: float = 1, submit: str = ""
+        self,
+        job: int,
+        user: str,
+        reason: str,
+        hours: float = 1,
+        submit: str = "",
+        origin: str = "login",
     ) -> "Farm":
         rest = (
-            f"Command <./flow>\n{self._date(hours)}: Submitted from host <login>, "
+            f"Command <./flow>\n{self._date(hours)}: Submitted from host <{origin}>, "
             f"CWD </home/{user}>{submit};\n PENDING REASONS:\n {reason};\n"
         )
-        self._add(job, user, "PEND", "-", "run", rest)
+        self._add(job, user, "PEND", "-", "run", rest, origin)
         return self
 
     def over(self, job: int, user: str, host: str, state: str, name: str = "run") -> "Farm":
@@ -98,17 +114,18 @@ class Farm:
         return self
 
     def holder(self, who: str, hours: float = 1, seats: int = 1, pid: int | None = None) -> str:
-        """`who` is "user host"."""
+        """`who` is "user host", and may end in a display."""
         start = self.now - timedelta(hours=hours)
         details = f", {seats} licenses" * (seats > 1) + f", PID: {pid}" * bool(pid)
         when = f"{start:%a} {start.month}/{start.day} {start.hour}:{start:%M}"
-        return f"    {who} /dev/tty (v1.0) (lic01/27000 11), start {when}{details}\n"
+        return f"    {_with_display(who)} (v1.0) (lic01/27000 11), start {when}{details}\n"
 
     def feature(
         self, name: str, issued: int, used: int, holders: Sequence[str], queued: Sequence[str] = ()
     ) -> "Farm":
         waiters = (
-            f"    {who} /dev/tty (v1.0) (lic01/27000 12) queued for 1 license\n" for who in queued
+            f"    {_with_display(who)} (v1.0) (lic01/27000 12) queued for 1 license\n"
+            for who in queued
         )
         self.features[name] = (
             f"Users of {name}:  (Total of {issued} licenses issued;  Total of {used} licenses in "
@@ -135,9 +152,21 @@ class Farm:
             f"lmstat -a -c {SERVER}": f"License server status: {SERVER}\n"
             "  lic01: license server UP (MASTER) v11.18\n\nVendor daemon status (on lic01):\n\n"
             f"  acmed: {self.daemon}\n\n{''.join(self.features.values())}",
+            **self.more_outputs,
             **{f"bjobs -UF {job}": self.records[job] for job in self.silent_jobs},
             **{f"bpeek {job}": "<< output from stdout >>\n" for job in self.silent_jobs},
         }
+
+    def processes(self, who: str, *processes: dict[str, Any]) -> "Farm":
+        """Answer a probe for the processes of "user host", among which a seat's is sought."""
+        user, host = who.split()
+        servers = [{"host": "lic01", "addresses": [SERVER_ADDRESS]}]
+        found = {"version": 1, "host": host, "seconds": 0.5, "servers": servers}
+        answer = json.dumps(found | {"clients": processes, "has_clients": True})
+        self.more_outputs[f"lsrun -m {host} inspector host={host} seats-of={user}"] = (
+            f"BWHY-INSPECTION {answer}\n"
+        )
+        return self
 
     def silent(self, *jobs: int) -> "Farm":
         """Show that these have printed nothing. Without that, no option may end them."""

@@ -92,7 +92,7 @@ def test_job_larger_than_the_users_limit_can_never_start():
 
 
 @pytest.mark.parametrize(
-    ("state", "outlook"), [("RUN", "in-time"), ("EXIT", "never"), ("USUSP", "needs-action")]
+    ("state", "outlook"), [("RUN", None), ("EXIT", "never"), ("USUSP", "needs-action")]
 )
 def test_dependency_is_followed_to_the_job_at_its_end(state, outlook):
     incident = pending(UNMET, submit=", Dependency Condition <done(5) && ended(6)>")
@@ -100,12 +100,18 @@ def test_dependency_is_followed_to_the_job_at_its_end(state, outlook):
     middle = pending_text(incident, UNMET, job="6", submit=", Dependency Condition <4>")
     incident.answer("bjobs -UF 6", middle)
     diagnosis = incident.answer("bjobs -UF 4", incident.job_text(job="4", state=state)).diagnose()
-    assert (diagnosis.outlook, f"job 4, which is {state}" in diagnosis.summary) == (outlook, True)
+    assert (diagnosis.outlook, diagnosis.waits[-1].job) == (outlook, "4")
 
 
-def test_conditions_by_id_are_read_and_those_by_name_are_not():
-    conditions = read_conditions('done(5[2]) || exit(6, >1) || ended("step2") || done(run7)')
-    assert conditions == (("5[2]", "done", False), ("6", "failed", False))
+def test_conditions_are_read_by_id_and_by_name():
+    conditions = read_conditions('done(5[2]) && exit(6, >1) && ended("step 2*") && run7 && "8"')
+    assert conditions == (
+        ("5[2]", "done", True, False),
+        ("6", "failed", False, False),
+        ("step 2*", "ended", True, True),
+        ("run7", "done", True, True),
+        ("8", "done", True, True),
+    )
 
 
 def test_holder_of_a_scheduler_license_is_found_by_its_reservation():

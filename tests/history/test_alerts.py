@@ -197,3 +197,22 @@ def test_a_secret_in_a_jobs_name_is_not_posted(tmp_path, webhook, shape):
 def test_an_alert_that_was_queued_unmasked_is_masked_before_its_at_sign_is_changed():
     body = payload({"text": "up redis://:hunter2@h"}, "wecom")
     assert body["text"]["content"] == "up redis://:[masked]＠h"
+
+
+@pytest.mark.parametrize("is_a_cycle", [False, True])
+def test_nothing_is_recovered_because_a_second_job_makes_the_match_unsure(
+    tmp_path, webhook, is_a_cycle
+):
+    timeline = Timeline(tmp_path / "history.db", webhook_url=webhook.url)
+    for others, is_over in ((False, False), (True, False), (True, True)):
+        farm = Farm().running(1, "al", "cmp1", idle=is_over).running(2, "bo", "cmp2", idle=is_over)
+        if others:
+            farm.running(3, "al", "cmp1", idle=1).running(4, "bo", "cmp2", idle=1)
+        farm.feature("Solver", 1, 1, [farm.holder("bo cmp2")], ["al cmp1"] * (not is_over))
+        farm.feature(
+            "Mesh", 1, 1, [farm.holder("al cmp1")], ["bo cmp2"] * (is_a_cycle and not is_over)
+        )
+        timeline.sample(farm)
+        anyio.run(Watcher(timeline).deliver)
+        events = [each["event"] for each in webhook.taken]
+        assert events.count("recovered") == events.count("stuck") * is_over

@@ -47,7 +47,9 @@ def test_no_outlook_is_false_and_every_option_works(first):
         if cluster.job().state == "PEND" and truth != "never":
             assert "kill" not in [action.kind for action in diagnosis.actions], said
         assert not re.search(r"\bunknown\b", diagnosis.model_dump_json(exclude={"gaps"})), seed
-        assert cluster.broken or len(served.scheduler_calls()) <= 12, (seed, served.calls)
+        # The job that it depends on is diagnosed too.
+        most = 24 if cluster.job().after else 12
+        assert cluster.broken or len(served.scheduler_calls()) <= most, (seed, served.calls)
         told[truth] += 1
         told["right", truth] += diagnosis.outlook == truth
         told["options"] += check_options(cluster, diagnosis, seed)

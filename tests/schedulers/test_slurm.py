@@ -146,7 +146,10 @@ def test_no_switch_is_offered_to_a_partition_that_may_not_hold_the_job(columns, 
 
 def test_dependency_sees_a_failed_element_that_squeue_has_dropped():
     cluster = SlurmCluster().pending("Dependency", Dependency="afterok:5_*(unfulfilled)").job("5_2")
-    assert cluster.diagnose().outlook == "in-time"
+    assert (
+        cluster.step("5.batch", "03:50:00").file("slurm-5_2.out", "step 9\n").diagnose().outlook
+        == "in-time"
+    )
     cluster.records = [
         {"JobID": "5_1", "JobIDRaw": "6", "State": "FAILED", "ExitCode": "1:0"},
         {"JobID": "5_2", "JobIDRaw": "5", "State": "RUNNING"},

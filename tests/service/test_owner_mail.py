@@ -162,17 +162,13 @@ def test_an_owners_later_jobs_wait_for_one_mail_together(watch, box):
     for minutes, jobs in ((0, 1), (10, 2), (20, 26), (61, 26)):
         watch(box, waiting(*["al"] * jobs, minutes=minutes), mail_interval=3600)
     assert [each["Subject"][-4:] for each in box.mails] == [" (1)", "(25)"]
-    assert (box.bodies[1].count("\nJob "), "may be stuck: 5." in box.bodies[1]) == (20, True)
+    assert (box.bodies[1].count("\nJob "), "More of the same: 5." in box.bodies[1]) == (20, True)
 
 
-def test_a_suspected_job_is_worded_so_even_in_a_confirmed_group(watch, box):
+def test_a_job_that_is_only_suspected_is_not_mailed_beside_one_that_is_certain(watch, box):
     farm = waiting("al").running(2, "bo", "cmp2").running(3, "bo", "cmp2", idle=0.01)
     watch(box, farm.feature("Solver", 1, 1, [farm.holder("cy ws1")], ["al cmp1", "bo cmp2"]))
-    mails = dict(zip(box.recipients, box.mails, strict=True))
-    assert "is stuck" in mails["al@example.com"].get_content()
-    assert "may be stuck" in mails["bo@example.com"]["Subject"]
-    body = mails["bo@example.com"].get_content()
-    assert ("not confirmed). License wait" in body, "is stuck" in body) == (True, False)
+    assert box.recipients == ["al@example.com"]
 
 
 def test_an_idle_holder_is_asked_once_and_not_told_again_when_the_queue_has_gone(watch, box):
@@ -180,17 +176,47 @@ def test_an_idle_holder_is_asked_once_and_not_told_again_when_the_queue_has_gone
         farm = Farm().running(1, "al", "cmp1").running(2, "bo", "cmp2", hours=9)
         watch(box, farm.feature("Solver", 1, 1, [farm.holder("bo cmp2", 8)], queued))
     assert box.recipients == ["bo@example.com", "al@example.com"]
-    assert "seems idle" in box.bodies[0]
-    assert "has held 1 of the Solver seats for 8 h" in box.bodies[0]
+    assert (
+        "Solver: job 2 on cmp2 has held 1 of the 1 seats for 8 h 0 min, and its CPU has been idle "
+        "for 8 h 0 min. Requests that wait for it: 1, from al (job 1)."
+    ) in box.bodies[0]
 
 
-def test_what_an_owner_chose_is_not_mailed_and_an_unexplained_idle_job_is(watch, box):
+@pytest.mark.parametrize(
+    ("idle_factors", "holder", "told"),
+    [
+        ([0, 0], ("bo cmp2", 1), "some job among 2, 3 on cmp2"),
+        ([0, 1], ("bo cmp2", 1), None),
+        ([1], ("bo cmp2", 1), None),
+        ([], ("bo ws1 /dev/pts/3", 30), "outside any job on ws1 (at /dev/pts/3)"),
+        ([], ("bo ws1 /dev/pts/3", 1), None),
+    ],
+)
+def test_a_holder_is_mailed_wherever_the_seat_is(watch, box, idle_factors, holder, told):
+    farm = Farm().running(1, "al", "cmp1")
+    for job, idle in enumerate(idle_factors, 2):
+        farm.running(job, "bo", "cmp2", idle=idle)
+    watch(box, farm.feature("Solver", 1, 1, [farm.holder(*holder)], ["al cmp1"]))
+    body = dict(zip(box.recipients, box.bodies, strict=True)).get("bo@example.com")
+    assert told in body if told else body is None
+
+
+def test_a_mail_about_lesser_news_does_not_hold_back_the_one_to_a_holder(watch, box):
+    for minutes, queued in ((0, []), (1, ["al cmp1"])):
+        farm = Farm(MORNING + timedelta(minutes=minutes)).running(2, "bo", "cmp2")
+        farm.running(3, "bo", "cmp3", state="SSUSP")
+        farm.feature("Solver", 1, 1, [farm.holder("bo cmp2")], queued)
+        watch(box, farm, mail_interval=3600)
+    assert [each["Subject"] for each in box.mails] == [
+        "Your jobs are stuck on farm (1)",
+        "Others wait for a license that you hold on farm",
+    ]
+
+
+def test_neither_what_an_owner_chose_nor_an_unexplained_idle_job_is_mailed(watch, box):
     farm = Farm().running(1, "al", "cmp1", state="USUSP").running(2, "bo", "cmp2")
-    farm.running(3, "cy", "cmp3").pending(4, "di", "Job slot limit reached: 12 hosts")
-    farm.records["3"] = farm.records["3"].replace("Command <", "Interactive mode, Command <")
-    watch(box, farm)
-    assert box.recipients == ["bo@example.com"]
-    assert "not confirmed). It uses almost no CPU." in box.bodies[0]
+    watch(box, farm.pending(4, "di", "Job slot limit reached: 12 hosts"))
+    assert box.recipients == []
 
 
 def test_a_cycle_and_a_cause_with_no_subject_are_worded_for_one_job(watch, box):
@@ -199,7 +225,7 @@ def test_a_cycle_and_a_cause_with_no_subject_are_worded_for_one_job(watch, box):
     farm.feature("Solver", 1, 1, [farm.holder("bo cmp2")], ["al cmp1"])
     watch(box, farm.running(3, "cy", "cmp3", state="SSUSP"))
     bodies = dict(zip(box.recipients, box.bodies, strict=True))
-    assert "not confirmed). License wait: Mesh, Solver.\r\n" in bodies["al@example.com"]
+    assert "Mesh: job 1 on cmp1 has held" in bodies["al@example.com"]
     assert "is stuck. Suspended by the system.\r\n" in bodies["cy@example.com"]
 
 

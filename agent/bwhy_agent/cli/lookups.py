@@ -9,7 +9,7 @@ from bwhy_agent.cli.output import print_json, show_table, warn
 from bwhy_tools.report import listings
 from bwhy_tools.service import lookups
 from bwhy_tools.service.core import Service
-from bwhy_tools.service.licenses import license_info
+from bwhy_tools.service.licenses import license_info, own_licenses
 
 MAX_IN_FULL = 3
 STATE_HELP = "RUN, PEND, SUSP, EXIT, DONE, ALL, or the scheduler's own word."
@@ -75,17 +75,27 @@ def licenses(
         str | None, typer.Option("--user", "-u", help="What this user holds or awaits.")
     ] = None,
     server: Annotated[str | None, typer.Option(help="Ask only this port@host.")] = None,
+    mine: Annotated[
+        bool, typer.Option("--mine", help="Your seats, and who waits for them.")
+    ] = False,
     json: JsonOption = False,
     lang: LangOption = None,
     replay: ReplayOption = None,
 ) -> None:
     """Show license seats and who holds them. Needs no scheduler."""
+    if mine and user:
+        raise typer.BadParameter("does not go with --user", param_hint="--mine")
     with started(lang, replay) as service:
         wording = service.wording
-        info = run(lambda: license_info(service, feature, user, server, None))
+        if mine:
+            info = run(lambda: own_licenses(service, feature, server))
+        else:
+            info = run(lambda: license_info(service, feature, user, server, None))
         if json:
             for each in info.features:
                 print_json(each)
+        elif mine:
+            print(listings.own_seats(info.features, wording))
         else:
             show_table(listings.features(info.features, info.total, wording))
         for note in info.notes:

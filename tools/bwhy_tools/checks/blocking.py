@@ -1,16 +1,16 @@
-"""Who blocks whom: holders that do nothing with their seats, and jobs that wait for each other."""
+"""Who holds a feature's seats, and which of them do nothing with theirs."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from bwhy_tools.base.wording import Text, duration, first_few, say
+from bwhy_tools.base.wording import Text, duration, say
 from bwhy_tools.facts.history import CpuTrail
 from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES, SUSPENDED, Job, Phase
 from bwhy_tools.facts.job_sets import first_few_sets
-from bwhy_tools.facts.licenses import Feature
-from bwhy_tools.licenses.claims import Claim, Contest, place_of
+from bwhy_tools.facts.licenses import place_of
+from bwhy_tools.licenses.claims import Claim, Contest
 
 # Tools hold a seat through their start-up, and between two steps.
 IDLE_AFTER_SECONDS = 600
@@ -27,6 +27,7 @@ class Holding(NamedTuple):
     is_idle: bool
     flat_since: datetime | None
     requests: tuple[Claim, ...] = ()  # queued by the same jobs, where those cannot be told apart
+    idle_seconds: float | None = None  # for how long it has done nothing, however short that is
 
     @property
     def is_working(self) -> bool:
@@ -34,12 +35,9 @@ class Holding(NamedTuple):
         are_busy = all(
             job.phase is Phase.RUNNING and (job.idle_factor or 0) >= BUSY_CORES for job in jobs
         )
+        if self.claim.clients and not self.claim.is_ambiguous:
+            return self.claim.is_seen_busy
         return bool(jobs) and are_busy and not (self.is_idle or self.flat_since)
-
-
-class Cycle(NamedTuple):
-    links: list[tuple[Job, Feature, Feature]]  # a job, what it holds, and what it wants
-    is_closed: bool  # no holder outside it could free a seat
 
 
 def holdings(contest: Contest, trails: Trails, now: datetime) -> list[Holding]:
@@ -47,7 +45,9 @@ def holdings(contest: Contest, trails: Trails, now: datetime) -> list[Holding]:
     by_holder = defaultdict(list)
     for claim in contest.holders:
         jobs = tuple(job.id for job in claim.jobs)
-        by_holder[place_of(claim.seat.user, claim.seat.host), jobs, claim.is_certain].append(claim)
+        # Outside any job, the processes tell one session from another.
+        session = None if jobs else tuple(each.pid for each in claim.clients)
+        by_holder[claim.place, jobs, claim.is_certain, session].append(claim)
     found = [_holding(claims, trails, now) for claims in by_holder.values()]
     if unsure := [each for each in found if each.claim.is_ambiguous]:
         found = [each for each in found if not each.claim.is_ambiguous]
@@ -62,7 +62,7 @@ def _as_sets(unsure: list[Holding], waiters: list[Claim]) -> Iterator[Holding]:
         alike[each.claim.seat.user, each.claim.seat.host, each.is_idle].append(each)
     for claim in waiters:
         if claim.jobs[1:]:
-            requests[place_of(claim.seat.user, claim.seat.host)].append(claim)
+            requests[claim.place].append(claim)
     for (user, host, is_idle), parts in alike.items():
         jobs = {job.id: job for each in parts for job in each.claim.jobs}
         times = (each.held_seconds for each in parts if each.held_seconds is not None)
@@ -73,36 +73,51 @@ def _as_sets(unsure: list[Holding], waiters: list[Claim]) -> Iterator[Holding]:
             is_idle,
             flat_since=None,
             requests=tuple(requests[place_of(user, host)]),
+            idle_seconds=min(each.idle_seconds or 0 for each in parts) or None,
         )
 
 
 def _holding(claims: list[Claim], trails: Trails, now: datetime) -> Holding:
     claim = claims[0]
+    if any(each.seat.display != claim.seat.display for each in claims):
+        claim = claim._replace(seat=claim.seat._replace(display=""))
     # A seat that was just taken shows that the job is alive, so the latest counts.
     since = max(filter(None, (each.seat.since(now) for each in claims)), default=None)
     since = since or (claim.job.started_at if claim.job else None)
     held = max(0.0, (now - since).total_seconds()) if since else None
-    is_idle = bool(claim.jobs) and all(_idles(job, held, trails) for job in claim.jobs)
+    idle = _idle_seconds(claim, held or 0, trails, now)
+    is_idle = bool(claim.jobs) and min(held or 0, idle or 0) >= IDLE_AFTER_SECONDS
     trail = trails.get(claim.job.id) if claim.job else None
     flat_since = trail.flat_since(claim.job) if trail and claim.job else None
-    return Holding(claim, sum(each.seat.seats for each in claims), held, is_idle, flat_since)
+    seats = sum(each.seat.seats for each in claims)
+    return Holding(claim, seats, held, is_idle, flat_since, idle_seconds=idle)
 
 
-def _idles(job: Job, held: float | None, trails: Trails) -> bool:
-    if held is None or held < IDLE_AFTER_SECONDS:
-        return False
+def _idle_seconds(claim: Claim, held: float, trails: Trails, now: datetime) -> float | None:
+    """None: it works, or may have lately."""
+    if claim.is_seen_busy:
+        return None
+    # A session that worked for hours has a high average, however long it has been forgotten since.
+    untouched = [each.terminal_idle for each in claim.clients if each.terminal_idle is not None]
+    if untouched and claim.seat.terminal:
+        return min(held, *untouched)
+    by_job = (_without_cpu(job, held, trails, now) or 0 for job in claim.jobs)
+    return min(by_job, default=0) or None
+
+
+def _without_cpu(job: Job, held: float, trails: Trails, now: datetime) -> float | None:
     if job.phase in SUSPENDED:
-        return True
+        return held
     # The figures of a job that is out of contact are frozen.
     if job.phase is not Phase.RUNNING:
-        return False
+        return None
     if trail := trails.get(job.id):
-        if trail.flat_since(job):
-            return True
+        if since := trail.flat_since(job):
+            return min(held, max(IDLE_AFTER_SECONDS, (now - since).total_seconds()))
         if trail.has_just_moved(job):
-            return False
+            return None
     # A job that waited long for its seat has a low lifetime average, however hard it works now.
-    return job.cpu_seconds is not None and job.cpu_seconds < IDLE_CORES * held
+    return held if job.cpu_seconds is not None and job.cpu_seconds < IDLE_CORES * held else None
 
 
 def describe(holding: Holding, contest: Contest, asker: str | None = None) -> Text:
@@ -119,6 +134,8 @@ def describe(holding: Holding, contest: Contest, asker: str | None = None) -> Te
         jobs = first_few_sets([each.id for each in claim.jobs], 3)
         key = "blocking.ambiguous_idle" if holding.is_idle else "blocking.ambiguous"
         holds = say(key if jobs else "blocking.no_job", jobs=jobs, **values)
+        if not jobs and (session := session_of(claim)):
+            holds = say("blocking.session", holds=holds, session=session)
         return _with_requests(holds, holding) if holding.requests else holds
     if job.phase in SUSPENDED:
         doing = say("blocking.suspended", state=job.state)
@@ -131,81 +148,18 @@ def describe(holding: Holding, contest: Contest, asker: str | None = None) -> Te
     return say("blocking.idle", holds=text, count=len(contest.waiters)) if holding.is_idle else text
 
 
+def session_of(claim: Claim) -> Text | None:
+    """Say where a seat outside any job is to be found."""
+    client = claim.clients[0] if len(claim.clients) == 1 else None
+    if client is None and claim.seat.terminal is None:
+        return None
+    name, pid = (client.name, client.pid) if client else (None, None)
+    return say("blocking.process", name=name, pid=pid, terminal=claim.seat.terminal)
+
+
 def _with_requests(holds: Text, holding: Holding) -> Text:
     """A job that started after the last seat was taken can only be among those that wait."""
     named = {job.id for job in holding.claim.jobs}
     later = [job.id for job in holding.requests[0].jobs if job.id not in named]
     others = first_few_sets(later, 3) or None
     return say("blocking.also_queued", holds=holds, count=len(holding.requests), others=others)
-
-
-def describe_cycle(cycle: Cycle) -> Text:
-    links = [
-        say("blocking.link", job=job.id, held=held.name, wanted=wanted.name)
-        for job, held, wanted in cycle.links
-    ]
-    key = "blocking.closed_cycle" if cycle.is_closed else "blocking.open_cycle"
-    return say(key, links=first_few(links, 4))
-
-
-def cycles(contests: Sequence[Contest], trails: Trails, now: datetime) -> list[Cycle]:
-    """Only certain matches count. Features go by their position in `contests`."""
-    holders_claims = (claim for contest in contests for claim in contest.holders)
-    working = {claim.job.id for claim in holders_claims if claim.job and _works(claim, trails, now)}
-    wants = defaultdict(set)
-    for position, contest in enumerate(contests):
-        for claim in contest.waiters:
-            is_short = (contest.feature.free or 0) < claim.seat.seats
-            if claim.job and is_short and claim.job.id not in working:
-                wants[claim.job.id].add(position)
-    holders = [
-        {claim.job.id: claim.job for claim in contest.holders if claim.job} for contest in contests
-    ]
-    leads_to = [{wanted for job_id in jobs for wanted in wants.get(job_id, ())} for jobs in holders]
-    reach = [_reachable(position, leads_to) for position in range(len(contests))]
-    rings = {
-        frozenset(other for other in reached if position in reach[other])
-        for position, reached in enumerate(reach)
-        if position in reached
-    }
-    found = []
-    for ring in sorted(rings, key=min):
-        links = [
-            (job, contests[held].feature, contests[wanted].feature)
-            for held in sorted(ring)
-            for job in holders[held].values()
-            for wanted in sorted(wants.get(job.id, set()) & ring)
-        ]
-        members = {job.id for job, _, _ in links}
-        is_closed = all(_is_held_only_by(contests[held], members) for held in ring)
-        # A job that wants one more seat of its own feature is common, and alone it is no cycle.
-        if is_closed or len(members) > 1:
-            found.append(Cycle(links, is_closed))
-    return found
-
-
-def _works(claim: Claim, trails: Trails, now: datetime) -> bool:
-    """A flow may queue for one seat while it works on others, which it will then give back."""
-    [job] = claim.jobs
-    trail = trails.get(job.id)
-    if trail and (trail.flat_since(job) or trail.has_just_moved(job)):
-        return trail.has_just_moved(job)
-    since = claim.seat.since(now)
-    is_fresh = since is not None and (now - since).total_seconds() < IDLE_AFTER_SECONDS
-    return is_fresh and (job.idle_factor or 0) >= BUSY_CORES
-
-
-def _reachable(start: int, leads_to: Sequence[set[int]]) -> set[int]:
-    reached: set[int] = set()
-    frontier = leads_to[start]
-    while frontier:
-        reached |= frontier
-        frontier = {later for each in frontier for later in leads_to[each]} - reached
-    return reached
-
-
-def _is_held_only_by(contest: Contest, job_ids: set[str]) -> bool:
-    feature = contest.feature
-    listed = sum(claim.seat.seats for claim in contest.holders) + feature.reserved
-    are_members = all(claim.job and claim.job.id in job_ids for claim in contest.holders)
-    return are_members and listed >= (feature.in_use or 0)

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from bwhy_tools.base.errors import Gap, GapKind
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.activity import Activity, Pace, assess, inspected
+from bwhy_tools.checks.awaited import Awaited
 from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.files import Entry, Log
 from bwhy_tools.facts.history import Past, UsualWait
 from bwhy_tools.facts.host import Booking, Host, Layout, Queue
 from bwhy_tools.facts.job import Job, Memory, Phase
-from bwhy_tools.facts.licenses import Licenses, ServerStatus
+from bwhy_tools.facts.licenses import Clients, Licenses, ServerStatus
+from bwhy_tools.licenses.claims import JobIndex
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.logs.reading import LogReading
 from bwhy_tools.logs.signs import Sighting, Sign
@@ -71,7 +73,8 @@ class IdleFolder(NamedTuple):
     path: str
     share: Proof  # how many of its jobs idle
     hung: Proof | None
-    stands_out: bool  # most of its jobs idle, across users and hosts, and elsewhere few do
+    # It cannot be tried from here. Most of its jobs idle for no other reason, and elsewhere few do.
+    stands_out: bool
 
 
 @dataclass(frozen=True)
@@ -110,8 +113,16 @@ class Evidence:
     idle_folder: IdleFolder | None = None
     pending: PendingContext = field(default_factory=PendingContext)
     survey: "Survey | None" = None  # for a job made of pods
-    # For a license wait: the jobs that may hold or await the seats. None: not looked for.
+    # The jobs that may hold or await the seats that it wants or has. None: not looked for.
     holders_jobs: list[Job] | None = None
+    clients: Clients = field(default_factory=dict)
+    # The pending jobs that want a license which the scheduler has reserved for this one.
+    kept_pending: tuple[Job, ...] = ()
+    children: tuple[Awaited, ...] = ()
+    # The jobs at the ends of its chains of dependencies.
+    chain_ends: tuple[Awaited, ...] = ()
+    # The job that presumably submitted this one, if that has failed.
+    failed_driver: Job | None = None
     past: Past = field(default_factory=Past)
     gaps: tuple[Gap, ...] = ()
     failed_checks: dict[str, Exception] = field(default_factory=dict)
@@ -136,6 +147,19 @@ class Evidence:
     def inside(self) -> "Analysis | None":
         """The analysis, if the inspector has been inside the job."""
         return self.analysis if self.looks else None
+
+    @cached_property
+    def job_index(self) -> JobIndex:
+        features = self.licenses.features if self.licenses else []
+        jobs = self.holders_jobs or [self.job]
+        return JobIndex(jobs, self.job.seen_at, self.clients, features)
+
+    @cached_property
+    def open_logs(self) -> list[LogReading]:
+        """The files that its processes write, wherever they lie, if they speak of licenses."""
+        from bwhy_tools.checks.running.inside.tool_logs import tool_logs
+
+        return tool_logs(self, self.looks[-1].look) if self.looks else []
 
     @property
     def why_to_keep_running(self) -> Text | None:

@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.facts.blame import Liability
 from bwhy_tools.facts.causes import WORKING, Cause
 from bwhy_tools.facts.licenses import Feature
+
+if TYPE_CHECKING:
+    from bwhy_tools.checks.awaited import Awaited
 
 
 class Confidence(StrEnum):
@@ -68,6 +71,8 @@ class Finding:
     kind: str | None = None
     # For the placeholders of its fix and prevention.
     values: Mapping[str, object] = field(default_factory=dict)
+    # The other job that holds this one up, and that the options are for.
+    culprit: "Awaited | None" = None
 
     @property
     def topic(self) -> str:

@@ -5,11 +5,13 @@ from dataclasses import replace
 from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.checks import blocking
 from bwhy_tools.checks.blocking import Holding
+from bwhy_tools.checks.cycles import cycles, describe_cycle
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Finding, Proof
+from bwhy_tools.checks.finding import POSSIBLE, Finding, Proof
 from bwhy_tools.facts.causes import Cause
+from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.licenses import Feature
-from bwhy_tools.licenses.claims import Contest, JobIndex
+from bwhy_tools.licenses.claims import Contest
 
 MAX_HOLDERS_NAMED = 2
 
@@ -34,8 +36,18 @@ def holders_of(evidence: Evidence, finding: Finding) -> tuple[Contest, list[Hold
     if finding.cause != Cause.LICENSE_WAIT or not finding.feature or evidence.holders_jobs is None:
         return None
     job = evidence.job
-    contest = JobIndex(evidence.holders_jobs, job.seen_at).contest(finding.feature, suspects=[job])
+    contest = evidence.job_index.contest(finding.feature, suspects=[job])
     return contest, blocking.holdings(contest, evidence.past.trails, job.seen_at)
+
+
+def _with_its_request(contest: Contest, job: Job) -> Contest:
+    """The job's own log or socket has shown which of its neighbours the waiter is."""
+    for position, claim in enumerate(contest.waiters):
+        if any(each.id == job.id for each in claim.jobs):
+            waiters = list(contest.waiters)
+            waiters[position] = claim._replace(jobs=(job,), is_certain=True)
+            return contest._replace(waiters=waiters)
+    return contest
 
 
 def with_context(evidence: Evidence, finding: Finding) -> Finding:
@@ -43,28 +55,37 @@ def with_context(evidence: Evidence, finding: Finding) -> Finding:
     if held is None:
         return finding
     (contest, holdings), job = held, evidence.job
-    index = JobIndex(evidence.holders_jobs or (), job.seen_at)
+    index = evidence.job_index
     related = [index.contest(each) for each in related_features(evidence, contest.feature)]
-    cycles = [
+    if finding.confidence is not POSSIBLE:
+        related[0] = _with_its_request(related[0], job)
+    found = [
         cycle
-        for cycle in blocking.cycles(related, evidence.past.trails, job.seen_at)
+        for cycle in cycles(related, evidence.past.trails, job.seen_at)
         if any(wanted is contest.feature for _, _, wanted in cycle.links)
     ]
     others = [each for each in holdings if {j.id for j in each.claim.jobs} - {job.id}]
     others.sort(key=lambda each: each.claim.seat.user != evidence.asker)
-    texts = [blocking.describe_cycle(cycle) for cycle in cycles[:1]]
+    texts = [describe_cycle(cycle) for cycle in found[:1]]
     if not texts:
         named = others[:MAX_HOLDERS_NAMED]
         texts = [blocking.describe(each, contest, evidence.asker) for each in named]
     proofs = [Proof(text, contest.feature.server or "") for text in texts]
-    is_weighty = bool(cycles) or any(each.is_idle for each in others)
+    is_weighty = bool(found) or any(each.is_idle for each in others)
     position = 1 if is_weighty else len(finding.proofs)
     holders = [each.claim.job for each in others if each.claim.job]
     own = first_few([each.id for each in holders if each.user == evidence.asker], 3)
     summary = say("summary.own_holder", summary=finding.summary, jobs=own)
+    summary = summary if own else finding.summary
+    is_a_cycle = bool(found) and found[0].is_hopeless
+    if is_a_cycle:
+        key = "seat.presumed_cycle" if found[0].is_presumed else "seat.cycle"
+        members = list(dict.fromkeys(member.id for member, _, _ in found[0].links))
+        key = key if job.id in members else "seat.behind_a_cycle"
+        summary = say(key, summary=summary, jobs=first_few(members, 4))
     return replace(
         finding,
-        summary=summary if own else finding.summary,
+        summary=summary,
         proofs=[*finding.proofs[:position], *proofs, *finding.proofs[position:]],
-        variant=finding.variant or ("cycle" if cycles and cycles[0].is_closed else None),
+        variant=finding.variant or ("cycle" if is_a_cycle else None),
     )

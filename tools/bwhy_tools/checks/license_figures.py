@@ -1,11 +1,16 @@
 """Which feature a job wants, and the figures of its seats."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date, timedelta
+
 from bwhy_tools.base.patterns import any_of
 from bwhy_tools.base.wording import Text, duration, first_few, say
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Proof
 from bwhy_tools.checks.running.inside.waits import On
 from bwhy_tools.facts.licenses import Feature, Licenses, Seat
+from bwhy_tools.licenses.claims import Claim
 from bwhy_tools.licenses.general_wording import Meaning, words_of
 from bwhy_tools.logs.license_trail import Trail
 from bwhy_tools.logs.reading import LogReading
@@ -24,12 +29,13 @@ def latest_complaint(
     """Find the log that ends, or nearly ends, in trouble with a license."""
     complaints = [
         (reading, reading.trail)
-        for reading in evidence.logs
+        for reading in (*evidence.open_logs, *evidence.logs)
         if reading.trail
         and reading.trail.is_trouble
         and reading.trail.lines_since <= max_lines_since
         and not (reading.trail.lines_since and reading.signs.keys() & _GRAVER_SIGNS)
-        and not evidence.overtaken(reading)
+        # A wrapper may go on printing while its tool waits.
+        and not (evidence.overtaken(reading) and not _is_queued_for_sure(evidence))
     ]
     return min(complaints, key=lambda pair: pair[1].lines_since, default=None)
 
@@ -62,15 +68,46 @@ def is_not_served(evidence: Evidence, feature: Feature, trail: Trail | None) -> 
     return bool(may_be_missing and features_of_tool(evidence, trail))
 
 
+def held_seats(evidence: Evidence, feature: Feature) -> list[Seat]:
+    """List the seats that may be this job's, as far as the processes on its host tell."""
+    index, job_id = evidence.job_index, evidence.job.id
+    claims = (index.holder(feature, seat) for seat in own_seats(evidence, feature.checkouts))
+    return [
+        x.seat for x in claims if not x.clients or any(each.job == job_id for each in x.clients)
+    ]
+
+
 def own_seats(evidence: Evidence, seats: list[Seat]) -> list[Seat]:
     """Keep the seats of this user on this job's hosts. They may be another job's."""
     return [seat for seat in seats if seat.belongs_to(evidence.job.user, evidence.job.hosts)]
 
 
+def own_requests(evidence: Evidence, feature: Feature) -> list[Claim]:
+    """List the queued requests that may be this job's."""
+    if not own_seats(evidence, feature.waiters):
+        return []
+    job = evidence.job
+    claims = evidence.job_index.requests(feature)
+    own = (each for each in claims if each.seat.belongs_to(job.user, job.hosts))
+    return [x for x in own if not x.clients or any(each.job == job.id for each in x.clients)]
+
+
+def is_its_request(evidence: Evidence, feature: Feature) -> bool:
+    """Tell whether the processes on its host leave no doubt of that."""
+    owners = ({client.job for client in each.clients} for each in own_requests(evidence, feature))
+    return any(each == {evidence.job.id} for each in owners)
+
+
+def _is_queued_for_sure(evidence: Evidence) -> bool:
+    return any(is_its_request(evidence, each) for each in server_features(evidence))
+
+
 def queued_features(evidence: Evidence) -> list[Feature]:
-    queued = [each for each in server_features(evidence) if own_seats(evidence, each.waiters)]
-    programs = evidence.programs
-    return sorted(queued, key=lambda each: not evidence.messages.asks_for(programs, each.name))
+    queued = [each for each in server_features(evidence) if own_requests(evidence, each)]
+    programs, asks_for = evidence.programs, evidence.messages.asks_for
+    return sorted(
+        queued, key=lambda x: (not is_its_request(evidence, x), not asks_for(programs, x.name))
+    )
 
 
 def may_be_queued(evidence: Evidence) -> bool:
@@ -87,7 +124,7 @@ def features_in_message(evidence: Evidence, trail: Trail) -> list[Feature]:
     named = [each for each in server_features(evidence) if each.name.lower() in usable]
 
     def rank(feature: Feature) -> tuple[bool, bool, bool, int]:
-        is_queued = bool(own_seats(evidence, feature.waiters))
+        is_queued = bool(own_requests(evidence, feature))
         name = feature.name.lower()
         return not is_queued, name not in stated, not feature.full, mentioned.index(name)
 
@@ -164,3 +201,21 @@ def place_in_queue(evidence: Evidence, feature: Feature) -> list[Proof]:
         place=feature.waiters.index(ours[0]) + 1,
     )
     return [Proof(text, evidence.licenses.source_of(feature))]
+
+
+def expiries(features: Sequence[Feature], today: date) -> list[Text]:
+    """Warn of the seats that expire soon, or have, with one line for each day and server."""
+    by_day: dict[tuple[int, str], list[str]] = defaultdict(list)
+    for feature in features:
+        if (days := feature.days_left(today)) is not None:
+            by_day[days, feature.server or ""].append(feature.name)
+    return [
+        say(
+            "seat.expired" if days < 0 else "seat.expires",
+            features=first_few(names),
+            server=server,
+            day=today + timedelta(days=days),
+            days=days,
+        )
+        for (days, server), names in sorted(by_day.items())
+    ]

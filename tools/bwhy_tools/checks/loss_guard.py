@@ -10,12 +10,14 @@ from typing import NamedTuple
 from bwhy_tools.base.errors import Gap, GapKind
 from bwhy_tools.base.wording import Text, duration, say
 from bwhy_tools.checks.activity import Basis, Pace
+from bwhy_tools.checks.awaited import HELD_UP, OVER
 from bwhy_tools.checks.blocking import IDLE_AFTER_SECONDS
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Confidence
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import Phase
+from bwhy_tools.facts.job_sets import as_ranges
 
 
 class Objection(NamedTuple):
@@ -30,6 +32,8 @@ def objection_to_a_loss(evidence: Evidence, is_a_holder: bool = False) -> Object
     # A job made of pods is judged by the states that the API server gives for them.
     if evidence.job.phase is not Phase.RUNNING or evidence.survey:
         return None
+    if why := _working_children(evidence):
+        return Objection(why, is_working=True)
     if evidence.failed_checks:
         return Objection(evidence.gaps_of_failed_checks[0].text, is_working=False)
     if was_seen_by_its_owner(evidence):
@@ -61,6 +65,12 @@ def cpu_unseen(evidence: Evidence) -> Objection | None:
 def was_seen_by_its_owner(evidence: Evidence) -> bool:
     """Only then does the inspector see every write. To others a process shows just its CPU."""
     return evidence.inside is not None and evidence.asker in (evidence.job.user, "root")
+
+
+def _working_children(evidence: Evidence) -> Text | None:
+    """A driver is idle by nature, and its end would leave its children's work uncollected."""
+    live = [each.job.id for each in evidence.children if each.standing not in (*OVER, *HELD_UP)]
+    return say("flow.has_children", jobs=as_ranges(live, 60)) if live else None
 
 
 def _progress(evidence: Evidence) -> Text | None:

@@ -75,11 +75,25 @@ def findings(evidence: Evidence) -> list[Finding]:
         ranked = sorted(found + guesses, key=lambda each: each.cause is Cause.HEALTHY)
         found = _reconciled(evidence, ranked) if found else guesses
     found = [with_context(evidence, each) for each in found] or [_undetermined(evidence)]
+    if evidence.children or evidence.failed_driver:
+        found = _with_other_jobs(evidence, found)
     is_memory_named = any(
         each.cause == Cause.MEMORY_PRESSURE or each.kind == Kind.MEMORY_LIMIT.id for each in found
     )
     near_its_limit = None if is_memory_named else host.near_its_memory_limit(evidence)
     return [*found, near_its_limit] if near_its_limit else found
+
+
+def _with_other_jobs(evidence: Evidence, own: list[Finding]) -> list[Finding]:
+    # Imported only for a driver or its child, to keep the start quick.
+    from bwhy_tools.checks.flow.driver import with_children
+    from bwhy_tools.checks.flow.orphans import check_orphans
+
+    def check_children(evidence: Evidence) -> list[Finding]:
+        return with_children(evidence, own) if evidence.job.phase is Phase.RUNNING else own
+
+    found = _run([check_children], evidence) or list(map(_as_guess, own))
+    return found + _run([check_orphans], evidence)
 
 
 def _checked(evidence: Evidence) -> list[Finding]:

@@ -54,7 +54,7 @@ async def choose_jobs(sources: Sources, job_ids: Sequence[str]) -> Selection:
     return Selection(*_representatives(jobs, max(MAX_JOBS, len(job_ids))), len(jobs), errors)
 
 
-def _look(job: Job) -> Hashable:
+def look_of(job: Job) -> Hashable:
     reasons = tuple(re.sub(r"\d+", "", reason) for reason in job.reasons)
     pace = assess(job).pace if job.phase is Phase.RUNNING else None
     program = job.command.partition(" ")[0]
@@ -63,6 +63,9 @@ def _look(job: Job) -> Hashable:
         job.queue,
         program,
         job.resources,
+        (job.slots, job.asked_hosts, job.run_limit_seconds, job.dependency)
+        if job.phase in WAITING
+        else None,
         reasons,
         job.exit_code,
         job.end_reason,
@@ -75,7 +78,7 @@ def _representatives(jobs: list[Job], limit: int) -> tuple[list[Job], list[list[
         return jobs, []
     by_look: dict[Hashable, list[Job]] = defaultdict(list)
     for job in jobs:
-        by_look[_look(job)].append(job)
+        by_look[look_of(job)].append(job)
     groups = sorted(by_look.values(), key=lambda group: (group[0].phase is Phase.DONE, -len(group)))
     # Jobs that wait for one stated reason are alike. Running and failed ones only look it.
     samples = [_spread(group) if _may_differ(group[0]) else group[:1] for group in groups]
@@ -88,7 +91,7 @@ def note_look_alikes(diagnoses: list[Diagnosis], look_alikes: list[list[str]]) -
     by_job = {diagnosis.job: diagnosis for diagnosis in diagnoses}
     for job_ids in look_alikes:
         samples = [by_job[job_id] for job_id in job_ids if job_id in by_job]
-        if len({sample.cause for sample in samples}) == 1:
+        if len({sample.likeness for sample in samples}) == 1:
             samples[0].alike = [job_id for job_id in job_ids if job_id not in by_job]
 
 

@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.license_context import related_features
 from bwhy_tools.checks.running.host import is_overloaded
 from bwhy_tools.collect.destinations import quieter_hosts
 from bwhy_tools.facts.history import Past
 from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import WAITING, Job, Phase
-from bwhy_tools.facts.licenses import Feature, ServerStatus, with_jobs_named
-from bwhy_tools.licenses.claims import JobIndex
+from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.sources.cache import Sources
 
 if TYPE_CHECKING:
@@ -37,37 +35,6 @@ async def shares_folder(sources: Sources, job: Job) -> bool | None:
     if isinstance(detailed, Gap):
         return None
     return job.working_folder in {each.working_folder for each in detailed if each.id != job.id}
-
-
-async def with_holders(sources: Sources, evidence: Evidence, feature: Feature) -> Evidence:
-    features = related_features(evidence, feature)
-    jobs = await or_gap(jobs_behind(sources, features, evidence.job))
-    if isinstance(jobs, Gap):
-        return replace(evidence, gaps=(*evidence.gaps, jobs))
-    return replace(evidence, holders_jobs=jobs)
-
-
-async def jobs_behind(
-    sources: Sources, features: list[Feature], waiter: Job | None = None
-) -> list[Job]:
-    """Read the jobs that may hold these features, or wait for the first. `waiter` comes first."""
-    listed, counted = await both(sources.jobs_of(None), or_gap(sources.counted_licenses()))
-    if isinstance(counted, ServerStatus):
-        for feature in features:
-            feature.checkouts = with_jobs_named(feature, counted)
-    index = JobIndex(listed, sources.site.now())
-    seats = [seat for each in features for seat in each.checkouts]
-    holders = {job.id: job for seat in seats for job in index.candidates(seat)}
-    known = {waiter.id: waiter} if waiter else {}
-    has_pids = any(seat.pid for seat in seats)
-    vague = [job.id for job in holders.values() if job.cpu_seconds is None or has_pids]
-    vague = [job_id for job_id in vague if job_id not in known][:MAX_JOBS_READ]
-    detailed = await or_gap(sources.read_jobs(vague)) if vague else []
-    jobs = {job.id: job for job in listed} | known
-    if not isinstance(detailed, Gap):
-        jobs |= {job.id: job for job in detailed}
-    rivals = {job.id for seat in features[0].waiters for job in index.candidates(seat)}
-    return [jobs[job_id] for job_id in dict.fromkeys([*known, *holders, *sorted(rivals)])]
 
 
 async def with_company(sources: Sources, evidence: Evidence) -> Evidence:

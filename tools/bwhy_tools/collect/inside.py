@@ -1,19 +1,23 @@
 """Looking inside a job, on all its hosts at once."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bwhy_tools.base.concurrency import gather, off_the_loop
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.license_figures import latest_complaint
 from bwhy_tools.checks.running.inside.counters import load_catalogue
 from bwhy_tools.checks.running.inside.graph import WaitGraph
 from bwhy_tools.checks.running.inside.look import Look
 from bwhy_tools.collect.depth import Depth
-from bwhy_tools.facts.host import same_host
-from bwhy_tools.facts.licenses import Licenses
-from bwhy_tools.licenses.servers import endpoints
+from bwhy_tools.facts.host import Host, same_host
+from bwhy_tools.facts.job import Job
+from bwhy_tools.facts.licenses import Licenses, place_of
+from bwhy_tools.licenses.servers import Server, distinct, endpoints, servers_in
+from bwhy_tools.node.clients import USUAL_PORTS, clients_in, unnamed_peers, variables_in
 from bwhy_tools.node.inspection import Inspection, InspectionRequest, source_of
 from bwhy_tools.node.ps import Disk
 from bwhy_tools.schedulers.entering import NoRoom
@@ -42,7 +46,9 @@ async def look_inside(
     # Another user's variables cannot be read. The listed pids do not say which host they are on.
     if job.user != sources.site.user and len(hosts) == 1:
         request = replace(request, roots=job.pids)
-    answers = await gather(_on_host(sources, evidence, host, request, may_queue) for host in hosts)
+    answers = await gather(
+        on_host(sources, job, evidence.hosts, host, request, may_queue) for host in hosts
+    )
     inspections = [each for each in answers if isinstance(each, Inspection)]
     failures = [each for each in answers if isinstance(each, CouldNotLook)]
     gaps = [each.gap for each in failures]
@@ -53,22 +59,25 @@ async def look_inside(
     return (await with_look(sources, evidence, inspections)).with_gaps(*gaps[:1])
 
 
-async def _on_host(
-    sources: Sources, evidence: Evidence, name: str, request: InspectionRequest, may_queue: bool
+async def on_host(
+    sources: Sources,
+    job: Job,
+    hosts: Sequence[Host],
+    name: str,
+    request: InspectionRequest,
+    may_queue: bool = True,
 ) -> Inspection | CouldNotLook | None:
-    ways = [
-        way for way in ways_onto(sources, evidence.job, name) if may_queue or not way.needs_a_slot
-    ]
+    ways = [way for way in ways_onto(sources, job, name) if may_queue or not way.needs_a_slot]
     if not ways:
         return None
-    for host in evidence.hosts:
+    for host in hosts:
         if same_host(host.name, name):
             ways = [way for way in ways if not host.is_shut(way.needs_a_slot)]
             if not ways:
                 why = say("gap.host_closed", status=host.status)
                 return CouldNotLook(Gap(source_of(name), why))
     try:
-        return await inspect_host(sources, evidence.job, name, request, ways)
+        return await inspect_host(sources, job, name, request, ways)
     except CouldNotLook as error:
         return error
 
@@ -100,9 +109,14 @@ async def with_look(
     if not look.own:
         return replace(evidence, looks=()).with_gaps(Gap(source, say("gap.no_own_process")))
 
+    job, now = evidence.job, sources.site.now()
+    seen = (each for each in inspections if each.has_clients)
+    clients = {place_of(job.user, x.host): clients_in(x, now, job_with, job.id) for x in seen}
+
     def judged() -> Evidence:
         looked = replace(
             evidence,
+            clients=clients,
             looks=(*evidence.looks, WaitGraph(look)),
             patience=sources.settings.sample_interval,
             counters=load_catalogue(sources.settings.progress_counters),
@@ -117,6 +131,21 @@ async def with_look(
         # Like a check that fails, it must not take the rest of the diagnosis with it.
         logging.getLogger(__name__).info("The analysis failed", exc_info=error)
         return evidence.with_gaps(Gap(source, say("gap.check_failed", error=repr(error))))
+
+
+def own_servers(sources: Sources, evidence: Evidence) -> list[Server]:
+    """List the license servers that the job's processes name, or are connected to."""
+    # A job is its user's to write, and must not point a shared server anywhere.
+    if not evidence.looks or sources.access.caller:
+        return []
+    inspections = evidence.looks[-1].look.inspections
+    servers = [server for each in inspections for server in servers_in(variables_in(each))]
+    peers = [peer for each in inspections for peer in unnamed_peers(each) if "[" not in peer[0]]
+    servers += [Server("flexnet", f"{port}@{host}") for host, port in peers if port in USUAL_PORTS]
+    # A tool that found its server in a file of its own is connected to the vendor's daemon there.
+    if not servers and len(peers) == 1 and latest_complaint(evidence):
+        servers.append(Server("flexnet", f"@{peers[0][0]}"))
+    return distinct(servers)
 
 
 def _license_servers(evidence: Evidence) -> list[tuple[int, str]]:

@@ -4,11 +4,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bwhy_tools.base.concurrency import both, gather, or_gap
-from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
+from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import PendingContext
+from bwhy_tools.collect.dependencies import DependencyReader
 from bwhy_tools.collect.layout import LayoutReader
 from bwhy_tools.facts.history import UsualWait
-from bwhy_tools.facts.job import WAITING, Job, Phase, ReasonKind
+from bwhy_tools.facts.job import Job, Phase, ReasonKind
 from bwhy_tools.sources.cache import Sources
 
 if TYPE_CHECKING:
@@ -16,9 +17,6 @@ if TYPE_CHECKING:
 
 # Of twelve, these go to the job, the hosts, the queue, and the scheduler's version and settings.
 FREE_QUERIES = 12 - 7
-# A job that the scheduler has forgotten takes two more.
-DEPENDENCY_QUERIES = 8
-MAX_JOBS_FOLLOWED = 50
 MAX_RUNNING_READ = 1000
 _DEPENDENCIES = {ReasonKind.DEPENDENCY, ReasonKind.DEPENDENCY_NEVER}
 _LIMITS = {ReasonKind.USER_LIMIT, ReasonKind.QUOTA}
@@ -47,8 +45,10 @@ class PendingContextReader:
 
     async def read(self) -> None:
         if self._kinds & _DEPENDENCIES:
-            used = await self._follow_dependencies()
-            self._reader.queries -= used
+            dependencies = DependencyReader(self._sources, self.job)
+            self.found.depended_on = await dependencies.follow()
+            self.gaps += dependencies.gaps
+            self._reader.queries -= dependencies.queries
             if self._reader.queries < 0:
                 return
         await both(self._read_queues(), self._reader.read_hosts())
@@ -166,43 +166,7 @@ class PendingContextReader:
             query = partial(self._sources.batch.read_jobs, job_ids[:MAX_RUNNING_READ])
             self.found.running_in_full = self._as_seen(await self._reader.ask(query, True))
 
-    async def _follow_dependencies(self) -> int:
-        """Read one level at a time, and return how many queries that took."""
-        known, waiting, used = self.found.depended_on, [self.job], 0
-        while waiting and used < DEPENDENCY_QUERIES:
-            named = {each.job_id: None for job in waiting for each in job.conditions}
-            job_ids = [each for each in named if each not in known][:MAX_JOBS_FOLLOWED]
-            if not job_ids:
-                break
-            used += 1
-            listed = await or_gap(self._sources.batch.read_jobs(job_ids))
-            waiting = []
-            for job_id in job_ids:
-                jobs = [] if isinstance(listed, Gap) else _named(job_id, listed)
-                # Slurm forgets an array's elements one by one.
-                is_whole = jobs and (jobs[0].id == job_id or not jobs[0].raw_id)
-                if not is_whole and used + 2 <= DEPENDENCY_QUERIES:
-                    # An older recording has an answer for each job, and none for them all.
-                    used += 0 if isinstance(listed, Gap) else 2
-                    jobs = await self._find(job_id)
-                known[job_id] = self._as_seen(jobs)
-                waiting += [job for job in jobs if job.phase in WAITING]
-        return used
-
-    async def _find(self, job_id: str) -> list[Job]:
-        try:
-            return await self._sources.batch.find_jobs(job_id)
-        except CouldNotLook as error:
-            self.gaps.append(error.gap.shortened())
-        except JobNotFound as error:
-            self.gaps.append(Gap(self.job.dependency or "", error.text))
-        return []
-
     def _as_seen(self, jobs: list[Job] | None) -> list[Job]:
-        """Anyone can make a job depend on another's, and must not learn its name that way."""
+        """On a shared server, the names of other users' jobs are not shown."""
         may_see = self._sources.access.may_see
         return [job if may_see(job.user) else job._replace(name="-") for job in jobs or ()]
-
-
-def _named(job_id: str, jobs: list[Job]) -> list[Job]:
-    return [job for job in jobs if job_id in (job.id, job.id_numbers[0], job.raw_id)]

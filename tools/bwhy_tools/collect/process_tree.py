@@ -10,13 +10,21 @@ from bwhy_tools.base.errors import Gap, JobNotFound, Refused, UsageError
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.flow.signs import DriverSigns
 from bwhy_tools.checks.license_figures import feature_words
+from bwhy_tools.checks.registry import findings
 from bwhy_tools.checks.site_checks import load_site_checks
+from bwhy_tools.collect.awaited import Descent
+from bwhy_tools.collect.children import with_children
 from bwhy_tools.collect.depth import Depth
-from bwhy_tools.collect.inside import request_for, with_look
+from bwhy_tools.collect.inside import own_servers, request_for, with_look
 from bwhy_tools.collect.logs import with_logs
+from bwhy_tools.collect.rounds import examiner_for
+from bwhy_tools.collect.seats import with_seats
+from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.host import Host
 from bwhy_tools.facts.job import Job, Phase
+from bwhy_tools.licenses.servers import distinct
 from bwhy_tools.logs.reading import read_log
 from bwhy_tools.node.inspection import Inspection, InspectionRequest, Totals, source_of
 from bwhy_tools.schedulers.registry import parse_job_id
@@ -64,13 +72,27 @@ async def collect_tree(
         licenses=licenses,
     )
     evidence = await _look(sources, evidence, pid, progress, depth)
+    if depth is not Depth.ONE_FULL_LOOK:
+        evidence = await _with_children(sources, evidence, progress)
     wait = evidence.inside.seconds_until_another_look if evidence.inside else None
-    if wait is not None and depth.may_look_again:
+    if wait is not None and depth.may_look_again and not findings(evidence)[0].settled:
         await progress(say("progress.waiting", job=job.id, seconds=round(wait)))
         await sources.site.sleep(wait)
-        licenses = await sources.licenses.ask(await sources.licenses.servers(), waits=1)
-        evidence = await _look(sources, replace(evidence, licenses=licenses), pid, progress, depth)
+        evidence = await _look(sources, evidence, pid, progress, depth)
+    licenses = evidence.licenses or licenses
+    if depth is not Depth.ONE_FULL_LOOK:
+        finding = findings(evidence)[0]
+        wanted = finding.feature if finding.cause == Cause.LICENSE_WAIT else None
+        evidence = await with_seats(sources, evidence, wanted, may_probe=True)
     return evidence.with_gaps(*licenses.gaps) if licenses.servers else evidence
+
+
+async def _with_children(sources: Sources, evidence: Evidence, progress: Progress) -> Evidence:
+    """A scheduler is asked only about a process that shows some dealings with one."""
+    if not (sources.batch_names and DriverSigns(evidence).submits_jobs):
+        return evidence
+    examiner = examiner_for(sources, evidence.job, progress, Descent())
+    return await with_children(sources, evidence, examiner)
 
 
 async def _where_it_works(sources: Sources, pid: int) -> Job:
@@ -115,7 +137,10 @@ async def _look(
     evidence = with_logs(replace(evidence, job=job), readings, found, shares_folder=True)
     figures = Host(host, cores=inspection.cpus, load=inspection.load)
     evidence = replace(evidence, hosts=(figures,), hosts_source=job.source)
-    return await with_look(sources, evidence.with_gaps(*found.gaps), [inspection])
+    evidence = await with_look(sources, evidence.with_gaps(*found.gaps), [inspection])
+    servers = distinct([*own_servers(sources, evidence), *await sources.licenses.servers()])
+    licenses = await sources.licenses.ask(servers, waits=max(0, len(evidence.looks) - 1))
+    return replace(evidence, licenses=licenses)
 
 
 def _as_seen(job: Job, inspection: Inspection, pid: int) -> Job:

@@ -9,21 +9,26 @@ from bwhy_tools.base.concurrency import both, gather, off_the_loop
 from bwhy_tools.base.errors import CouldNotLook, Gap, GapKind, JobNotFound
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, first_few, say
+from bwhy_tools.checks.awaited import Awaited, Link
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.failed.remains import logged_causes
 from bwhy_tools.checks.finding import Confidence, Finding
+from bwhy_tools.checks.pending.chain import follow
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.checks.site_checks import load_site_checks
-from bwhy_tools.collect.context import shares_folder, with_company, with_holders, with_past
+from bwhy_tools.collect.awaited import Descent, Examiner
+from bwhy_tools.collect.context import shares_folder, with_company, with_past
 from bwhy_tools.collect.depth import Depth
 from bwhy_tools.collect.gang import collect_gang
-from bwhy_tools.collect.inside import look_inside
+from bwhy_tools.collect.inside import look_inside, own_servers
 from bwhy_tools.collect.logs import read_logs, with_logs
 from bwhy_tools.collect.pending import PendingContextReader
+from bwhy_tools.collect.seats import with_kept_pending, with_seats
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.host import same_host
-from bwhy_tools.facts.job import FINISHED, WAITING, Job, Phase
+from bwhy_tools.facts.job import FINISHED, SUSPENDED, WAITING, Job, Phase
+from bwhy_tools.licenses.servers import Server, distinct
 from bwhy_tools.logs.find import FoundLogs, is_unplaced
 from bwhy_tools.schedulers import GangScheduler
 from bwhy_tools.sources.cache import Sources
@@ -37,12 +42,19 @@ async def collect(
 ) -> Evidence:
     scheduler = sources.scheduler_of(job.id)
     if not isinstance(scheduler, GangScheduler):
-        return await Collector(sources, job, progress, depth).collect()
+        return await Collector(sources, job, progress, depth, Descent()).collect()
     await progress(say("progress.survey", job=job.id))
     evidence = await collect_gang(sources, scheduler, job, depth is Depth.EVERYTHING)
     if evidence.logs:
         evidence = await with_remains(sources, evidence)
     return await with_past(sources, evidence, None)
+
+
+def examiner_for(sources: Sources, job: Job, progress: Progress, descent: Descent) -> Examiner:
+    async def collect_below(other: Job, descent: Descent) -> Evidence:
+        return await Collector(sources, other, progress, Depth.ENOUGH, descent).collect()
+
+    return Examiner(sources, job, descent, collect_below)
 
 
 async def with_remains(sources: Sources, evidence: Evidence) -> Evidence:
@@ -53,15 +65,20 @@ async def with_remains(sources: Sources, evidence: Evidence) -> Evidence:
 
 
 class Collector:
-    def __init__(self, sources: Sources, job: Job, progress: Progress, depth: Depth):
+    def __init__(
+        self, sources: Sources, job: Job, progress: Progress, depth: Depth, descent: Descent
+    ):
         self._sources = sources
         self._progress = progress
         self._depth = depth
+        self._descent = descent
+        self._examiner = examiner_for(sources, job, progress, descent)
         site_checks = load_site_checks(sources.settings.site_checks)
         asker = sources.site.user
         self._evidence = Evidence(job, sources.messages, site_checks, asker=asker, gaps=job.gaps)
         self._may_probe = bool(job.hosts) and job.phase not in FINISHED
         self._has_tried_inside = False
+        self._own_servers: list[Server] = []
         self._waits = 0
         self._shares_folder = job.shares_folder
 
@@ -74,14 +91,14 @@ class Collector:
                 break
         # A cause that is settled may still hold for only one branch of the job.
         if not self._has_tried_inside:
-            await self._inspect(may_queue=self._depth is not Depth.ENOUGH)
+            await self._inspect_with_children(may_queue=self._depth is not Depth.ENOUGH)
         return await self._with_context(self._finding)
 
     def _rounds(self) -> Sequence[Callable[[], Awaitable[None]]]:
         running = [
             self._first_look,
             self._read_hosts,
-            self._inspect,
+            self._inspect_with_children,
             self._probe,
             self._second_sample,
         ]
@@ -94,16 +111,23 @@ class Collector:
             return running
         if self._job.phase is Phase.OUT_OF_CONTACT:
             return [self._read_hosts, self._read_logs]
-        return [self._read_hosts] if self._job.phase is Phase.SUSPENDED_BY_SYSTEM else []
+        # A suspended job keeps its seats.
+        rounds = [self._read_seats] if self._job.phase in SUSPENDED else []
+        return (
+            [*rounds, self._read_hosts] if self._job.phase is Phase.SUSPENDED_BY_SYSTEM else rounds
+        )
 
     async def _with_context(self, finding: Finding) -> Evidence:
+        sources, evidence, is_first = self._sources, self._evidence, not self._descent.above
+        wanted = finding.feature if finding.cause == Cause.LICENSE_WAIT else None
+        has_processes = self._job.phase in (Phase.RUNNING, *SUSPENDED)
+        if wanted or (is_first and has_processes and self._depth is not Depth.ONE_FULL_LOOK):
+            evidence = await with_seats(sources, evidence, wanted, may_probe=is_first)
+        if is_first and has_processes:
+            evidence = await with_kept_pending(sources, evidence)
         if finding.cause == Cause.HOST_OVERLOAD:
-            return await with_company(self._sources, self._evidence)
-        if finding.cause != Cause.LICENSE_WAIT or finding.feature is None:
-            return self._evidence
-        if finding.feature.checkouts:
-            self._evidence = await with_holders(self._sources, self._evidence, finding.feature)
-        return await with_past(self._sources, self._evidence, finding.feature)
+            return await with_company(sources, evidence)
+        return await with_past(sources, evidence, wanted) if wanted else evidence
 
     @property
     def _finding(self) -> Finding:
@@ -140,7 +164,11 @@ class Collector:
         if reader.wants_license_servers:
             await self._read_licenses(reader.may_read_environment)
         self._note(*reader.gaps)
-        self._evidence = replace(self._evidence, job=reader.job, pending=reader.found)
+        ends = follow(reader.job, reader.found.depended_on).ends
+        examined = await self._examiner.examined([Awaited(x.job, Link.STATED) for x in ends])
+        self._evidence = replace(
+            self._evidence, job=reader.job, pending=reader.found, chain_ends=examined
+        )
 
     async def _read_remains(self) -> None:
         history = self._attempt(self._sources.batch.with_history(self._job))
@@ -184,9 +212,18 @@ class Collector:
                 self._attempt(self._sources.license_variables(self._job)),
                 query.ask(await query.servers(), self._waits),
             )
-        licenses = await query.ask(await query.servers(job_env), self._waits, self._wanted_features)
+        servers = distinct([*self._own_servers, *await query.servers(job_env)])
+        licenses = await query.ask(servers, self._waits, self._wanted_features)
+        # What was said of servers that had not been found yet no longer holds.
+        earlier = self._evidence.licenses.gaps if self._evidence.licenses else ()
+        gaps = tuple(gap for gap in self._evidence.gaps if gap not in earlier)
+        self._evidence = replace(self._evidence, gaps=gaps)
         self._note(*licenses.gaps)
         self._evidence = replace(self._evidence, licenses=licenses)
+
+    async def _read_seats(self) -> None:
+        query = self._sources.licenses
+        self._evidence = replace(self._evidence, licenses=await query.ask(await query.servers()))
 
     async def _read_neighbours(self) -> None:
         job = self._job
@@ -214,6 +251,27 @@ class Collector:
         ]
         self._evidence = replace(self._evidence, hosts=tuple(own), hosts_source=table.source)
 
+    async def _inspect_with_children(self, may_queue: bool = True) -> None:
+        # Imported only now, to keep the start quick.
+        from bwhy_tools.collect import children
+
+        if self._depth is Depth.ONE_FULL_LOOK or self._job.phase not in (Phase.RUNNING, *FINISHED):
+            await self._inspect(may_queue)
+            return
+        early = (
+            [children.head_start(self._sources, self._evidence, self._examiner)]
+            if self._is_running
+            else []
+        )
+        await gather([*early, self._inspect(may_queue)])
+        finding = self._finding
+        is_explained = finding.is_about_a_working_job or finding.confidence is Confidence.CONFIRMED
+        self._evidence = await children.with_children(
+            self._sources, self._evidence, self._examiner, is_explained
+        )
+        if self._is_running and not self._descent.above:
+            self._evidence = await children.with_failed_driver(self._sources, self._evidence)
+
     async def _inspect(self, may_queue: bool = True) -> None:
         self._has_tried_inside = True
         if not (self._is_running and self._may_probe and self._sources.settings.may_probe):
@@ -222,7 +280,12 @@ class Collector:
         await self._progress(say("progress.probe", job=job.id, host=first_few(list(job.hosts), 3)))
         self._evidence = await look_inside(self._sources, self._evidence, self._depth, may_queue)
         if self._evidence.inside:
-            await self._read_again()
+            known, self._own_servers = (
+                self._evidence.licenses,
+                own_servers(self._sources, self._evidence),
+            )
+            asked = {each.address for each in known.servers} if known else set()
+            await self._read_again(any(each.address not in asked for each in self._own_servers))
         # A probe that found no room or no slot would find none for `ps` either.
         elif self._evidence.full_memory or any(
             gap.kind is GapKind.PROBE_PENDING for gap in self._evidence.gaps
@@ -266,6 +329,8 @@ class Collector:
             self._evidence = replace(self._evidence, disk=disk)
 
     async def _second_sample(self) -> None:
+        if self._descent.is_one_of_many:
+            return
         if inside := self._evidence.inside:
             wait = inside.seconds_until_another_look
             is_open = self._finding.confidence is Confidence.POSSIBLE
@@ -291,12 +356,14 @@ class Collector:
             await self._sources.site.sleep(seconds)
         await self._progress(say("progress.second_sample", job=self._job.id))
 
-    async def _read_again(self) -> None:
+    async def _read_again(self, has_new_servers: bool = False) -> None:
         """While we waited, the job may have ended, written more, or been given its seat."""
         self._waits += 1
-        work = [self._reread_job(), self._read_logs()]
+        # Of many that are examined for another's sake, the look must do.
+        work = [] if self._descent.is_one_of_many else [self._reread_job(), self._read_logs()]
         # The servers may be slow, and a job that computes waits for no seat.
-        await gather(work if self._evidence.busy else [*work, self._read_licenses()])
+        needs_licenses = has_new_servers or not self._evidence.busy
+        await gather([*work, self._read_licenses()] if needs_licenses else work)
 
     async def _history_stands_in(self) -> bool:
         """With the CPU known to be flat, a second look at the processes need not wait."""

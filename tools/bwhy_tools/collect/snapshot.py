@@ -3,12 +3,18 @@
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap, GapKind
 from bwhy_tools.base.wording import say
+from bwhy_tools.collect.seats import look_at_clients, open_claims
 from bwhy_tools.facts.history import CpuTrail
+from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import queries
+from bwhy_tools.licenses.claims import JobIndex
 from bwhy_tools.schedulers import GangScheduler
 from bwhy_tools.sources.cache import Sources
+
+# Each costs a probe.
+MAX_PLACES = 16
 
 
 async def cpu_trails(sources: Sources, jobs: list[Job]) -> dict[str, CpuTrail] | Gap:
@@ -26,6 +32,17 @@ async def _hidden_jobs(sources: Sources, jobs: list[Job]) -> Gap | None:
     sees_others = any(job.user != sources.site.user for job in jobs)
     key = "gap.some_jobs_hidden" if sees_others else "gap.jobs_hidden"
     return Gap(setting, say(key), GapKind.JOBS_HIDDEN)
+
+
+async def with_clients(sources: Sources, snapshot: Snapshot, only_here: bool = False) -> Snapshot:
+    """Look at the processes wherever the lists leave a contested seat or a request in doubt."""
+    index = JobIndex(snapshot.jobs, snapshot.at)
+    features = sorted(snapshot.licenses.features, key=lambda each: -len(each.waiters))
+    claims = open_claims([index.contest(each) for each in features if each.waiters])
+    if only_here:
+        claims = [each for each in claims if same_host(each.seat.host, sources.site.host or "")]
+    clients = await look_at_clients(sources, claims, snapshot.licenses, snapshot.hosts, MAX_PLACES)
+    return snapshot._replace(clients=clients)
 
 
 async def take_snapshot(sources: Sources) -> Snapshot:

@@ -96,6 +96,8 @@ class Condition(NamedTuple):
     job_id: str
     wanted: str  # done, failed, ended or started
     is_required: bool
+    # Then `job_id` is a name, or the start of one and "*", and means the user's earlier jobs.
+    is_name: bool = False
 
 
 class Ending(StrEnum):
@@ -183,6 +185,7 @@ class Job(NamedTuple):
     request: Request = Request()
     reserves: Mapping[str, float] = MappingProxyType({})
     submit_host: str | None = None
+    submit_session: int | None = None  # the session id of the process that submitted it
     account: str | None = None
     qos: str | None = None
     booking: str | None = None

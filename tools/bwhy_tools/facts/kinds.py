@@ -1,6 +1,6 @@
 """Every kind of finding on a running job."""
 
-from enum import Enum
+from enum import Enum, StrEnum
 
 from bwhy_tools.facts.causes import Cause
 
@@ -75,3 +75,18 @@ class Kind(Enum):
         self.id = id
         self.cause = cause
         self.variant = variant
+
+
+class FlowKind(StrEnum):
+    """Every kind of finding that rests on another job."""
+
+    CHILD_STUCK = "child-stuck"
+    CHILD_NEVER_STARTS = "child-never-starts"
+    CHILD_KEPT_OUT = "child-kept-out"
+    CHILD_DIED = "child-died"
+    CHILD_IN_DOUBT = "child-in-doubt"
+    CHILDREN_WORK = "children-work"
+    CHILDREN_QUEUED = "children-queued"
+    CHILDREN_LEFT = "children-left"
+    DRIVER_ENDED = "driver-ended"
+    BEHIND_A_STUCK_JOB = "behind-a-stuck-job"

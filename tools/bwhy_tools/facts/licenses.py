@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from functools import lru_cache
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.facts.host import same_host
 
+EXPIRY_WARNING_DAYS = 14
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
@@ -22,6 +24,12 @@ class Seat(NamedTuple):
     start: str = ""  # such as "Fri 12/25 15:49"; read only when needed, as there can be 100,000
     pid: int | None = None
     job: str | None = None  # where whoever counts the seats knows it
+    display: str = ""
+
+    @property
+    def terminal(self) -> str | None:
+        """A tool with none shows /dev/tty, its host's name, or anything else."""
+        return self.display if self.display.startswith("/dev/pts/") else None
 
     def belongs_to(self, user: str, hosts: tuple[str, ...]) -> bool:
         return self.user == user and any(same_host(self.host, host) for host in hosts)
@@ -29,6 +37,34 @@ class Seat(NamedTuple):
     def since(self, now: datetime) -> datetime | None:
         # Equal moments in different zones compare equal, so the zone is part of the key.
         return _read_start(self.start, now, now.tzinfo)
+
+
+Place = tuple[str, str]
+
+
+def place_of(user: str, host: str) -> Place:
+    return user, host.lower().partition(".")[0]
+
+
+class Client(NamedTuple):
+    """A process that may be behind a seat or a queued request."""
+
+    pid: int
+    name: str
+    started_at: datetime
+    is_busy: bool = False
+    terminal: str | None = None
+    terminal_idle: float | None = None  # seconds since anything was typed or printed there
+    ancestors: tuple[int, ...] = ()
+    job: str | None = None
+    # False for another user's. Then its job, its connections and its variables are unknown.
+    is_readable: bool = True
+    connected_to: frozenset[str] = frozenset()  # of the license servers' hosts, by short name
+    servers: frozenset[str] = frozenset()  # that its variables name
+
+
+# Only for the places that were looked at, and there all that there are.
+Clients = Mapping[Place, Sequence[Client]]
 
 
 @lru_cache(maxsize=16384)
@@ -76,6 +112,13 @@ class Feature:
     def last_day(self) -> date | None:
         days = [day for day in self.expiries if day]
         return max(days) if days and len(days) == len(self.expiries) else None
+
+    def days_left(self, today: date) -> int | None:
+        """Until its first pool expires, if that is soon or past."""
+        days = [(day - today).days for day in self.expiries if day]
+        # A pool that expired long ago beside a valid one is a leftover in the license file.
+        ahead = [each for each in days if each >= 0] or (days if self.expired(today) else [])
+        return min(ahead) if ahead and min(ahead) <= EXPIRY_WARNING_DAYS else None
 
     def expired(self, today: date) -> bool:
         return self.last_day is not None and self.last_day < today

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from types import MappingProxyType
 from typing import NamedTuple
 
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.facts.history import CpuTrail
 from bwhy_tools.facts.host import Host
 from bwhy_tools.facts.job import Job
-from bwhy_tools.facts.licenses import Licenses
+from bwhy_tools.facts.licenses import Clients, Licenses
 
 
 class Census(NamedTuple):
@@ -27,3 +28,4 @@ class Snapshot(NamedTuple):
     licenses: Licenses
     trails: Mapping[str, CpuTrail]
     gaps: list[Gap]
+    clients: Clients = MappingProxyType({})

@@ -27,12 +27,12 @@ _LOST_CONNECTION = re.compile(r"\(-(?:15|16|17|52), ?\d+")
 # What follows the server and handle of a holder or a waiter.
 _SEAT_END = re.compile(
     r"\)(?:, start (?P<start>\w+ [\d/]+ \d+:\d++)(?:, (?P<held>\d{1,15}) licenses?)?"
-    r"(?:.*, PID: (?P<pid>\d{1,9}))?| +queued for (?P<wanted>\d{1,15}))"
+    r"| +queued for (?P<wanted>\d{1,15}+))(?:.*, PID: (?P<pid>\d{1,9}))?"
 )
 # Nearly every line of a large listing is a holder of this plain form, which one match reads.
 _WORD = r"[!-'*-~]++"  # ASCII, with no blank and no parenthesis
 _PLAIN_HOLDER = re.compile(
-    rf" *+({_WORD}) ({_WORD}) {_WORD} \(v{_WORD}\) \({_WORD} [0-9]++\), "
+    rf" *+({_WORD}) ({_WORD}) ({_WORD}) \(v{_WORD}\) \({_WORD} [0-9]++\), "
     r"start ([A-Za-z]++ [0-9/]++ [0-9]++:[0-9]++)"
     r"(?:, ([0-9]{1,15}) licenses?)?(?:, PID: ([0-9]{1,9}))? *+"
 )
@@ -44,8 +44,8 @@ def parse_lmstat(text: str, address: str) -> ServerStatus:
     # Not splitlines(): a garbled display name can hold a form feed.
     for line in text.split("\n"):
         if parser.feature and (plain := _PLAIN_HOLDER.fullmatch(line)):
-            user, host, start, held, pid = plain.groups()
-            seat = Seat(user, host, int(held) if held else 1, start, int(pid) if pid else None)
+            user, host, display, start, held, pid = plain.groups()
+            seat = Seat(user, host, int(held or 1), start, int(pid) if pid else None, None, display)
             parser.feature.checkouts.append(seat)
         elif line := line.strip():
             parser.read(line)
@@ -149,11 +149,11 @@ def _add_seat(feature: Feature, line: str) -> bool:
     if len(words) < 2:
         return False
     user, host = words[:2] if len(words) < 4 else _user_and_host(words)
-    start, held, pid, wanted = end.groups()
-    if wanted:
-        feature.waiters.append(Seat(user, host, int(wanted)))
-    else:
-        feature.checkouts.append(Seat(user, host, int(held or 1), start, int(pid) if pid else None))
+    start, held, wanted, pid = end.groups()
+    display = next((word for word in words[2:] if word.startswith("/dev/")), "")
+    seats = int(wanted or held or 1)
+    seat = Seat(user, host, seats, start or "", int(pid) if pid else None, None, display)
+    (feature.waiters if wanted else feature.checkouts).append(seat)
     return True
 
 

@@ -22,7 +22,7 @@ INSPECTOR = Path(__file__).with_name("inspector")
 # What the inspector may need beyond its sample: tracers that end late, and mounts that hang.
 EXTRA_SECONDS = 10.0
 # In a recording, the host and the job say what was asked.
-GIST = r" (?:host|tag|read)=\S+"
+GIST = r" (?:host|tag|read|seats-of)=\S+"
 # In the place of Python's own options, which lsrun would take for its own.
 _ISOLATION = ("env", "PYTHONPATH=", "PYTHONHOME=", "PYTHONNOUSERSITE=1")
 
@@ -42,6 +42,8 @@ class InspectionRequest:
     logs: Sequence[str] = ()
     # Hosts whose addresses are wanted, to tell which sockets lead there.
     peers: Sequence[str] = ()
+    # In the place of a job: a user whose processes may hold licenses.
+    seats_of: str = ""
     seconds: float = 3.0
     # An idle job is watched until this long after the start, if a sleeper wakes by then.
     longest: float = 0.0
@@ -68,6 +70,7 @@ class InspectionRequest:
             *(("peer", peer) for peer in self.peers),
             *(("read", path) for path in self.reads),
             *([("wanted", json.dumps(self.wanted._asdict()))] if self.wanted else []),
+            *([("seats-of", self.seats_of)] if self.seats_of else []),
             ("seconds", f"{self.seconds:g}"),
             ("longest", f"{self.longest:g}"),
             ("stacks", "yes" if self.stacks else "no"),
@@ -181,6 +184,7 @@ class Io(Part):
 class InspectedProcess(Part):
     pid: int
     parent: int = 0
+    session: int | None = None
     name: str = ""
     command: str = ""
     state: str = "S"
@@ -189,6 +193,7 @@ class InspectedProcess(Part):
     user: str = ""
     labels: dict[str, str] = {}
     variables: dict[str, str] = {}
+    licenses: dict[str, str] = {}  # the variables that name license servers
     folder: str = ""
     age: float = 0.0
     is_new: bool = False
@@ -341,6 +346,27 @@ class Bystander(Part):
     rss: int = 0
 
 
+class UsersProcess(Part):
+    """Where the user's files can be read, only those with a TCP connection are listed."""
+
+    pid: int
+    name: str = ""
+    age: float = 0.0
+    cpu: float = 0.0
+    is_runnable: bool = False
+    terminal: str = ""
+    terminal_idle: float | None = None
+    ancestors: list[int] = []
+    labels: dict[str, str] = {}
+    licenses: dict[str, str] = {}
+    peers: list[str] = []  # empty if its files cannot be read
+
+
+class LicenseHost(Part):
+    host: str
+    addresses: list[str] = []
+
+
 class Passing(Part):
     command: str = ""
     count: int = 1
@@ -392,12 +418,16 @@ class Inspection(Part):
     locks: list[Lock] = []
     files: list[File] = []
     tails: list[Tail] = []
+    license_tails: list[Tail] = []  # of other files that the job writes
     waveforms: list[Waveform] = []
     disks: list[FileSystem] = []
     segments: list[Segment] = []
     gpus: list[Gpu] = []
     crowd: list[Bystander] = []
-    addresses: list[str] = []  # of the request's peers
+    servers: list[LicenseHost] = []
+    addresses: list[str] = []  # the same in an older answer, without their names
+    clients: list[UsersProcess] = []
+    has_clients: bool = False
     gaps: list[Unseen] = []
     parts: list[FilePart] = []  # of the request's reads
 

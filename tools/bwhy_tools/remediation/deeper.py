@@ -9,6 +9,7 @@ from bwhy_tools.checks.finding import CONFIRMED, LIKELY, Finding
 from bwhy_tools.collect.process_tree import PREFIX, find_process, parse_pid
 from bwhy_tools.facts.change import Step
 from bwhy_tools.facts.job import Job, Phase
+from bwhy_tools.facts.kinds import FlowKind
 from bwhy_tools.remediation.actions import ACTIONS
 from bwhy_tools.remediation.options import LEAVE_IT, Option
 from bwhy_tools.results.menu import Menu
@@ -40,7 +41,8 @@ def with_deeper_look(
 
 def _could_help(evidence: Evidence, finding: Finding) -> bool:
     inside = evidence.inside
-    if inside is None or finding.confidence is CONFIRMED:
+    # A driver's own stacks say nothing of its children.
+    if inside is None or finding.confidence is CONFIRMED or finding.kind in list(FlowKind):
         return False
     if any(each.has_paused for each in inside.graph.look.inspections):
         return False

@@ -6,13 +6,17 @@ from typing import NamedTuple
 
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.base.wording import Text, Wording, first_few, printable, say, size
+from bwhy_tools.checks import blocking
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding
+from bwhy_tools.checks.holder_side import holder_line
+from bwhy_tools.checks.license_context import holders_of
 from bwhy_tools.checks.loss_guard import objection_to_a_loss
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.change import Change, Step
 from bwhy_tools.facts.job import Job, Phase
+from bwhy_tools.licenses.claims import JobIndex
 from bwhy_tools.remediation.actions import ACTIONS, ActionKind, Form, action_kind, may_run
 from bwhy_tools.remediation.plans import for_next_time
 from bwhy_tools.results.actions import Action
@@ -111,7 +115,7 @@ async def _option(
         case Form.ADVICE:
             return Option(kind.name, say(f"option.{kind.name}"), kind.cost(job, finding.cause))
         case Form.TO_HOLDERS:
-            return _ask_holders(sources, job, finding)
+            return _ask_holders(sources, evidence, finding)
         case Form.TO_ADMIN:
             return _ask_admin(sources, job, finding)
         case Form.MANIFEST:
@@ -173,8 +177,8 @@ def _corrected_manifest(evidence: Evidence) -> Option | None:
     return Option("manifest", title, cost, manifest=printable(placement.manifest))
 
 
-def _ask_holders(sources: Sources, job: Job, finding: Finding) -> Option:
-    feature = finding.feature
+def _ask_holders(sources: Sources, evidence: Evidence, finding: Finding) -> Option:
+    job, feature = evidence.job, finding.feature
     users = list(dict.fromkeys(seat.user for seat in feature.checkouts)) if feature else []
     # With seats free, the holders are not what is in the way.
     if feature is None or not users or not feature.full:
@@ -189,6 +193,17 @@ def _ask_holders(sources: Sources, job: Job, finding: Finding) -> Option:
         feature=feature.name,
         issued=feature.issued,
     )
+    if held := holders_of(evidence, finding):
+        contest, holdings = held
+    else:
+        contest = JobIndex([], job.seen_at).contest(feature)
+        holdings = blocking.holdings(contest, {}, job.seen_at)
+    lines = [
+        say("seat.of", whose=each.claim.seat.user, holds=holder_line(each, contest))
+        for each in holdings
+        if each.claim.seat.user in users
+    ]
+    message = say("seat.to_holders", message=message, holders=first_few(lines))
     title = say("option.ask-holders", users=first_few(users, 3))
     return Option("ask-holders", title, say("cost.message"), message=message)
 

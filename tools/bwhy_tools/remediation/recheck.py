@@ -15,7 +15,7 @@ from bwhy_tools.collect.before_a_loss import watch_for_progress
 from bwhy_tools.collect.depth import Depth
 from bwhy_tools.collect.process_tree import PREFIX
 from bwhy_tools.collect.rounds import collect
-from bwhy_tools.collect.snapshot import take_snapshot
+from bwhy_tools.collect.snapshot import take_snapshot, with_clients
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.remediation.actions import action_kind, may_run
@@ -89,7 +89,7 @@ async def recheck_listed(sources: Sources, menu: Menu, kind: str, mark: JobMark,
 
 
 async def _still_blocks(sources: Sources, job: Job, cause: str) -> bool:
-    found = await ranked(await take_snapshot(sources), sources)
+    found = await ranked(await with_clients(sources, await take_snapshot(sources)), sources)
     return any((each.job.id, each.cause) == (job.id, cause) for each in found.blocking_jobs)
 
 

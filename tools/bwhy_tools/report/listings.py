@@ -94,7 +94,14 @@ def features(found: list[FeatureInfo], total: int, wording: Wording) -> str:
             lines.append(wording(waiting))
     if held := [_holding(each, one, wording) for each in found for one in each.holdings]:
         lines += ["", columns([wording.label("listing.holding_columns").split(), *held])]
+    if left_out := sum(each.holding_count - len(each.holdings) for each in found):
+        lines.append(wording(say("seat.holders_left_out", count=left_out)))
     return "\n".join(lines) + _cut_note(len(found), total, wording)
+
+
+def own_seats(found: list[FeatureInfo], wording: Wording) -> str:
+    lines = [f"- {block.text}" for each in found for block in each.blocks]
+    return "\n".join(lines) or wording.label("seat.none")
 
 
 def _holding(feature: FeatureInfo, holding: HoldingInfo, wording: Wording) -> Sequence[object]:

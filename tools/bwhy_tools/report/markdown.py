@@ -124,7 +124,7 @@ def overview(result: Diagnoses, wording: Wording) -> str:
     if not result.diagnoses:
         return wording(say("report.no_jobs"))
     lines = [wording(say("report.overview", shown=len(result.diagnoses), total=result.total)), ""]
-    causes = len({each.cause for each in result.diagnoses})
+    causes = len({each.likeness for each in result.diagnoses})
     width = max(40, min(200, (MAX_TOOL_TEXT - 300) // causes - 110))
     lines += [f"- {escape(line)}" for line in by_cause(result, wording, width)]
     return "\n".join(lines + [f"- {escape(error)}" for error in result.errors])

@@ -1,7 +1,7 @@
 """What a report shows and in which order, the same in a terminal and in Markdown."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from bwhy_tools.base.wording import (
 )
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job_sets import as_ranges
-from bwhy_tools.facts.kinds import Kind
+from bwhy_tools.facts.kinds import FlowKind, Kind
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis, ProofInfo
 from bwhy_tools.results.documents import Passage
@@ -71,6 +71,8 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
         header.append((wording.label("header.cache"), line))
     start = diagnosis.start_estimate
     notes = [
+        _note("seat.blocks", [each.text for each in diagnosis.blocks], note_items, wording),
+        _note("seat.others", diagnosis.seats, note_items, wording),
         Note(wording.label("report.seen"), _also_seen(diagnosis, items)),
         _note("acted.title", diagnosis.operator_actions, None, wording),
         _note("report.when", _with_sources(start.notes if start else []), items, wording),
@@ -126,7 +128,7 @@ def _waits(diagnosis: Diagnosis, wording: Wording, items: int | None) -> list[tu
     """A job that simply works waits for nothing worth a drawing."""
     waits = diagnosis.waits
     is_working = diagnosis.cause in (Cause.HEALTHY, Cause.INEFFICIENT, Cause.BUSY_HANG)
-    is_waiting = not is_working or diagnosis.kind in (Kind.TURN.id, Kind.WAITING.id)
+    is_waiting = not is_working or diagnosis.kind in (Kind.TURN.id, Kind.WAITING.id, *FlowKind)
     if len(waits) < 2 or not (is_waiting or items is None):
         return []
     shown = waits if items is None else waits[: 2 * items]
@@ -234,13 +236,13 @@ def _as_submitted(job: JobInfo) -> dict[str, Text]:
     return {key: say("unit.list", items=value) for key, value in parts.items() if value}
 
 
-def by_cause(result: Diagnoses, wording: Wording, width: int = 200) -> list[str]:
-    """Sum up many jobs: one line for each cause, the commonest first."""
-    groups: dict[str, list[Diagnosis]] = defaultdict(list)
+def by_cause(result: Diagnoses, wording: Wording, width: int = 400) -> list[str]:
+    """Sum up many jobs: one line for those that one sentence is true of, and the worst first."""
+    groups: dict[Hashable, list[Diagnosis]] = defaultdict(list)
     for diagnosis in result.diagnoses:
-        groups[diagnosis.cause].append(diagnosis)
+        groups[diagnosis.likeness].append(diagnosis)
     lines = []
-    for group in sorted(groups.values(), key=len, reverse=True):
+    for group in sorted(groups.values(), key=lambda each: (_urgency(each[0]), -len(each))):
         text = say(
             "report.group",
             cause=group[0].cause,
@@ -253,6 +255,12 @@ def by_cause(result: Diagnoses, wording: Wording, width: int = 200) -> list[str]
         lines.append(wording(say("report.not_diagnosed", count=rest)))
         lines.append(wording.label("triage.try_it"))
     return lines
+
+
+def _urgency(diagnosis: Diagnosis) -> int:
+    if diagnosis.outlook in ("never", "needs-action"):
+        return 0
+    return 2 if diagnosis.cause == Cause.HEALTHY or diagnosis.outlook == "in-time" else 1
 
 
 def failed_lately(result: Diagnoses, wording: Wording) -> str:

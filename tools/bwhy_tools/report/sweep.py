@@ -16,7 +16,7 @@ from bwhy_tools.report.wrapping import Prose
 from bwhy_tools.results.lookups import HoldingInfo
 from bwhy_tools.results.sweep import GroupInfo, Suggestion, Sweep, WaiterInfo
 
-MAX_CONTESTS = 4
+MAX_CONTESTS = 6
 MAX_HOLDERS = 3
 MAX_WAITERS = 4
 
@@ -126,27 +126,41 @@ def _blocking(sweep: Sweep, wording: Wording) -> Iterator[Item]:
     for cycle in sweep.cycles[:MAX_CONTESTS]:
         if cycle.text not in told:
             yield Item("-", cycle.text, [])
+    yield from _left_out(
+        "sweep.more_cycles", sweep.cycle_count - len(sweep.cycles[:MAX_CONTESTS]), wording
+    )
     for contest in sweep.blocking[:MAX_CONTESTS]:
         queue = queued(contest.waiters, contest.holders[:MAX_HOLDERS])
         waiters = [_waiter(each) for each in queue[:MAX_WAITERS]]
-        if rest := sum(each.requests for each in queue[MAX_WAITERS:]):
+        if rest := contest.waiter_count - sum(each.requests for each in queue[:MAX_WAITERS]):
             waiters.append(say("unit.more", count=rest))
         name = f"{contest.feature} ({contest.server})" if contest.server else contest.feature
         head = say("sweep.contest", feature=name, waiters=waiters)
         lines = [each.text for each in contest.holders[:MAX_HOLDERS]]
-        if rest := len(contest.holders) - len(lines):
+        if rest := contest.holder_count - len(lines):
             lines.append(wording(say("unit.more", count=rest)))
         yield Item("-", wording(head), lines)
+    yield from _left_out(
+        "sweep.more_features", sweep.blocking_count - len(sweep.blocking[:MAX_CONTESTS]), wording
+    )
+
+
+def _left_out(key: str, count: int, wording: Wording) -> list[Item]:
+    return [Item("", wording(say(key, count=count)), [])] if count else []
 
 
 def _sections(sweep: Sweep, wording: Wording, how: str) -> Iterator[tuple[str, list[Item]]]:
     groups = [_group(rank, each, wording) for rank, each in enumerate(sweep.groups, start=1)]
-    if rest := sweep.group_count - len(groups):
-        groups.append(Item("", wording(say("unit.more", count=rest)), []))
+    groups += _left_out("unit.more", sweep.group_count - len(groups), wording)
+    suggestions = [_suggestion(each, wording, how) for each in sweep.suggestions]
+    suggestions += _left_out("sweep.more_holders", sweep.suggestions_left_out, wording)
+    expiring = [Item("-", each, []) for each in sweep.expiring[:MAX_CONTESTS]]
+    expiring += _left_out("unit.more", len(sweep.expiring) - len(expiring), wording)
     sections = {
-        "sweep.suggestions": [_suggestion(each, wording, how) for each in sweep.suggestions],
+        "sweep.suggestions": suggestions,
         "sweep.groups": groups,
         "sweep.bad_hosts": [Item("-", host.text, []) for host in sweep.bad_hosts],
+        "sweep.expiring": expiring,
         "report.gaps": [Item("-", gap, []) for gap in sweep.gaps],
         "sweep.blocking": list(_blocking(sweep, wording)),
     }

@@ -1,14 +1,15 @@
 """A diagnosis."""
 
+from collections.abc import Hashable
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from bwhy_tools.facts.blame import Blame, Rerun
 from bwhy_tools.results.actions import Action, Outcome
 from bwhy_tools.results.documents import Passage
-from bwhy_tools.results.lookups import FeatureInfo, HoldingInfo, JobInfo
+from bwhy_tools.results.lookups import BlockInfo, FeatureInfo, HoldingInfo, JobInfo
 from bwhy_tools.results.model import JsonModel
 
 
@@ -30,6 +31,13 @@ class WaitInfo(JsonModel):
     host: str | None
     pid: int | None
     job: str | None
+
+
+class ChildInfo(JsonModel):
+    job: str
+    state: str
+    cause: str
+    summary: str
 
 
 class ProgressInfo(JsonModel):
@@ -62,6 +70,12 @@ class Diagnosis(JsonModel):
     )
     since_last: str | None = Field(description="What has changed since the last look at this job")
     waits: list[WaitInfo] = Field(description="Who waits for what, as a tree")
+    children: list[ChildInfo] = Field(
+        description="Up to 50 jobs that it submitted, the worst first"
+    )
+    child_count: int
+    blocks: list[BlockInfo] = Field(description="Its license seats that others wait for")
+    seats: list[str] = Field(description="Its other seats")
     progress: ProgressInfo | None
     alternatives: list[str] = Field(description="Other causes that some of the evidence fits")
     also: list[OtherFault] = Field(description="What else is wrong, besides the cause")
@@ -86,6 +100,16 @@ class Diagnosis(JsonModel):
     operator_actions: list[str] = Field(
         default_factory=list, description="What others ran on the caller's job through this server"
     )
+    _likeness: Hashable = PrivateAttr(default=None)
+
+    @property
+    def likeness(self) -> Hashable:
+        """Equal for the jobs that one sentence is true of."""
+        return self._likeness or (self.cause, self.summary)
+
+    def alike_by(self, likeness: Hashable) -> Self:
+        self._likeness = likeness
+        return self
 
 
 class JobActedOn(JobInfo):

@@ -108,6 +108,13 @@ class HoldingInfo(JsonModel):
     text: str
 
 
+class BlockInfo(JsonModel):
+    feature: str
+    count: int = Field(description="The seats that are held")
+    waiting: int = Field(description="The requests that wait for one")
+    text: str
+
+
 class FeatureInfo(JsonModel):
     feature: str
     server: str | None
@@ -122,6 +129,8 @@ class FeatureInfo(JsonModel):
     expires: date | None
     problem: str | None
     holdings: list[HoldingInfo] = Field(default=[], description="In a look-up: the holders' jobs")
+    holding_count: int = Field(default=0, description="How many holdings there are in all")
+    blocks: list[BlockInfo] = Field(default=[], description="With --mine: the caller's seats")
 
     @classmethod
     def of(cls, feature: Feature) -> Self:

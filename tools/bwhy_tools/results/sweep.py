@@ -41,7 +41,9 @@ class ContestInfo(JsonModel):
     issued: int | None
     in_use: int | None
     holders: list[HoldingInfo]
+    holder_count: int
     waiters: list[WaiterInfo]
+    waiter_count: int
 
 
 class CycleInfo(JsonModel):
@@ -76,8 +78,12 @@ class Sweep(JsonModel):
     group_count: int
     groups: list[GroupInfo]
     blocking: list[ContestInfo]
+    blocking_count: int
     cycles: list[CycleInfo]
+    cycle_count: int
     suggestions: list[Suggestion] = Field(description="The jobs whose end would free the most")
+    suggestions_left_out: int = Field(description="Further idle holders, which were not looked at")
+    expiring: list[str] = Field(description="Licenses that expire within two weeks, or have")
     bad_hosts: list[BadHostInfo] = Field(description="Where jobs have lately failed far more often")
     notes: list[str] = Field(description="Why a filter matches no job")
     gaps: list[str]

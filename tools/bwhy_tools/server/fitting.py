@@ -11,7 +11,7 @@ from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report.markdown import cut
 
 # Of text and structured content together, with room to spare for the note and the envelope.
-MAX_CHARS = 11_000
+MAX_CHARS = 11_300
 MAX_TEXT_CHARS = 6000
 LEAST_STRING_CHARS = 300
 # Programs count on getting a list of up to this many jobs whole, without asking for a limit.

@@ -18,8 +18,8 @@ from bwhy_tools.facts.job import Phase
 from bwhy_tools.node.inspection import InspectedProcess, Stack
 from bwhy_tools.results.inspected import Detail, Inspected, LogEnd, ProcessInfo
 from bwhy_tools.service.core import Service
-from bwhy_tools.service.diagnose import observations_of
 from bwhy_tools.service.past_looks import PastLooks
+from bwhy_tools.service.present import observations_of
 from bwhy_tools.sources.jobs import one_job
 
 MAX_PROCESSES = 100

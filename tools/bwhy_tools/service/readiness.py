@@ -5,7 +5,8 @@ from collections.abc import Awaitable
 from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.base.wording import say
+from bwhy_tools.base.wording import first_few, say
+from bwhy_tools.checks.license_figures import expiries
 from bwhy_tools.checks.running.inside.counters import load_catalogue
 from bwhy_tools.checks.site_checks import load_site_checks
 from bwhy_tools.commands.rules import Rules
@@ -90,6 +91,8 @@ async def _licenses(sources: Sources, servers: list[Server]) -> Verdict:
     [status] = licenses.servers
     for daemon, said in status.daemons_down.items():
         return "warning", say("fact.daemon_down", server=status.address, daemon=daemon, said=said)
+    if expiring := expiries(status.features, sources.site.now().date()):
+        return "warning", say("unit.list", items=first_few(expiring, 3))
     return "ok", say("check.license", server=status.address, count=len(status.features))
 
 

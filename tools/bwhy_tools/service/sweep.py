@@ -5,13 +5,14 @@ from dataclasses import replace
 from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import BwhyError, Gap, GapKind, Refused
 from bwhy_tools.base.wording import Text, Wording, one_line, say
-from bwhy_tools.checks import blocking
-from bwhy_tools.checks.blocking import Cycle, Holding
+from bwhy_tools.checks.blocking import Holding
+from bwhy_tools.checks.cycles import Cycle, describe_cycle
 from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.license_figures import expiries
 from bwhy_tools.checks.loss_guard import Objection, objection_to_ending_a_holder
 from bwhy_tools.collect.before_a_loss import watch_for_progress, with_output
 from bwhy_tools.collect.inside import look_inside
-from bwhy_tools.collect.snapshot import take_snapshot
+from bwhy_tools.collect.snapshot import take_snapshot, with_clients
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Contest
@@ -56,7 +57,7 @@ async def sweep(
     if sources.access.caller and not sources.access.is_operator:
         raise Refused(say("refusal.operators_only"))
     snapshot, failing = await both(take_snapshot(sources), or_gap(failing_hosts(sources)))
-    found = await ranked(snapshot, sources, scope)
+    found = await ranked(await with_clients(sources, snapshot), sources, scope)
     result = await _present(found, scope, sources, service.wording, limit)
     if isinstance(failing, list):
         result.bad_hosts = [as_bad_host(each, service.wording) for each in failing]
@@ -121,7 +122,13 @@ async def _present(
         groups=[as_group(*each, wording, listed) for each in found.groups[:limit]],
         blocking=[_contest(*each, wording, listed) for each in found.contests[:limit]],
         cycles=[_cycle(each, wording) for each in found.cycles[:limit]],
+        blocking_count=len(found.contests),
+        cycle_count=len(found.cycles),
         suggestions=[],
+        suggestions_left_out=len(found.blocking_jobs[MAX_SUGGESTIONS:]),
+        expiring=list(
+            map(wording, expiries(found.snapshot.licenses.features, found.snapshot.at.date()))
+        ),
         bad_hosts=[],
         notes=[wording(note) for note in scope.mismatches(jobs)],
         gaps=[wording(gap.text) for gap in found.gaps],
@@ -161,6 +168,8 @@ def _contest(
         issued=feature.issued,
         in_use=feature.in_use,
         holders=[as_holding(each, contest, wording) for each in holdings[:listed]],
+        holder_count=len(holdings),
+        waiter_count=len(contest.waiters),
         waiters=[
             WaiterInfo(
                 user=claim.seat.user,
@@ -178,7 +187,7 @@ def _cycle(cycle: Cycle, wording: Wording) -> CycleInfo:
         jobs=list(dict.fromkeys(job.id for job, _, _ in cycle.links)),
         features=list(dict.fromkeys(held.name for _, held, _ in cycle.links)),
         closed=cycle.is_closed,
-        text=wording(blocking.describe_cycle(cycle)),
+        text=wording(describe_cycle(cycle)),
     )
 
 
@@ -186,7 +195,9 @@ async def _suggestion(
     found: BlockingJob, doubt: Text | None, service: Service, sources: Sources, with_menu: bool
 ) -> tuple[Suggestion, Text | None]:
     """Also say why it has no menu. A menu is about one job, so no pick can reach a second."""
-    options = await options_for_blocking_job(sources, found.job, found.why)
+    options = await options_for_blocking_job(
+        sources, found.job, found.block.text if found.cause == "idle-holder" else found.why
+    )
     summary = found.why
     if doubt:
         options = [option for option in options if not ACTIONS[option.kind].loses_work]

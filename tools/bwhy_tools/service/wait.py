@@ -13,6 +13,7 @@ from bwhy_tools.collect.process_tree import PREFIX, job_or_process
 from bwhy_tools.facts.causes import WORKING, Cause
 from bwhy_tools.facts.job import IDLE_CORES, WAITING, Job, Phase
 from bwhy_tools.facts.job_sets import as_ranges, has_ended_unseen
+from bwhy_tools.facts.kinds import FlowKind
 from bwhy_tools.results.diagnosis import Diagnosis
 from bwhy_tools.schedulers import GangScheduler
 from bwhy_tools.service.core import Service
@@ -46,7 +47,7 @@ class Waiter:
         [self._job_id] = [typed] if self._is_a_process else service.job_ids([typed])
         self._sources = service.sources()
         self._roll = Roll()
-        self._reported: set[str] = set()
+        self._reported: set[tuple[str, ...]] = set()
         self._look: object = None
         self._next_diagnosis: datetime | None = None
         self._gap = FIRST_GAP
@@ -148,14 +149,17 @@ class Waiter:
         start = diagnosis.start_estimate
         self._forecast = start.notes[0].text if start and start.basis else ""
         if job.phase in WAITING:
-            is_stuck = diagnosis.outlook in ("never", "needs-action")
+            is_behind_one = diagnosis.kind == FlowKind.BEHIND_A_STUCK_JOB
+            is_stuck = is_behind_one or diagnosis.outlook in ("never", "needs-action")
         else:
             is_stuck = diagnosis.cause not in _NOT_STUCK and diagnosis.confidence != "possible"
             # What one look cannot prove is worth telling once a second finds all as it was.
             change = self._looks.own_changes.get(job.id)
             is_stuck |= diagnosis.cause not in WORKING and bool(change and not change.has_moved)
-        if is_stuck and diagnosis.cause not in self._reported:
-            self._reported.add(diagnosis.cause)
+        # A driver is held up by one child after another.
+        news = diagnosis.cause, *(each.cause for each in diagnosis.children[:1])
+        if is_stuck and news not in self._reported:
+            self._reported.add(news)
             self._report(diagnosis)
         return diagnosis.outlook != "never"
 
@@ -166,7 +170,8 @@ class Waiter:
             self._forecast = ""
             is_news = self._is_quiet(job, now)
         else:
-            is_news = look != self._look
+            # A job that it depends on can get stuck with no change in this one's reasons.
+            is_news = look != self._look or bool(job.conditions)
         if not is_news or (self._next_diagnosis and now < self._next_diagnosis):
             return False
         self._look, self._next_diagnosis = look, now + self._gap

@@ -1,10 +1,10 @@
 """The sources of one request. Jobs diagnosed together share every answer that they can."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from datetime import timedelta
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from bwhy_tools.base.concurrency import Once, Recent
 from bwhy_tools.base.settings import Settings
@@ -27,6 +27,8 @@ from bwhy_tools.sources.probes import NodeProbes
 
 if TYPE_CHECKING:
     from bwhy_tools.logs.failure.reader import FailureReader
+
+T = TypeVar("T")
 
 
 class Sources:
@@ -103,6 +105,11 @@ class Sources:
         once = self._once if user else self._cluster_wide
         return await once.get(("jobs", user), lambda: self.batch.list_jobs(user))
 
+    async def jobs_ever_listed(self, user: str) -> list[Job]:
+        """With those that have ended, for as long as the scheduler lists them."""
+        ask = partial(self.batch.list_jobs, user, finished_too=True)
+        return await self._once.get(("jobs and ended ones", user), ask)
+
     async def lately_ended(self, within: timedelta) -> list[Job]:
         ask = partial(self.batch.sets.lately_ended, None, self.site.now() - within)
         return await self._cluster_wide.get(("ended", within), ask)
@@ -111,6 +118,9 @@ class Sources:
         if isinstance(self.scheduler, GangScheduler):
             return await self.scheduler.list_jobs(self.access.own_name)
         return await self.jobs_of(self.access.own_name)
+
+    async def shared(self, question: Hashable, ask: Callable[[], Awaitable[T]]) -> T:
+        return await self._once.get(question, ask)
 
     async def read_jobs(self, job_ids: Sequence[str]) -> list[Job]:
         return await self._once.get(tuple(job_ids), lambda: self.batch.read_jobs(job_ids))

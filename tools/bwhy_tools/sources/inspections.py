@@ -29,6 +29,10 @@ async def inspect_host(
 ) -> Inspection:
     """Raises `CouldNotLook`, with what each way said. It is `NoRoom` if that kept one out."""
     screen = partial(screened, may_read=await _may_read(sources, job))
+    if not sources.access.caller:
+        screen = partial(
+            screen, may_read_if_used=await sources.access.read_rule([job]).for_used_files()
+        )
     reasons, no_room = [], None
     for way in ways:
         try:

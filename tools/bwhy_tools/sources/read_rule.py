@@ -119,6 +119,13 @@ class ReadRule:
 
         return may_read
 
+    async def for_used_files(self) -> Callable[[str], bool]:
+        """The same for a file that one of the job's processes is seen to have open."""
+        folders, homes = await self.roots()
+        return lambda real: (
+            not (_is_system(real) or _is_secret(real, _nearest_root(real, folders), homes))
+        )
+
     async def for_many(self) -> Callable[[str, str], bool]:
         """Return `allowed` as a test of a path and of where it leads, which needs no waiting."""
         folders, homes = await self.roots()

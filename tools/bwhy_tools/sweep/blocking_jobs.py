@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text
 from bwhy_tools.checks import blocking
-from bwhy_tools.checks.blocking import IDLE_AFTER_SECONDS, Cycle, Holding
+from bwhy_tools.checks.blocking import IDLE_AFTER_SECONDS, Holding
+from bwhy_tools.checks.cycles import Cycle, describe_cycle
+from bwhy_tools.checks.holder_side import Block
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import SUSPENDED, Job
-from bwhy_tools.facts.licenses import Feature, Seat
+from bwhy_tools.facts.licenses import Feature, Seat, place_of
 from bwhy_tools.facts.snapshot import Snapshot
-from bwhy_tools.licenses.claims import Claim, Contest, JobIndex, place_of
+from bwhy_tools.licenses.claims import Claim, Contest, JobIndex
 from bwhy_tools.sweep.groups import Group
 from bwhy_tools.sweep.scope import Held, Stakes
 
@@ -24,6 +26,7 @@ class BlockingJob(NamedTuple):
     seats: int
     waiting: int
     feature: Feature
+    block: Block
 
 
 def _worth(found: BlockingJob) -> tuple[bool, int, int]:
@@ -32,8 +35,14 @@ def _worth(found: BlockingJob) -> tuple[bool, int, int]:
 
 class BlockingJobFinder:
     def __init__(
-        self, snapshot: Snapshot, index: JobIndex, idle_ids: set[str], held: Sequence[Held]
+        self,
+        snapshot: Snapshot,
+        index: JobIndex,
+        idle_ids: set[str],
+        held: Sequence[Held],
+        drivers: set[str],
     ):
+        self._drivers = drivers
         self._held = held
         self._now = snapshot.at
         self._index = index
@@ -68,7 +77,7 @@ class BlockingJobFinder:
             members = {job.id for job, _, _ in cycle.links}
             breakers = [each for each in candidates if each.job.id in members]
             if least := min(breakers, key=lambda each: each.job.cpu_seconds or 0, default=None):
-                why = blocking.describe_cycle(cycle)
+                why = describe_cycle(cycle)
                 found.append(least._replace(cause="license-cycle", why=why))
         found.sort(key=_worth)
         return list({each.job.id: each for each in found}.values())[::-1]
@@ -87,7 +96,15 @@ class BlockingJobFinder:
             if job and holding.is_idle and is_enough and not self._is_in_doubt(job, holding.claim):
                 why = blocking.describe(holding, contest)
                 waiting = len(contest.waiters)
-                yield BlockingJob(job, "idle-holder", why, holding.seats, waiting, contest.feature)
+                yield BlockingJob(
+                    job,
+                    "idle-holder",
+                    why,
+                    holding.seats,
+                    waiting,
+                    contest.feature,
+                    Block(contest, holding),
+                )
 
     def _seats_at(self, seat: Seat) -> list[tuple[Feature, Seat]]:
         return self._seats[place_of(seat.user, seat.host)]
@@ -98,7 +115,10 @@ class BlockingJobFinder:
         return any(other.name == feature.name for other in others)
 
     def _is_in_doubt(self, job: Job, claim: Claim) -> bool:
-        if claim.seat.start and claim.seat.pid not in job.pids:
+        # A driver is idle by nature, and keeps its seat for its children's sake.
+        if job.id in self._drivers:
+            return True
+        if claim.seat.start and claim.seat.pid not in job.pids and not claim.clients:
             # The match then rests on the server's clock, and the seat may be the working job's.
             siblings = [each for each in self._index.candidates(claim.seat) if each.id != job.id]
             if any(each.id not in self._idle_ids for each in siblings):
@@ -108,6 +128,13 @@ class BlockingJobFinder:
         # Its CPU time was never reported, or may be that of its first host alone.
         if job.usage_at is None or len(job.hosts) > 1:
             return True
-        starts = (seat.since(self._now) for _, seat in self._seats_at(claim.seat))
+        seats = (seat for _, seat in self._seats_at(claim.seat))
+        # Where its terminal tells them apart, a new seat in another session says nothing of it.
+        own = (
+            x
+            for x in seats
+            if not (claim.clients and claim.seat.terminal) or x.display == claim.seat.display
+        )
+        starts = (seat.since(self._now) for seat in own)
         ages = ((self._now - start).total_seconds() for start in starts if start)
         return any(age < IDLE_AFTER_SECONDS for age in ages)

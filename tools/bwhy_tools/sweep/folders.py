@@ -26,26 +26,39 @@ def top_folder(job: Job) -> str:
     return "/".join(parts)
 
 
-async def idle_folders(idle_jobs: Sequence[Job], snapshot: Snapshot, sources: Sources) -> Folders:
-    idle = defaultdict(list)
-    for job in idle_jobs:
-        if not job.interactive and (folder := top_folder(job)):
-            idle[folder].append(job)
+async def idle_folders(
+    idle_jobs: Sequence[Job], unexplained: Sequence[Job], snapshot: Snapshot, sources: Sources
+) -> Folders:
+    """Only the `unexplained` among the idle jobs can point to their folder."""
+    idle, suspects = _by_folder(idle_jobs), _by_folder(unexplained)
     running = Counter(top_folder(job) for job in snapshot.jobs if job.phase is Phase.RUNNING)
-    paths = sorted(idle, key=lambda path: -len(idle[path]))[:MAX_FOLDERS_TRIED]
+    paths = sorted(idle, key=lambda path: (-len(suspects[path]), -len(idle[path])))[
+        :MAX_FOLDERS_TRIED
+    ]
     looks = await gather(_look_at(path, sources) for path in paths)
     folders = {}
     for path, (hung, disk) in zip(paths, looks, strict=True):
-        jobs = idle[path]
+        jobs = suspects[path]
         hosts = {job.hosts[0] for job in jobs if job.hosts}
         # One user's idle jobs share a flow as well as a folder.
         is_widespread = len(jobs) >= 3 and len(hosts) > 1 and len({job.user for job in jobs}) > 1
-        idle_elsewhere = sum(map(len, idle.values())) - len(jobs)
+        idle_elsewhere = sum(map(len, suspects.values())) - len(jobs)
         is_rare_elsewhere = idle_elsewhere < (running.total() - running[path]) / 2
         stands_out = is_widespread and is_rare_elsewhere and len(jobs) >= MOSTLY * running[path]
-        share = say("sweep.share", idle=len(jobs), count=running[path], hosts=len(hosts))
-        folders[path] = IdleFolder(path, Proof(share, jobs[0].source), hung, stands_out), disk
+        hosts = {job.hosts[0] for job in idle[path] if job.hosts}
+        text = say("sweep.share", idle=len(idle[path]), count=running[path], hosts=len(hosts))
+        share = Proof(text, idle[path][0].source)
+        # A folder that answers has no outage, however many jobs idle under it.
+        folders[path] = IdleFolder(path, share, hung, stands_out and disk is None), disk
     return folders
+
+
+def _by_folder(jobs: Sequence[Job]) -> dict[str, list[Job]]:
+    found = defaultdict(list)
+    for job in jobs:
+        if not job.interactive and (folder := top_folder(job)):
+            found[folder].append(job)
+    return found
 
 
 async def _look_at(folder: str, sources: Sources) -> tuple[Proof | None, Disk | None]:

@@ -25,6 +25,7 @@ class Group:
     proofs: list[Proof] = field(default_factory=list)
     # What must have been seen before the group's absence means that it has recovered, a line each.
     rests_on: str = "jobs"
+    is_secondary: bool = False  # its jobs wait for those of another group
 
     @property
     def key(self) -> str:
@@ -58,10 +59,14 @@ def _in_their_queue(finding: Finding, job: Job) -> Shared:
 
 
 def merged(groups: Iterable[Group], listed: Sequence[Job]) -> list[Group]:
-    """A group's surest jobs come first, and one that is confirmed confirms it."""
+    """A group's surest jobs come first, and one that is confirmed confirms it.
+
+    That a job waits for a license says nothing of the next, so there the suspects stay apart.
+    """
     parts_by_key = defaultdict(list)
     for group in groups:
-        parts_by_key[group.key].append(group)
+        is_apart = group.is_suspected and group.cause == Cause.LICENSE_WAIT
+        parts_by_key[group.key, is_apart].append(group)
     position = {job.id: number for number, job in enumerate(listed)}
     return [_joined(parts, position) if parts[1:] else parts[0] for parts in parts_by_key.values()]
 

@@ -1,43 +1,59 @@
-"""Which job stands behind each request that a license server lists as queued."""
+"""Which jobs stand behind the requests that the license servers list as queued."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
+from bwhy_tools.base.wording import first_few, say
+from bwhy_tools.checks.activity import Pace
 from bwhy_tools.checks.blocking import Trails
-from bwhy_tools.facts.job import Job, Phase
-from bwhy_tools.facts.licenses import Feature, Seat
-from bwhy_tools.facts.snapshot import Snapshot
-from bwhy_tools.licenses.claims import Claim, Contest
+from bwhy_tools.checks.finding import Proof
+from bwhy_tools.facts.causes import Cause
+from bwhy_tools.facts.job import BUSY_CORES, Job, Phase
+from bwhy_tools.licenses.claims import Contest
+from bwhy_tools.sweep.groups import Group
 
 
-class Request(NamedTuple):
-    contest: int  # its position in the list
-    is_certain: bool
-
-
-def queued_jobs(contests: Sequence[Contest], trails: Trails) -> dict[str, Request]:
-    """By job id. An ambiguous request is put down to the idlest job that it may be."""
-    requests: dict[str, Request] = {}
-
-    def could_wait(job: Job) -> bool:
-        has_just_worked = job.id in trails and trails[job.id].has_just_moved(job)
-        return job.phase is Phase.RUNNING and job.id not in requests and not has_just_worked
-
+def queued_jobs(contests: Sequence[Contest], trails: Trails) -> dict[str, int]:
+    """By job id, the position of the feature that it is certain to wait for."""
+    requests: dict[str, int] = {}
     for position, contest in enumerate(contests):
-        for claim in sorted(contest.waiters, key=lambda claim: not claim.is_certain):
-            candidates = filter(could_wait, claim.jobs)
-            if job := min(candidates, key=lambda job: job.idle_factor or 0, default=None):
-                requests[job.id] = Request(position, claim.is_certain)
+        for job in (claim.job for claim in contest.waiters if claim.job):
+            if job.phase is Phase.RUNNING and not _has_just_worked(job, trails):
+                requests.setdefault(job.id, position)
     return requests
 
 
-def reservation_contest(feature: str, waiting: Sequence[Job], snapshot: Snapshot) -> Contest:
-    """A license that the scheduler counts itself is held by the jobs that reserve it."""
+def possible_waiters(
+    contests: Sequence[Contest], paces: Mapping[str, Pace], trails: Trails
+) -> dict[str, list[int]]:
+    """By job id, the features whose requests may be its own. A job that computes is no waiter."""
+    found: dict[str, list[int]] = defaultdict(list)
+    for position, contest in enumerate(contests):
+        sets = {(x.place, x.seat.display): x.jobs for x in contest.waiters if x.is_ambiguous}
+        for job in {job.id: job for jobs in sets.values() for job in jobs}.values():
+            is_still = paces.get(job.id) is Pace.IDLE or (job.idle_factor or 0) < BUSY_CORES
+            if job.phase is Phase.RUNNING and is_still and not _has_just_worked(job, trails):
+                found[job.id].append(position)
+    return found
 
-    def claim(job: Job) -> Claim:
-        seats = round(job.reserves.get(feature, 1))
-        return Claim(Seat(job.user, next(iter(job.hosts), ""), seats), (job,), True)
 
-    holders = [claim(job) for job in snapshot.jobs if job.hosts and feature in job.reserves]
-    in_use = sum(each.seat.seats for each in holders)
-    return Contest(Feature(feature, in_use=in_use), holders, list(map(claim, waiting)))
+def set_groups(
+    jobs: Sequence[Job], wanted: Mapping[str, list[int]], contests: Sequence[Contest]
+) -> Iterator[Group]:
+    """Group the jobs among which some wait, by the features that those may be waiting for."""
+    by_features = defaultdict(list)
+    for job in sorted(jobs, key=lambda job: job.idle_factor or 0):
+        by_features[tuple(wanted[job.id])].append(job)
+    for positions, alike in by_features.items():
+        ids, features = {job.id for job in alike}, [contests[each].feature for each in positions]
+        unsure = (x for each in positions for x in contests[each].waiters if x.is_ambiguous)
+        count = sum(any(job.id in ids for job in claim.jobs) for claim in unsure)
+        names = list(dict.fromkeys(each.name for each in features))
+        servers = "\n".join(sorted({each.server or "" for each in features}))
+        summary = say("sweep.some_wait", features=first_few(names))
+        proofs = [Proof(say("sweep.untold_requests", count=count), servers)]
+        yield Group(Cause.LICENSE_WAIT, ", ".join(names), summary, alike, True, proofs, servers)
+
+
+def _has_just_worked(job: Job, trails: Trails) -> bool:
+    return job.id in trails and trails[job.id].has_just_moved(job)

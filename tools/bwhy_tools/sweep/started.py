@@ -16,12 +16,12 @@ from bwhy_tools.checks.running.host import is_troubled
 from bwhy_tools.facts.history import FLAT_AFTER_SECONDS, CpuTrail, Past
 from bwhy_tools.facts.host import Host
 from bwhy_tools.facts.job import BUSY_CORES, SUSPENDED, Job, Phase
-from bwhy_tools.facts.licenses import Feature, Licenses, Seat
+from bwhy_tools.facts.licenses import Feature, Licenses, Seat, place_of
 from bwhy_tools.facts.snapshot import Snapshot
-from bwhy_tools.licenses.claims import Contest, place_of
+from bwhy_tools.licenses.claims import Contest
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.sweep.folders import Folders, top_folder
-from bwhy_tools.sweep.seats import Request, queued_jobs
+from bwhy_tools.sweep.seats import queued_jobs
 
 
 class Look(NamedTuple):
@@ -29,7 +29,7 @@ class Look(NamedTuple):
 
     phase: Phase
     pace: Pace
-    request: Request | None = None
+    request: int | None = None  # the position of the feature that it is queued for
     hosts: tuple[str, ...] = ()  # those in trouble
     cores: float | None = None  # what it gets there
     queue: str = ""
@@ -60,7 +60,7 @@ class StartedJobs:
         self._snapshot = snapshot
         self._contests = contests
         self._messages = messages
-        self._requests = queued_jobs(contests, snapshot.trails)
+        self.requests = queued_jobs(contests, snapshot.trails)
         self._hosts = {host.name.partition(".")[0]: host for host in snapshot.hosts}
         self._hosts |= {host.name: host for host in snapshot.hosts}
         # Thousands of jobs ask the same of these.
@@ -78,7 +78,7 @@ class StartedJobs:
         by_look = defaultdict(list)
         running = Phase.RUNNING
         for job in jobs:
-            is_noted = job.id in paces or job.id in self._requests or self._troubled(job.hosts)
+            is_noted = job.id in paces or job.id in self.requests or self._troubled(job.hosts)
             if job.phase is running and not is_noted:
                 unremarkable.append(job)
             else:
@@ -88,13 +88,18 @@ class StartedJobs:
         for look, alike in by_look.items():
             yield look, self._evidence(alike[0], look, folders), alike
 
+    def has_a_lead(self, job: Job) -> bool:
+        """Tell whether a request, a troubled host or a lack of seats would explain its idling."""
+        lacks_a_seat = any(each.full for each in self._features(self._tool(job.command)))
+        return job.id in self.requests or bool(self._troubled(job.hosts)) or lacks_a_seat
+
     def _look(self, job: Job, pace: Pace, folders: Folders) -> Look:
         if job.phase in SUSPENDED:
             return Look(job.phase, pace, queue=job.queue)
         is_lost = job.phase is Phase.OUT_OF_CONTACT
         hosts = job.hosts if is_lost else self._troubled(job.hosts)
         cores = round(min(job.idle_factor, 1), 2) if hosts and job.idle_factor is not None else None
-        look = Look(job.phase, pace, self._requests.get(job.id), hosts, cores)
+        look = Look(job.phase, pace, self.requests.get(job.id), hosts, cores)
         if pace is not Pace.IDLE:
             return look
         folder, tool = top_folder(job), self._tool(job.command)
@@ -113,8 +118,8 @@ class StartedJobs:
             self._messages,
             is_bulk=True,
             licenses=self._licenses(job, look),
-            # A request that is certain has no rival.
-            neighbours=() if look.request and look.request.is_certain else None,
+            # Its request is certain, and so has no rival.
+            neighbours=None if look.request is None else (),
             hosts=tuple(map(self._host, look.hosts)),
             hosts_source=self._snapshot.hosts_source,
             disk=disk,
@@ -124,10 +129,10 @@ class StartedJobs:
 
     def _licenses(self, job: Job, look: Look) -> Licenses:
         """Keep what bears on this job, since the servers may list 100,000 seats."""
-        if look.request:
-            features = [self._contests[look.request.contest].feature]
+        if look.request is not None:
+            features = [self._contests[look.request].feature]
         else:
-            # A request from its user and host has been put down to another job.
+            # No request from its user and host is known to be this job's.
             others = Seat(user="", host="", seats=1)
             used = self._features(look.tool)
             features = [replace(each, waiters=[others] * len(each.waiters)) for each in used]

@@ -1,6 +1,5 @@
 """Asking the checks about each set of jobs that look alike, and keeping those that are stuck."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from bwhy_tools.base.errors import Gap
@@ -21,7 +20,7 @@ _NOT_BY_ITSELF = (Outlook.STUCK, Outlook.NEVER)
 class Verdicts:
     def __init__(self, trails: Trails):
         self._trails = trails
-        self.in_turn: Counter[str] = Counter()
+        self.in_turn: list[tuple[str, list[Job]]] = []
         self.others = 0
         self.gaps: dict[str, Gap] = {}
 
@@ -38,7 +37,7 @@ class Verdicts:
         for look, evidence, jobs in looks:
             finding = self._verdict(evidence)
             # A weak lead says nothing about a job that may be working.
-            is_suspect = evidence.idle or look.request
+            is_suspect = evidence.idle or look.request is not None
             if not finding.shared or (finding.confidence is Confidence.POSSIBLE and not is_suspect):
                 long_idle = [job for job in jobs if evidence.idle and _is_past_start_up(job)]
                 unexplained += long_idle
@@ -46,12 +45,12 @@ class Verdicts:
                 continue
             group = group_of(finding, jobs)
             groups.append(group)
-            if finding.feature and not (look.request and look.request.is_certain):
-                key = group.key, None if look.request else look.tool
+            if finding.feature and look.request is None:
+                key = group.key, look.tool
                 first, count = guesses.get(key, (group, 0))
                 guesses[key] = first, count + len(jobs)
         for (_, tool), (group, count) in guesses.items():
-            note = say("sweep.unqueued" if tool else "sweep.ambiguous", count=count, tool=tool)
+            note = say("sweep.unqueued", count=count, tool=tool)
             group.proofs.append(Proof(note, group.rests_on))
         yield from groups
         if unexplained:
@@ -66,11 +65,11 @@ class Verdicts:
                     Cause.UNDETERMINED, "pending", say("sweep.pending_unexplained"), jobs, True
                 )
             elif finding.cause == Cause.UNDETERMINED:
-                self.in_turn[Cause.PEND_NEW] += len(jobs)
+                self.in_turn.append((Cause.PEND_NEW, jobs))
             elif finding.cause == Cause.PEND_LICENSE or finding.outlook in _NOT_BY_ITSELF:
                 yield group_of(finding, jobs)
             else:
-                self.in_turn[finding.cause] += len(jobs)
+                self.in_turn.append((finding.cause, jobs))
 
 
 def _is_past_start_up(job: Job) -> bool:

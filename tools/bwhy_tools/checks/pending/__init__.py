@@ -2,15 +2,16 @@
 
 from bwhy_tools.base.wording import duration, say
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Outlook, Proof
+from bwhy_tools.checks.finding import Confidence, Finding, Outlook
 from bwhy_tools.checks.pending import figures, limits
 from bwhy_tools.checks.pending.common import first_reason, found, without_outlook
+from bwhy_tools.checks.pending.dependency import check_dependency
 from bwhy_tools.checks.pending.fit import Fit, Verdict, fit, too_long
 from bwhy_tools.checks.pending.hosts import check_hosts, hosts_down
 from bwhy_tools.checks.pending.license import check_license
 from bwhy_tools.checks.pending.limited import check_limit, over_a_limit
 from bwhy_tools.facts.causes import Cause
-from bwhy_tools.facts.job import WAITING, PendingReason, Phase, ReasonKind
+from bwhy_tools.facts.job import PendingReason, Phase, ReasonKind
 
 # These hold the job back on every host, so they bind whatever else is listed.
 _ABOUT_THE_JOB = (
@@ -162,7 +163,7 @@ def _about_the_job(evidence: Evidence, reason: PendingReason, placed: Fit) -> Fi
             summary = say(key, at=job.begin_at)
             return found(evidence, reason, "held.begin", summary, Outlook.IN_TIME)
         case ReasonKind.DEPENDENCY | ReasonKind.DEPENDENCY_NEVER:
-            return _dependency(evidence, reason)
+            return check_dependency(evidence, reason)
         case ReasonKind.QUEUE_CLOSED:
             summary, proofs = say("summary.queue_closed", queue=job.queue), figures.queue(evidence)
             return found(evidence, reason, "queue-closed", summary, Outlook.STUCK, proofs)
@@ -208,42 +209,6 @@ def _not_allowed(evidence: Evidence, reason: PendingReason, placed: Fit) -> Find
     timed = say("unit.for_time", what=request, time=duration(seconds))
     summary = say("summary.forbidden", request=timed if seconds else request)
     return found(evidence, reason, "resources.forbidden", summary, Outlook.NEVER, proofs)
-
-
-def _all_will_run(evidence: Evidence) -> bool:
-    """A job that waits itself may never start, and one that was not seen may do anything."""
-    around = evidence.pending
-    queues = {queue.name: queue for queue in [*(around.other_queues or ()), around.queue] if queue}
-    waiting = [job for jobs in around.depended_on.values() for job in jobs if job.phase in WAITING]
-    named = [each.job_id for job in (evidence.job, *waiting) for each in job.conditions]
-    return all(around.depended_on.get(job_id) for job_id in named) and all(
-        job.conditions
-        and {reason.kind for reason in job.pending_reasons} == {ReasonKind.DEPENDENCY}
-        and job.queue in queues
-        and queues[job.queue].dispatches
-        and (job.slots == 1 or evidence.job.slots > 1)  # else its limits were not read
-        and fit(job, queues[job.queue], around.layout).is_certain
-        for job in waiting
-    )
-
-
-def _dependency(evidence: Evidence, reason: PendingReason) -> Finding:
-    chain, is_broken = figures.blocking_chain(evidence)
-    proofs = [Proof(say("fact.dependency", condition=evidence.job.dependency), evidence.job.source)]
-    proofs += [figures.other_job(each) for each in chain]
-    outlook: Outlook | None = Outlook.IN_TIME if chain and _all_will_run(evidence) else None
-    if is_broken or reason.kind is ReasonKind.DEPENDENCY_NEVER:
-        outlook = Outlook.NEVER
-    elif chain and chain[-1].phase in (Phase.HELD, Phase.SUSPENDED_BY_USER):
-        outlook = Outlook.STUCK
-    if chain:
-        summary = say("summary.dependency", job=chain[-1].id, state=chain[-1].state)
-    else:
-        summary = say("summary.dependency_unseen")
-    topic = "dependency.never" if outlook is Outlook.NEVER else "dependency"
-    return found(
-        evidence, reason, topic, summary, outlook, proofs, missing=say("missing.dependency")
-    )
 
 
 def _new(evidence: Evidence) -> Finding | None:

@@ -11,7 +11,7 @@ from bwhy_tools.checks.pending import limits
 from bwhy_tools.checks.pending.fit import Fit
 from bwhy_tools.checks.pending.needs import device_name
 from bwhy_tools.facts.host import Booking, Host
-from bwhy_tools.facts.job import FINISHED, WAITING, Condition, Job, Phase
+from bwhy_tools.facts.job import WAITING, Job, Phase
 
 # What every host has of its own. Any other resource that is shared is taken for a license.
 _HOST_RESOURCES = re.compile(
@@ -181,31 +181,3 @@ def other_job(job: Job) -> Proof:
             idle=job.idle_factor,
         )
     return Proof(text, job.source)
-
-
-def is_met(condition: Condition, job: Job) -> bool:
-    if condition.wanted == "started":
-        return job.phase not in WAITING
-    return job.phase in FINISHED if condition.wanted == "ended" else job.phase == condition.wanted
-
-
-def blocking_chain(evidence: Evidence) -> tuple[list[Job], bool]:
-    """Follow unmet conditions to the job at their end, and tell whether one can never be met."""
-    known = evidence.pending.depended_on
-    chain: list[Job] = []
-    current = evidence.job
-    while current.phase in WAITING:
-        unmet = [
-            (condition, job)
-            for condition in current.conditions
-            for job in known.get(condition.job_id, ())
-            if not is_met(condition, job) and job not in chain
-        ]
-        for condition, job in unmet:
-            if job.phase in FINISHED and condition.is_required:
-                return [*chain, job], True
-        if not unmet:
-            break
-        current = min(unmet, key=lambda pair: pair[1].phase in FINISHED)[1]
-        chain.append(current)
-    return chain, False

@@ -39,6 +39,8 @@ def start_estimate(evidence: Evidence, finding: Finding) -> StartEstimate | None
     at, basis, _ = max(dates, key=lambda each: each[0], default=(None, None, None))
     place, in_line = _place(evidence)
     usual = evidence.pending.usual_wait or _wait_of_running_jobs(evidence)
+    # What others wait for a slot says nothing of a wait for another job.
+    usual = None if finding.cause == Cause.PEND_DEPENDENCY else usual
     notes = [proof for *_, proof in dates] + in_line
     if usual and not dates:
         text = say("start.usual", queue=job.queue, count=usual.starts, wait=duration(usual.seconds))

@@ -101,6 +101,9 @@ def _starved(evidence: Evidence, host: Host, cores: float) -> Confidence | None:
     if cores >= STARVED_CORES * wanted_cores or (evidence.samples and not runnable):
         return None
     fair_share = wanted_cores / (host.load_per_core or 1)
+    # A session that nobody types into is idle on any host.
+    if evidence.is_bulk and evidence.idle and evidence.job.interactive:
+        return None
     return first_that_holds(
         (runnable and activity.basis is Basis.TWO_SAMPLES, Confidence.CONFIRMED),
         (runnable, Confidence.LIKELY),

@@ -16,6 +16,7 @@ from bwhy_tools.checks.finding import (
     Shared,
     first_that_holds,
 )
+from bwhy_tools.checks.running.inside.waits import On
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.licenses import Feature, ServerStatus
 from bwhy_tools.licenses.general_wording import Meaning
@@ -34,7 +35,8 @@ def check_license_server(evidence: Evidence) -> Finding | None:
         return _from_outage(evidence, broken) if broken and evidence.idle else None
     complaint = license_figures.latest_complaint(evidence)
     if complaint is None:
-        return _from_refused_port(evidence, broken) or _from_server_alone(evidence, broken)
+        refused = _from_refused_port(evidence, broken) or _from_its_attempts(evidence, broken)
+        return refused or _from_server_alone(evidence, broken)
 
     reading, trail = complaint
     named = license_figures.features_in_message(evidence, trail)
@@ -122,6 +124,33 @@ def _from_refused_port(evidence: Evidence, broken: list[ServerStatus]) -> Findin
             proofs += _server_proofs([server]) + cite.cpu(evidence)
             summary = say("summary.license_server_down", server=server.address)
             return Finding(CAUSE, LIKELY, summary, proofs)
+    return None
+
+
+def _from_its_attempts(evidence: Evidence, broken: list[ServerStatus]) -> Finding | None:
+    """A tool may try its server again and again without a word."""
+    inside = evidence.inside
+    if inside is None or inside.situation.work:
+        return None
+    for end, _ in inside.ends:
+        is_unanswered = end.wait.socket and end.wait.socket.state == "connecting"
+        if end.task and end.wait.on is On.LICENSE and (end.wait.is_polled or is_unanswered):
+            port = end.wait.thing.rpartition(":")[2]
+            culprits = [each for each in broken if f"{port}@" in each.address]
+            text = say(
+                "seat.tries_server",
+                name=end.task.name,
+                pid=end.task.process.pid,
+                peer=end.wait.thing,
+            )
+            proofs = [Proof(text, end.task.inspection.source), *_server_proofs(culprits)]
+            summary = say("summary.license_server_unreachable")
+            if culprits:
+                summary = say("summary.license_server_down", server=culprits[0].address)
+            is_early = inside.situation.quiet_seconds < evidence.patience / 2
+            return Finding(
+                CAUSE, POSSIBLE if is_early else LIKELY, summary, proofs + cite.cpu(evidence)
+            )
     return None
 
 

@@ -14,7 +14,7 @@ from bwhy_tools.checks.finding import (
     Shared,
     first_that_holds,
 )
-from bwhy_tools.checks.license_figures import own_seats
+from bwhy_tools.checks.license_figures import held_seats, own_seats
 from bwhy_tools.checks.running.inside.waits import On
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES
@@ -51,7 +51,7 @@ def _from_tool(evidence: Evidence) -> Finding | None:
     used = license_figures.features_of_tool(evidence)
     to_be_had = {each.name for each in used if each.free}
     exhausted = [each for each in used if each.full and each.name not in to_be_had]
-    if not exhausted or any(own_seats(evidence, each.checkouts) for each in used):
+    if not exhausted or any(held_seats(evidence, each) for each in used):
         return None
     feature, proofs = exhausted[0], cite.cpu(evidence)
     summary, shared = _summary(feature), _shared(feature)
@@ -127,7 +127,7 @@ def _weigh_log_and_queue(
     request_is_ours = _queue_is_ours(evidence, feature)
     log_went_on = bool(trail.lines_since)
     # This job may have got its seat without a word, while its neighbour is the one that queues.
-    may_hold_it = bool(own_seats(evidence, feature.checkouts)) and not evidence.idle
+    may_hold_it = bool(held_seats(evidence, feature)) and not evidence.idle
     return first_that_holds(
         (request_is_ours and not log_went_on, CONFIRMED),
         (request_is_ours and _uses_no_cpu(evidence), CONFIRMED),
@@ -146,7 +146,7 @@ def _weigh_log_and_seats(
     may_be_old = not (trail.repeats > 1 and _written_lately(reading))
     log_went_on = bool(trail.lines_since)
     has_a_rival_cause = _waits_on_something_else(evidence) or _other_trouble(evidence, reading)
-    may_hold_it = feature is not None and bool(own_seats(evidence, feature.checkouts))
+    may_hold_it = feature is not None and bool(held_seats(evidence, feature))
     # It may want one more, or the seat may be a neighbour's.
     seat_is_explained = evidence.neighbours or evidence.activity.basis is Basis.TWO_SAMPLES
     waits_beside_a_seat = seat_is_explained and evidence.idle and not log_went_on
@@ -192,7 +192,7 @@ def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
     contested = _other_trouble(evidence) or _waits_on_something_else(evidence)
     if not ours and (contested or evidence.advancing_log or _fits_a_rival(evidence, feature)):
         return None
-    if not ours and not license_figures.may_be_queued(evidence):
+    if not ours and not (license_figures.may_be_queued(evidence) and _may_be_still(evidence)):
         return None
     is_still = not contested and not evidence.fresh_log and _uses_no_cpu(evidence)
     # Where the user has other jobs, any idle one would pass for the waiter.
@@ -217,10 +217,14 @@ def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
 
 def _queue_is_ours(evidence: Evidence, feature: Feature) -> bool:
     """The server names only a user and a host, so every other job of both must be accounted for."""
-    # A connection to the server is a seat or a request, and here the user has no seat.
-    held = [seat for each in license_figures.server_features(evidence) for seat in each.checkouts]
-    if evidence.inside and evidence.inside.has_license_socket and not own_seats(evidence, held):
+    if license_figures.is_its_request(evidence, feature):
         return True
+    # A connection to the server is a seat or a request, and this job has no seat.
+    has_a_seat = any(held_seats(evidence, x) for x in license_figures.server_features(evidence))
+    if evidence.inside and evidence.inside.has_license_socket and not has_a_seat:
+        others = [x for x in license_figures.queued_features(evidence) if x is not feature]
+        if not others or _fits(evidence, evidence.programs, feature):
+            return True
     return evidence.neighbours is not None and not _could_be_another(evidence, feature)
 
 
@@ -266,6 +270,13 @@ def _uses_no_cpu(evidence: Evidence) -> bool:
     if activity.basis is Basis.LIFETIME or activity.pace is Pace.UNKNOWN:
         return activity.cores is not None and activity.cores < BUSY_CORES
     return activity.pace is Pace.IDLE
+
+
+def _may_be_still(evidence: Evidence) -> bool:
+    """A job that computes is no waiter on the strength of a request that may be another's."""
+    if evidence.inside and evidence.inside.situation.computing:
+        return False
+    return _uses_no_cpu(evidence) or evidence.activity.cores is None
 
 
 def _may_be_computing(evidence: Evidence) -> bool:
@@ -323,10 +334,13 @@ def _summary(feature: Feature | None, hopeless: bool = False) -> Text:
     if feature.issued is None:
         return say("summary.license_named", feature=feature.name)
     users = list(dict.fromkeys(seat.user for seat in feature.checkouts))
+    holders = first_few(users, 3)
     return say(
         "summary.license_full" if feature.full else "summary.license_free",
         feature=feature.name,
         used=feature.in_use,
         issued=feature.issued,
-        holders=first_few(users, 3) if users else say("unit.nobody_listed"),
+        holders=holders
+        + [say("seat.reservations", count=feature.reserved)] * bool(feature.reserved)
+        or say("unit.nobody_listed"),
     )

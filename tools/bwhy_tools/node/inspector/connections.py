@@ -30,6 +30,12 @@ def read_sockets(inodes: set[int]) -> dict[int, Json]:
     return {each["inode"]: each for each in (*own, *others)}
 
 
+def established_peers() -> dict[int, str]:
+    """Return the other end of every TCP connection, by its inode. Raises OSError."""
+    tcp = (*_tcp(socket.AF_INET), *_tcp(socket.AF_INET6))
+    return {each["inode"]: each["peer"] for each in tcp if each["state"] == "established"}
+
+
 def describe_sockets(first: dict[int, Json], last: dict[int, Json]) -> list[Json]:
     described = []
     for inode, now in last.items():

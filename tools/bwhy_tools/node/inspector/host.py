@@ -41,6 +41,13 @@ def user_name(uid: int) -> str:
         return str(uid)
 
 
+def user_id(name: str) -> int | None:
+    try:
+        return pwd.getpwnam(name).pw_uid
+    except KeyError:
+        return None
+
+
 def addresses_of(name: str) -> list[str]:
     try:
         return sorted({str(found[4][0]) for found in socket.getaddrinfo(name, None)})

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from . import (
     VERSION,
+    clients,
     connections,
     host,
     locks,
@@ -88,7 +89,6 @@ class _Look:
             "version": VERSION,
             # The scheduler's name for it, which need not be its own.
             "host": self.request.host,
-            "addresses": self._peer_addresses() if last.sockets else [],
             "at": time.time(),
             "seconds": last.at - first.at,
             "left_out": len(self.members.job) - len(self._in_job(last)),
@@ -105,6 +105,13 @@ class _Look:
             "crowd": self._crowd(first, last),
             "processes": described,
         }
+        result |= clients.describe_licensing(
+            self.request,
+            described,
+            self.members.onlookers,
+            (first.census, last.census),
+            self.patience,
+        )
         attempts = sleepers.finish() if sleepers else {}
         for process in described:
             process["attempts"] = attempts.get(process["pid"])
@@ -309,10 +316,6 @@ class _Look:
         names = self.patience.each(uids, host.user_name, lambda _: "user names")
         return {pid: each | {"user": names.get(each["uid"])} for pid, each in found.items()}
 
-    def _peer_addresses(self) -> list[str]:
-        found = self.patience.each(self.request.peers, host.addresses_of, lambda _: "host names")
-        return [address for addresses in found.values() for address in addresses]
-
     def _crowd(self, first: Moment, last: Moment) -> list[Json]:
         used = host.busiest(first.census, last.census, self.members.job | self.members.onlookers)
         return [
@@ -343,10 +346,13 @@ class _Look:
             *(path for path in (*written, *newest) if path.endswith(_LOG_ENDINGS)),
         ]
         logs = list(dict.fromkeys(logs))[:MAX_LOGS]
+        # A tool's own log may have any name. Its end is read only for what it says of licenses.
+        others = [path for path in dict.fromkeys(written) if path not in logs]
         wanted = [*logs, *polled, *self._named_files(last)]
         return {
             "files": self.storage.describe(first_files, files, wanted),
             "tails": self.storage.tails(logs, files),
+            "license_tails": clients.about_licenses(self.storage.tails(others[:MAX_LOGS], files)),
             "waveforms": [
                 {"path": path, "before": first_times.get(path, {}).get("time")} | reached
                 for path, reached in self.storage.simulated_times(written, files).items()

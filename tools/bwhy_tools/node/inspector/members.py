@@ -42,7 +42,8 @@ class Members:
         tagged = []
         if self._request.tags:
             answers = self._patience.each(new, self._is_tagged, process_place)
-            tagged = [pid for pid, is_tagged in answers.items() if is_tagged]
+            # LSF gives a job's id also to `nios`, which waits for that job where it was submitted.
+            tagged = [pid for pid in answers if answers[pid] and census[pid].name != "nios"]
         job = with_descendants([*self.job, *tagged, *self._request.roots], census)
         # A launcher gives an inspector, this one or another, the job's own variables.
         commands = self._patience.each(job.intersection(new), procfs.arguments, process_place)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from . import MAX_THREADS, RANK_VARIABLES, procfs
 from .calls import current_call
+from .clients import license_variables
 from .descriptors import Descriptor, describe_descriptors, read_descriptors
 from .excerpts import first_words
 from .procfs import Json, Stat
@@ -102,6 +103,7 @@ def identify(pid: int, labels: list[str]) -> Json:
         "folder": procfs.link(f"/proc/{pid}/cwd"),
         "labels": {name: variables.pop(name) for name in labels if name in variables},
         "variables": {name: value[:12] for name, value in variables.items()},
+        "licenses": license_variables(pid),
         "swapped": int(swapped.split()[0]) * 1024,
     }
 
@@ -145,6 +147,7 @@ def describe(pid: int, first: Reading | None, last: Reading, uptime: float) -> J
     return {
         "pid": pid,
         "parent": stat.parent,
+        "session": stat.session,
         "name": stat.name,
         "state": stat.state,
         "age": max(0.0, uptime - stat.started),

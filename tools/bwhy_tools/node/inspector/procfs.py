@@ -14,6 +14,8 @@ class Stat(NamedTuple):
     name: str
     state: str
     parent: int
+    session: int
+    terminal: int  # its device number
     child_faults: int
     major_faults: int
     cpu: float
@@ -128,6 +130,8 @@ def stat(folder: str) -> Stat | None:
         name=os.fsdecode(head.partition(b"(")[2]),
         state=fields[0].decode(),
         parent=int(fields[1]),
+        session=int(fields[3]),
+        terminal=int(fields[4]),
         child_faults=int(fields[8]),
         major_faults=int(fields[9]),
         cpu=(int(fields[11]) + int(fields[12])) / TICKS_PER_SECOND,

@@ -16,6 +16,8 @@ class Request:
         self.folders: list[str] = []
         self.logs: list[str] = []
         self.peers: list[str] = []
+        # A user whose processes may hold licenses, if no job is to be looked at.
+        self.seats_of = ""
         self.host = os.uname().nodename
         self.seconds = 3.0
         # An idle job is watched until this long after the start, if a sleeper wakes by then.
@@ -51,6 +53,8 @@ def parse_words(words: list[str]) -> Request:
                 request.logs.append(value)
             case "peer":
                 request.peers.append(value)
+            case "seats-of":
+                request.seats_of = value
             case "host":
                 request.host = value
             case "seconds":
@@ -71,7 +75,7 @@ def parse_words(words: list[str]) -> Request:
                 request.reads.append(value)
             case "wanted":
                 request.wanted = json.loads(value)
-    if not (request.tags or request.roots or request.reads):
+    if not (request.tags or request.roots or request.reads or request.seats_of):
         raise ValueError("give tag=NAME=VALUE, pid=PID or read=PATH")
     return request
 

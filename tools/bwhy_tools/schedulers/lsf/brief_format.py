@@ -8,7 +8,7 @@ from bwhy_tools.facts.job import WAITING, Job, Phase
 from bwhy_tools.schedulers.lsf import long_format
 from bwhy_tools.schedulers.lsf.long_format import Reading, field_value
 from bwhy_tools.schedulers.lsf.long_layout import DATE, split_blocks
-from bwhy_tools.schedulers.lsf.reasons import is_heading, read_pending_reasons
+from bwhy_tools.schedulers.lsf.reasons import is_heading, read_conditions, read_pending_reasons
 from bwhy_tools.schedulers.lsf.resources import read_request, reserves
 from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, Readings, hosts_and_slots, seconds
 
@@ -101,6 +101,7 @@ class BriefReader:
             slots=slots or 1,
             cwd=details.partition("Execution CWD <")[2].partition(">")[0] or None,
             submitted_at=self._latest(self._readings(submit_date), started_at),
+            submit_host=submission.partition("<")[2].partition(">")[0],
             started_at=started_at,
             run_seconds=run_seconds,
             usage_at=usage_at,
@@ -116,7 +117,14 @@ class BriefReader:
         slots = long_format.requested_slots(submission)
         combined = long_format.combined_request(events) if "Combined:" in events else None
         request = self._request(combined or job.resources, self._memory_unit, slots)
+        dependency = (
+            field_value("Dependency Condition", submission) if "Depend" in submission else None
+        )
+        folder = submission.partition("CWD <")[2].partition(">")[0]
         return job._replace(
+            cwd=folder if folder.startswith("/") else None,
+            dependency=dependency,
+            conditions=read_conditions(dependency) if dependency else (),
             slots=slots,
             asked_hosts=long_format.asked_hosts(submission),
             request=request,

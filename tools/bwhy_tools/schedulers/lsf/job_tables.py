@@ -7,7 +7,7 @@ from bwhy_tools.facts.job import WAITING, Job, Phase
 from bwhy_tools.schedulers.lsf.values import PHASES, Calendar, hosts_and_slots, megabytes, seconds
 
 JSON_FIELDS = (
-    "jobid jobindex user stat queue exec_host job_name submit_time start_time "
+    "jobid jobindex user stat queue from_host exec_host job_name submit_time start_time "
     "run_time cpu_used mem max_mem"
 )
 
@@ -15,7 +15,7 @@ JSON_FIELDS = (
 # 16    bob   RUN  normal  login01   cmp001:cmp001 cosim run[2]  Dec 26 00:42
 _ROW = re.compile(
     r" ?(?P<number>\d{1,18})(?P<index>\[\d+\])? +(?P<user>\S+) +(?P<state>[A-Z]+) +"
-    r"(?P<queue>\S+) +\S+(?P<rest> .*)"
+    r"(?P<queue>\S+) +(?P<from>\S+)(?P<rest> .*)"
 )
 _SUBMIT_TIME = re.compile(r" ([A-Z][a-z]{2} +\d\d? \d\d:\d\d(?::\d\d)?(?: \d{4})?)$")
 # Wider than any padding after a host name, so the EXEC_HOST column is blank.
@@ -48,6 +48,7 @@ def _job_from_row(row: re.Match[str], source: str, calendar: Calendar) -> Job:
         name=name,
         hosts=hosts,
         slots=slots or 1,
+        submit_host=row["from"],
         submitted_at=calendar.read(submitted[0]) if submitted else None,
     )
 
@@ -84,6 +85,7 @@ def _job_from_json(record: dict[str, str], source: str, calendar: Calendar) -> J
         hosts=hosts,
         slots=slots or 1,
         submitted_at=calendar.read(record.get("SUBMIT_TIME", ""), started_at),
+        submit_host=record.get("FROM_HOST"),
         started_at=started_at,
         run_seconds=None if phase in WAITING else seconds(record.get("RUN_TIME")),
         cpu_seconds=cpu_seconds,

@@ -87,8 +87,15 @@ _SAY_NOTHING = ("UNKNOWN", "OTHER")
 _HEADING = re.compile(r"(non-)?candidate host pending reasons|pending reasons? (?:at|for)", re.I)
 _LIMIT_FIELD = re.compile(r"(Resource|Limit Name|Limit Value): *([^,()]+)")
 # done(26), exit(7[2], >1), ended("name"), or a bare 26, which means done(26).
-_CONDITION = re.compile(r"(?:\b(\w+)\(\s*)?(?<![\w\"'\[])(\d+(?:\[\d+\])?)(?![\w\"'])[^()&|]*\)?")
-_WANTED = {"": "done", "done": "done", "post_done": "done", "exit": "failed", "started": "started"}
+_OPERAND = r"""(?:"[^"]{1,500}"|'[^']{1,500}'|[^\s()&|!,"']{1,500}+)"""
+_CONDITION = re.compile(
+    rf"(\w{{1,20}}+)\( {{0,9}}({_OPERAND}) {{0,9}}(,[^()]{{0,200}})?\)|({_OPERAND})"
+)
+_JOB_ID = re.compile(r"\d{1,18}(?:\[\d{1,9}\])?")
+_WANTED = {
+    **dict.fromkeys(("", "done", "post_done"), "done"),
+    **{"exit": "failed", "ended": "ended", "started": "started"},
+}
 
 
 def is_heading(line: str) -> bool:
@@ -145,11 +152,19 @@ def read_ending(end_reason: str | None) -> Ending | None:
 
 
 def read_conditions(dependency: str | None) -> tuple[Condition, ...]:
-    """Read the job ids in a dependency. Conditions on names cannot be followed."""
-    text = re.sub(r"\b\w+\(\s*[\"'A-Za-z][^)]*\)?", "", dependency or "")
+    """Read `done(5) && ended("syn_*")`. A job that stands alone must be done."""
+    text = dependency or ""
     # With "or" or "not" in it, no single condition is required.
     is_required = not re.search(r"\|\||!(?!=)", text)
-    return tuple(
-        Condition(job_id, _WANTED.get(name, "ended"), is_required)
-        for name, job_id in _CONDITION.findall(text)
-    )
+    conditions = []
+    for test, operand, comparison, alone in _CONDITION.findall(text):
+        job = (operand or alone).strip().replace("[*]", "")
+        is_name = not _JOB_ID.fullmatch(job)
+        # Such as exit(5, > 2) and numdone(5, >= 10), which may be met before all has ended.
+        is_plain = test in _WANTED and not comparison
+        wanted = _WANTED.get(test, "ended")
+        if test != "external":
+            conditions.append(
+                Condition(job.strip("\"'"), wanted, is_required and is_plain, is_name)
+            )
+    return tuple(conditions)

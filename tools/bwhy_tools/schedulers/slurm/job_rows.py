@@ -19,7 +19,7 @@ COLUMNS = (
     "RestartCnt", "exit_code", "BatchFlag", "Requeue", "BatchHost", "NodeList", "ReqNodes",
     "NumNodes", "NumCPUs", "MinMemory", "tres-alloc", "Feature", "Licenses", "Dependency",
     "WorkDir", "STDOUT", "STDERR", "Command", "Name", "QOS", "Account", "Reservation",
-    "tres-per-node", "tres-per-job",
+    "tres-per-node", "tres-per-job", "AllocNodes", "AllocSID",
 )  # fmt: skip
 _FEATURE = re.compile(r"[\w.:=-]+")
 # Slurm makes a requeued job wait for its old credential to expire, and calls that a begin time.
@@ -57,6 +57,8 @@ def read_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None) -> J
         # Slurm adds other hosts to those that are named, if the job needs more.
         asked_hosts=asked if len(asked) >= nodes else (),
         request=_request(row, nodes),
+        submit_host=given(row["AllocNodes"]),
+        submit_session=values.count(row["AllocSID"]),
         account=given(row["Account"]),
         qos=given(row["QOS"]),
         booking=given(row["Reservation"]),
@@ -168,7 +170,7 @@ def _waiting(
         has_run_before=row["RestartCnt"] != "0",
         last_host=given(row["BatchHost"]),
         dependency=dependency,
-        conditions=reasons.read_conditions(dependency, index) if dependency else (),
+        conditions=reasons.read_conditions(dependency, index, job.name) if dependency else (),
     )
 
 

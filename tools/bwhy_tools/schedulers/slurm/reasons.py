@@ -82,10 +82,10 @@ def read_ending(state: str, reason: str | None, signal: int) -> Ending | None:
     return _ENDINGS.get(state)
 
 
-def read_conditions(dependency: str, index: str | None) -> tuple[Condition, ...]:
-    """`index` is the job's own in its array. `singleton` names no job, and cannot be followed."""
+def read_conditions(dependency: str, index: str | None, name: str = "") -> tuple[Condition, ...]:
+    """`index` is the job's own in its array, and `name` its own, which `singleton` means."""
     is_required = "?" not in dependency
-    conditions = []
+    conditions = [Condition(name, "ended", is_required, True)] if "singleton" in dependency else []
     whole_arrays = set(re.findall(r"\b([0-9]+)_\*", dependency))
     for kind, job_id in _CONDITION.findall(dependency):
         if kind == "corr" and index is not None:

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections import defaultdict
 from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import Any
@@ -9,9 +10,11 @@ from typing import Any
 from bwhy_tools.base.masking import mask_values
 from bwhy_tools.base.wording import Wording, first_few, say
 from bwhy_tools.checks.causes import CAUSES
+from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history.database import stamp
 from bwhy_tools.service.sweep import as_group
+from bwhy_tools.sweep.groups import Group
 from bwhy_tools.sweep.ranking import Ranking
 
 Event = dict[str, Any]
@@ -26,23 +29,33 @@ def queue_news(
     snapshot = found.snapshot
     told = {key: (source, event) for key, source, _, event in db.execute("SELECT * FROM alerts")}
     events = []
-    for group, cost in found.groups:
-        is_news = group.cause not in CAUSES or CAUSES[group.cause].is_news
-        if group.key in told or not is_news or sum(cost) < least_cost:
+    present: dict[str, list[str]] = defaultdict(list)
+    for group, _ in found.groups:
+        present[group.key] += (job.id for job in group.jobs)
+    # Where a confirmed group and a suspected one are about one thing, the first speaks for both.
+    for group, cost in sorted(found.groups, key=lambda pair: pair[0].is_suspected):
+        if group.key in told or not _is_news(group) or sum(cost) < least_cost:
             continue
         described = as_group(group, cost, wording, JOBS_LISTED).model_dump()
         event = mask_values({"cluster": cluster, **described})
+        told[group.key] = group.rests_on, json.dumps(event)
         row = group.key, group.rests_on, stamp(snapshot.at), json.dumps(event)
         db.execute("INSERT INTO alerts VALUES (?, ?, ?, ?)", row)
         events.append(event | {"event": "stuck"})
 
     seen = set(_sources_seen(snapshot))
-    still_stuck = {job.id for group, _ in found.groups for job in group.jobs}
-    for key in sorted(told.keys() - {group.key for group, _ in found.groups}):
-        sources, event = told[key][0], json.loads(told[key][1])
-        # A suspicion can fade for a sample while its jobs stay as stuck as they were.
-        has_only_faded = event["suspected"] and not still_stuck.isdisjoint(event["jobs"])
-        if seen.issuperset(sources.split("\n")) and not has_only_faded:
+    for key, (sources, text) in sorted(told.items()):
+        event = json.loads(text)
+        # Jobs come and go while a cause lasts, and the last of them tell when it is over.
+        last_jobs = event.pop("last_jobs", event["jobs"])
+        if key in present and present[key] != last_jobs:
+            stored = json.dumps(event | {"last_jobs": present[key]})
+            db.execute("UPDATE alerts SET event = ? WHERE key = ?", [stored, key])
+        elif (
+            key not in present
+            and seen.issuperset(sources.split("\n"))
+            and not _may_last(event, set(last_jobs), found)
+        ):
             db.execute("DELETE FROM alerts WHERE key = ?", [key])
             events.append(event | {"event": "recovered"})
 
@@ -52,6 +65,26 @@ def queue_news(
         whole["text"] = _sentence(whole, wording)
         row_values = stamp(snapshot.at), json.dumps(whole)
         db.execute("INSERT INTO outbox (at, event) VALUES (?, ?)", row_values)
+
+
+def _is_news(group: Group) -> bool:
+    """Those that only wait for other stuck jobs are no second incident."""
+    return not group.is_secondary and (group.cause not in CAUSES or CAUSES[group.cause].is_news)
+
+
+def _may_last(event: Event, job_ids: set[str], found: Ranking) -> bool:
+    """A group can fade, or go by another name, while its jobs stay as stuck as they were."""
+    features = event["subject"].split(", ")
+    queues = [contest for contest, _ in found.contests if contest.feature.name in features]
+    if any(job.id in job_ids for each in queues for claim in each.waiters for job in claim.jobs):
+        return True
+    if event["cause"] == Cause.LICENSE_WAIT and any(each.feature.waiters for each in queues):
+        return True
+    # Only a job that is now known to have another cause, or to move, has left this one behind.
+    vague = {job.id for group, _ in found.groups if group.is_suspected for job in group.jobs}
+    known = {job.id for group, _ in found.groups for job in group.jobs} - vague
+    in_doubt = vague | found.idle_ids - known if event["suspected"] else set()
+    return not job_ids.isdisjoint(in_doubt)
 
 
 def _sources_seen(snapshot: Snapshot) -> Iterator[str]:

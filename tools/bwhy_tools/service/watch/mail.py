@@ -49,7 +49,7 @@ def compose(
     message["Date"] = format_datetime(datetime.now().astimezone())
     message["Message-ID"] = make_msgid(domain=domain)
     message["Auto-Submitted"] = "auto-generated"  # so that no out-of-office reply comes back
-    paragraphs = [[say("mail.hello", user=notices[0].job.user)]]
+    paragraphs = [[say("mail.hello", user=notices[0].user)]]
     paragraphs += map(_paragraph, notices[:JOBS_LISTED])
     if rest := notices[JOBS_LISTED:]:
         paragraphs.append([say("mail.more", count=len(rest))])
@@ -61,20 +61,19 @@ def compose(
 
 
 def _subject(notices: list[Notice]) -> str:
-    if any(each.topic == "seat" for each in notices):
-        return "mail.subject_seat"
-    is_sure = all(each.is_sure for each in notices)
-    return "mail.subject_stuck" if is_sure else "mail.subject_suspected"
+    return "mail.subject_seat" if notices[0].topic == "seat" else "mail.subject_stuck"
 
 
 def _paragraph(notice: Notice) -> list[Text]:
     job = notice.job
-    key = "mail.stuck" if notice.is_sure else "mail.suspected"
-    key = "mail.seat" if notice.topic == "seat" else key
-    return [
-        say(key, job=job.id, name=one_line(mask_secrets(job.name), 60), why=notice.why),
-        say("mail.check", command=command_line(["bwhy", job.id])),
-    ]
+    check = say(
+        "mail.check",
+        command=command_line(["bwhy", job.id] if job else ["bwhy", "licenses", "--mine"]),
+    )
+    if job is None or notice.topic == "seat":
+        return [say("mail.holder", holds=notice.why), check]
+    name = one_line(mask_secrets(job.name), 60)
+    return [say("mail.stuck", job=job.id, name=name, why=notice.why), check]
 
 
 def send(message: EmailMessage, settings: Settings) -> None:

@@ -15,7 +15,7 @@ from bwhy_tools.base.errors import BwhyError, Gap
 from bwhy_tools.base.state import StateFolder
 from bwhy_tools.base.user_files import replacing
 from bwhy_tools.base.wording import Text, first_few, say
-from bwhy_tools.collect.snapshot import take_snapshot
+from bwhy_tools.collect.snapshot import take_snapshot, with_clients
 from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import queries, writer
@@ -73,7 +73,8 @@ class Watcher:
             writer.drop_older(db, sources.site.now(), settings.history_days)
             were_running = queries.open_runs(db)
         try:
-            snapshot = await take_snapshot(sources)
+            # A probe job for each seat, every minute, would be a load of its own.
+            snapshot = await with_clients(sources, await take_snapshot(sources), only_here=True)
             found = await ranked(snapshot, sources)
         except BwhyError:
             await self._write_metrics(sources, None)

@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bwhy_tools.facts.job import Job
+from bwhy_tools.licenses.servers import endpoints
+from bwhy_tools.node.clients import USUAL_PORTS, variables_in
 from bwhy_tools.node.inspection import File, InspectedProcess, Inspection, OpenFile, Socket, Thread
 from bwhy_tools.node.inspector import JVM_THREADS, RANK_VARIABLES
 
@@ -136,8 +138,12 @@ class Look:
         tops = [task for task in self.own if not (task.parent and task.parent.in_job)]
         self.tops = sorted(tops, key=lambda task: -task.process.age)
         self._job_of = job_of
-        self._license_ports = {str(port) for port, _ in license_servers}
+        own_servers = endpoints(x for each in inspections for x in variables_in(each).values())
+        self._license_ports = {str(port) for port, _ in (*license_servers, *own_servers)}
         self._license_addresses = {one for each in inspections for one in each.addresses}
+        self._license_addresses |= {
+            one for each in inspections for server in each.servers for one in server.addresses
+        }
         self._openers: dict[tuple[str, str], list[tuple[Task, OpenFile]]] = defaultdict(list)
         for task in self.tasks:
             for file in task.process.files:
@@ -234,10 +240,15 @@ class Look:
         is_loopback = host.startswith("127.") or host == "[::1]"
         # A vendor daemon listens on a port of its own, on the server's host.
         is_on_its_host = host.strip("[]") in self._license_addresses and not is_loopback
-        return is_on_its_host or port in self._license_ports
+        return is_on_its_host or port in self._license_ports or port in USUAL_PORTS
 
     def other_job(self, task: Task) -> str | None:
         job = None if task.in_job else self._job_of(task.process.labels)
+        return None if job == self.job.id else job
+
+    def awaited_job(self, task: Task) -> str | None:
+        """Name the job that one of this job's own processes stands in for."""
+        job = self._job_of(task.process.labels) if task.name == "nios" else None
         return None if job == self.job.id else job
 
     def short_path(self, path: str) -> str:

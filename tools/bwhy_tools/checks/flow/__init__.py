@@ -1,0 +1,1 @@
+"""Drivers: jobs that submit others, and wait for them."""

@@ -1,0 +1,257 @@
+"""What a job's children say of it: that it waits for one that is stuck, or for ones that work."""
+
+from dataclasses import replace
+
+from bwhy_tools.base.wording import Text, duration, say
+from bwhy_tools.checks.awaited import (
+    HELD_UP,
+    OVER,
+    Awaited,
+    Link,
+    Standing,
+    by_cause,
+    for_the_culprit,
+    proofs_down,
+    tally,
+    worst_first,
+)
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.finding import (
+    CONFIRMED,
+    LIKELY,
+    POSSIBLE,
+    Confidence,
+    Finding,
+    Outlook,
+    Proof,
+)
+from bwhy_tools.checks.flow.kept_out import depends_on, why_kept_out
+from bwhy_tools.checks.flow.signs import DriverSigns
+from bwhy_tools.facts.causes import Cause
+from bwhy_tools.facts.kinds import FlowKind, Kind
+
+# A flow manager may look at its jobs only every few minutes, and then gives them time to report.
+NOTICED_AFTER_SECONDS = 600
+# From inside, a wait for another job can look like one of these, and like no other fault.
+_LOOK_ALIKES = (
+    Cause.BLOCKED,
+    Cause.DEADLOCK,
+    Cause.SERVICE_WAIT,
+    Cause.HEALTHY,
+    Cause.UNDETERMINED,
+)
+
+
+def with_children(evidence: Evidence, own: list[Finding]) -> list[Finding]:
+    """Put the children's word before the job's own findings, or beside them."""
+    signs = DriverSigns(evidence)
+    finding = _of_children(evidence, signs)
+    if finding is None:
+        return own
+    faults = [each for each in own if _stands(each, finding, evidence)]
+    if faults or _has_work_of_its_own(evidence, signs, own):
+        is_news = finding.cause == Cause.BLOCKED and finding.confidence is not POSSIBLE
+        return [*own, replace(finding, holds_anyway=True)] if is_news else own
+    also = [each for each in own if each.holds_anyway and each.cause not in _LOOK_ALIKES[:3]]
+    unnoticed = _died(evidence, signs) if finding.cause == Cause.HEALTHY else None
+    if unnoticed and unnoticed.confidence is LIKELY:
+        also.append(replace(unnoticed, holds_anyway=True))
+    return [finding, *also]
+
+
+def _stands(own: Finding, of_children: Finding, evidence: Evidence) -> bool:
+    """Tell whether a fault is the driver's own, and no mere sign of its wait."""
+    culprit = of_children.culprit
+    # With `bsub -I`, a child's complaint is in its driver's output.
+    is_the_childs = culprit and culprit.finding and culprit.finding.cause == own.cause
+    if (
+        own.confidence is POSSIBLE
+        or own.cause == Cause.HEALTHY
+        or own.holds_anyway
+        or is_the_childs
+    ):
+        return False
+    links = {each.link for each in evidence.children}
+    if own.confidence is CONFIRMED or links == {Link.GUESSED}:
+        return True
+    return own.cause not in _LOOK_ALIKES and Link.WAITER not in links
+
+
+def _has_work_of_its_own(evidence: Evidence, signs: DriverSigns, own: list[Finding]) -> bool:
+    inside = evidence.inside
+    if inside.situation.computing or inside.moves_data if inside else evidence.busy:
+        return True
+    goes_on = any(each.kind in (Kind.MOVING.id, Kind.WAITING.id, Kind.SERVING.id) for each in own)
+    # What a poller prints of its jobs looks like progress, but only a guess needs more than that.
+    is_told = any(each.link is Link.NAMED for each in evidence.children) and _reports_on_jobs(
+        evidence, signs
+    )
+    return goes_on and not (signs.waits_for_jobs or is_told)
+
+
+def _reports_on_jobs(evidence: Evidence, signs: DriverSigns) -> bool:
+    ids = {each.job.id_numbers[0] for each in evidence.children}
+    return not ids.isdisjoint(signs.last_mentioned)
+
+
+def _of_children(evidence: Evidence, signs: DriverSigns) -> Finding | None:
+    job = evidence.job
+    live = worst_first(each for each in evidence.children if each.standing not in OVER)
+    # A job often submits its own successor, and does not wait for that.
+    successors = [
+        each for each in live if depends_on(each.job, job) and each.link is not Link.WAITER
+    ]
+    if len(successors) < len(live) or not signs.waits_for_jobs:
+        live = [each for each in live if not depends_on(each.job, job) or each.link is Link.WAITER]
+    if not live:
+        return _died(evidence, signs) or _between_two(evidence, signs)
+    first = live[0]
+    if first.standing in HELD_UP:
+        return _held_up(evidence, first)
+    for child in live:
+        if why := why_kept_out(evidence, child, live):
+            summary = say("flow.kept_out", child=child.name, why=why)
+            confidence = _at_most(LIKELY, child)
+            return _finding(
+                evidence, FlowKind.CHILD_KEPT_OUT, confidence, summary, child, "child-kept-out"
+            )
+    standings = {each.standing for each in live}
+    if first.standing is Standing.IN_DOUBT and first.finding:
+        if first.finding.cause != Cause.UNDETERMINED:
+            return _held_up(evidence, first)
+        if Standing.WORKS not in standings:
+            return _in_doubt(evidence, first)
+    if standings.isdisjoint((Standing.WORKS, Standing.ACTIVE)) and Standing.UNSEEN in standings:
+        return _in_doubt(evidence, next(x for x in live if x.standing is Standing.UNSEEN))
+    return _healthy(evidence, live)
+
+
+def _at_most(confidence: Confidence, child: Awaited) -> Confidence:
+    most = {Link.WAITER: CONFIRMED, Link.GUESSED: POSSIBLE}.get(child.link, LIKELY)
+    return max(confidence, most, key=list(Confidence).index)
+
+
+def _held_up(evidence: Evidence, child: Awaited) -> Finding:
+    assert child.finding
+    end = child.way_down[-1]
+    assert end.finding
+    is_never = child.standing is Standing.NEVER
+    key = (
+        "flow.never"
+        if is_never
+        else "flow.may_be_stuck"
+        if child.standing is Standing.IN_DOUBT
+        else "flow.stuck"
+    )
+    summary = say(key, child=child.name, end=end.job.id, why=end.finding.summary)
+    kind = FlowKind.CHILD_NEVER_STARTS if is_never else FlowKind.CHILD_STUCK
+    finding = _finding(
+        evidence, kind, _at_most(child.finding.confidence, child), summary, child, "child"
+    )
+    return for_the_culprit(finding, child)
+
+
+def _in_doubt(evidence: Evidence, child: Awaited) -> Finding:
+    summary = say("flow.in_doubt", child=child.name, end=child.job.id, why=child.summary)
+    finding = _finding(evidence, FlowKind.CHILD_IN_DOUBT, POSSIBLE, summary, child, None)
+    return replace(finding, cause=Cause.UNDETERMINED)
+
+
+def _healthy(evidence: Evidence, live: list[Awaited]) -> Finding:
+    working = [each for each in live if each.standing in (Standing.WORKS, Standing.ACTIVE)]
+    first = (working or live)[0]
+    is_all_seen = not any(each.standing in (Standing.IN_DOUBT, Standing.UNSEEN) for each in live)
+    if working:
+        is_sure = any(each.finding and each.finding.confidence is not POSSIBLE for each in working)
+    else:
+        is_sure = all(each.finding and each.finding.outlook is Outlook.IN_TIME for each in live)
+    kind = FlowKind.CHILDREN_WORK if working else FlowKind.CHILDREN_QUEUED
+    counts = {"count": len(evidence.children), "tally": tally(evidence.children)}
+    summary = say("flow.work" if working else "flow.queued", **counts)
+    confidence = _at_most(LIKELY if is_sure and is_all_seen else POSSIBLE, first)
+    finding = _finding(evidence, kind, confidence, summary, first, "children")
+    return replace(finding, cause=Cause.HEALTHY)
+
+
+def _between_two(evidence: Evidence, signs: DriverSigns) -> Finding | None:
+    """A driver of short jobs is often caught with none unfinished."""
+    now = evidence.job.seen_at
+    done = (each for each in evidence.children if each.standing is Standing.DONE)
+    lately = [
+        x
+        for x in done
+        if x.job.ended_at and (now - x.job.ended_at).total_seconds() < evidence.patience / 2
+    ]
+    if not (lately and signs.waits_for_jobs):
+        return None
+    summary = say("flow.work", count=len(evidence.children), tally=tally(evidence.children))
+    finding = _finding(evidence, FlowKind.CHILDREN_WORK, POSSIBLE, summary, lately[0], "children")
+    return replace(finding, cause=Cause.HEALTHY)
+
+
+def _died(evidence: Evidence, signs: DriverSigns) -> Finding | None:
+    """It has not noticed, if it has said nothing new since, and submitted nothing in its place."""
+    children, now = evidence.children, evidence.job.seen_at
+    failed = [each for each in children if each.standing is Standing.FAILED and each.job.ended_at]
+    child = max(failed, key=lambda each: each.job.ended_at or now, default=None)
+    if child is None:
+        return _gone(evidence, signs)
+    ended_at = child.job.ended_at or now
+    if any(each.job.submitted_at and each.job.submitted_at > ended_at for each in children):
+        return None
+    since = (now - ended_at).total_seconds()
+    # Its end is stamped to the second, and may come just before the driver's last line on it.
+    is_silent = evidence.analysis.situation.quiet_seconds >= since - 2
+    still_asks = child.job.id_numbers[0] in signs.last_mentioned or _polls_for_a_file(evidence)
+    if not (is_silent or still_asks):
+        return None
+    confidence = _at_most(LIKELY if since >= evidence.patience / 2 else POSSIBLE, child)
+    why = child.finding.summary if child.finding else child.summary
+    summary = say("flow.died", child=child.name, time=duration(since), end=child.job.id, why=why)
+    finding = _finding(evidence, FlowKind.CHILD_DIED, confidence, summary, child, "child-died")
+    culprit = child if child.evidence else None
+    return replace(finding, culprit=culprit, is_harmless=since < NOTICED_AFTER_SECONDS)
+
+
+def _gone(evidence: Evidence, signs: DriverSigns) -> Finding | None:
+    """The scheduler has forgotten the job that the driver's last words are about."""
+    gone = (each for each in evidence.children if each.standing is Standing.GONE)
+    child = next((each for each in gone if each.job.id in signs.last_mentioned), None)
+    if child is None or not (signs.waits_for_jobs or _polls_for_a_file(evidence)):
+        return None
+    summary = say("flow.gone", child=child.name)
+    finding = _finding(evidence, FlowKind.CHILD_DIED, LIKELY, summary, child, "child-died")
+    return replace(finding, is_harmless=True)
+
+
+def _polls_for_a_file(evidence: Evidence) -> bool:
+    kinds = (Kind.MISSING_FILE.id, Kind.UNCHANGED_FILE.id)
+    return any(each.kind in kinds for each in evidence.analysis.faults)
+
+
+def _finding(
+    evidence: Evidence,
+    kind: FlowKind,
+    confidence: Confidence,
+    summary: Text,
+    child: Awaited,
+    variant: str | None,
+) -> Finding:
+    if child.link.is_a_guess:
+        summary = say("flow.guessed", summary=summary, job=child.job.id)
+    link = say(f"flow.link.{child.link.name.lower()}", job=child.job.id, host=child.job.submit_host)
+    proofs = [Proof(link, child.job.source), *proofs_down(child)]
+    if evidence.children[1:]:
+        proofs[1:1] = by_cause(evidence.children)
+    values = {"job": child.job.id}
+    return Finding(
+        Cause.BLOCKED,
+        confidence,
+        summary,
+        proofs,
+        None,
+        variant,
+        sufficient=True,
+        kind=kind,
+        values=values,
+    )

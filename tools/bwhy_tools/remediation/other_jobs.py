@@ -1,0 +1,51 @@
+"""Options that reach past a job: to the one that holds it up, or to its owner."""
+
+from dataclasses import replace
+
+from bwhy_tools.base.wording import say
+from bwhy_tools.checks.awaited import Awaited, Link
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.finding import Finding
+from bwhy_tools.checks.holder_side import Block
+from bwhy_tools.checks.registry import findings
+from bwhy_tools.remediation.actions import ACTIONS
+from bwhy_tools.remediation.options import LEAVE_IT, Option, options_for
+from bwhy_tools.sources.cache import Sources
+
+
+async def options_for_the_culprit(
+    sources: Sources, evidence: Evidence, finding: Finding
+) -> tuple[Awaited, list[Option]] | None:
+    """A menu is about one job, whose own cause is checked again. None: it has no options."""
+    if finding.culprit is None:
+        return None
+    way_down = finding.culprit.way_down
+    end = way_down[-1]
+    if end.evidence is None or end.job.user != evidence.job.user:
+        return None
+    options = await options_for(sources, end.evidence, findings(end.evidence))
+    if any(each.link is Link.GUESSED for each in way_down):
+        options = [each for each in options if not ACTIONS[each.kind].loses_work]
+    # To end it would only fail the job that needs its result.
+    if end.link is Link.STATED or end.passes_by_itself:
+        options = [each for each in options if each.kind != "kill"]
+    options = [
+        replace(each, title=say("flow.option", job=end.job.id, title=each.title))
+        for each in options
+        if each.kind != LEAVE_IT.kind
+    ]
+    return (end, [LEAVE_IT, *options]) if any(x.steps or x.message for x in options) else None
+
+
+def with_word_to_its_owner(
+    options: list[Option], sources: Sources, evidence: Evidence, blocks: list[Block]
+) -> list[Option]:
+    """Whoever looks at another's job that keeps people waiting gets a message to send."""
+    user = evidence.job.user
+    asker = sources.access.caller.name if sources.access.caller else sources.site.user
+    if not blocks or user == asker or sources.settings.read_only:
+        return options
+    message = say("seat.to_owner", user=user, holds=blocks[0].text)
+    title = say("seat.ask_owner", user=user)
+    first, *rest = options or [LEAVE_IT]
+    return [first, Option("ask-holders", title, say("cost.message"), message=message), *rest]
