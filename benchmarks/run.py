@@ -17,6 +17,7 @@ sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("tests", 
 
 import anyio
 from against_release import against_release, long_watch
+from job_files import job_files
 from large_clusters import (
     large_history,
     large_kubernetes,
@@ -174,6 +175,7 @@ BENCHMARKS = [
     accused_hosts,
     site_documents,
     probe_cost,
+    job_files,
     tool_text,
     first_prompt,
     whole_eval,

@@ -32,6 +32,8 @@ class Truth(BaseModel):
     # Regular expressions, each of which the answer must match.
     must_name: list[Search] = []
     note: str = ""
+    # It is there for models. The rules were not tuned to it, and may well be wrong.
+    is_open: bool = False
     # For a model: the question, if not the usual one, and those that follow it.
     question: str | None = None
     follow_ups: list[FollowUp] = []
@@ -54,6 +56,8 @@ class Case(NamedTuple):
     def group(self) -> str:
         if self.disturbance:
             return "disturbed"
+        if self.truth.is_open:
+            return "open"
         return "synthetic" if set(self.recording.synthetic) - _LICENSE_PARTS else "real"
 
 

@@ -73,8 +73,8 @@ def evaluate(
         print_json(report)
     else:
         _print_table(report)
-    if report.accuracy < fail_under:
-        warn(f"bwhy: accuracy {report.accuracy:.3f} is under {fail_under:g}.")
+    if report.gated_accuracy < fail_under:
+        warn(f"bwhy: accuracy {report.gated_accuracy:.3f} is under {fail_under:g}.")
         raise typer.Exit(1)
 
 

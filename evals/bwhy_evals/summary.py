@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import NormalDist, median
+from statistics import NormalDist, mean, median
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -83,6 +83,12 @@ class Report(BaseModel):
     groups: dict[str, Summary]
     confusion: dict[str, dict[str, int]]
     scores: list[Score]
+
+    @property
+    def gated_accuracy(self) -> float:
+        """The rules are held to the cases that they are meant to get right, and a model to all."""
+        settled = [each.cause_right for each in self.scores if each.group in ("real", "synthetic")]
+        return mean(settled) if settled and self.subject == "diagnosis" else self.accuracy
 
 
 def wilson_interval(share: float, count: int) -> tuple[float, float]:
@@ -176,7 +182,7 @@ def build_report(
         confusion[each.truth][each.answer.cause or Cause.UNDETERMINED] += 1
     by_group = {
         group: [each for each in scores if each.group == group]
-        for group in ("real", "synthetic", "disturbed")
+        for group in ("real", "synthetic", "open", "disturbed")
     }
     return Report(
         subject=subject,

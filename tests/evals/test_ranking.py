@@ -66,7 +66,7 @@ def investigates(request):
 def summary_of(model, behaviour):
     model.script = [behaviour]
     plan = Plan(PATHS, subject="agent")
-    return anyio.run(run_plan, plan, Settings(model="scripted"), print).groups["real"]
+    return anyio.run(run_plan, plan, Settings(model="scripted"), print).groups["open"]
 
 
 @pytest.mark.parametrize(
@@ -93,3 +93,9 @@ def test_the_right_id_and_a_true_quote_do_not_make_up_for_the_text(model, text, 
     plan = Plan([CASES / "lsf" / "vl-050.json"], subject="agent")
     summary = anyio.run(run_plan, plan, Settings(model="scripted"), print).groups["real"]
     assert (summary.cause.count, summary.solved.count) == (1, solved)
+
+
+def test_an_open_case_lowers_the_rules_accuracy_but_does_not_fail_their_gate():
+    plan = Plan([PATHS[0], CASES / "lsf" / "vl-050.json"])
+    report = anyio.run(run_plan, plan, Settings(), print)
+    assert (report.accuracy, report.gated_accuracy) == (0.5, 1)

@@ -86,6 +86,25 @@ async def test_each_fault_gets_its_cause_and_no_job_is_touched(lab):
     assert [lab.field(job, "State") for job in jobs.values()] == states
 
 
+async def test_a_model_reads_a_deleted_log_on_the_node_and_learns_what_a_kill_would_cost(lab):
+    line = "exec 7>$(mktemp); echo no route to db3 >&7; rm $(readlink /proc/$$/fd/7); solver run.in"
+    job = lab.submit(line=line)
+    wait_until(lambda: lab.output(job))
+    async with session(lab) as call:
+        seen = await call("inspect_job", job=job, show=["files"])
+        [path] = {
+            line.split()[2]
+            for process in seen["processes"]
+            for line in process["details"]["files"]
+            if "(deleted)" in line
+        }
+        file = await call("read_file", job=job, path=path)
+        menu = await call("run_command", command=f"scancel {job}")
+    assert (file["text"], file["host"]) == ("1: no route to db3", lab.field(job, "NodeList"))
+    assert f"Job {job} is working" in menu["actions"][-1]["cost"]
+    assert lab.field(job, "State") == "RUNNING"
+
+
 async def test_declined_menu_leaves_the_job_and_an_approved_one_releases_it(lab):
     job, person = lab.held(), Person("decline")
     async with session(lab, person) as call:

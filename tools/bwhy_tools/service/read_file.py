@@ -77,7 +77,8 @@ def log_encoding(service: Service) -> str:
 def _wanted(grep: str | None, around: int | None, tail: int | None) -> Wanted:
     if grep:
         margin = MATCH_MARGIN if around is None else min(around, MAX_MARGIN)
-        return Wanted(grep=_pattern(grep), margin=margin, tail=tail or 0)
+        words = grep.lower().split("|") if re.fullmatch(r"[\w :=,/|-]+", grep) else []
+        return Wanted(grep=_pattern(grep), words=words, margin=margin, tail=tail or 0)
     return Wanted(line=around, margin=LINE_MARGIN) if around else Wanted(tail=tail or 0)
 
 

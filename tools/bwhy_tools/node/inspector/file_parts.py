@@ -9,7 +9,7 @@ import re
 import stat
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 from typing import IO, NamedTuple
 
@@ -46,6 +46,8 @@ class Wanted(NamedTuple):
     """With nothing set, the start and the end are wanted."""
 
     grep: str = ""
+    # Given if `grep` is only these, in lower case. They are found several times as fast.
+    words: Sequence[str] = ()
     line: int = 0
     margin: int = 0  # lines on either side of a match, or of `line`
     tail: int = 0
@@ -184,9 +186,10 @@ class _Matches:
     def wants_a_margin(self) -> bool:
         return self.number < self._keep_until
 
-    def skip(self, lines: list[str]) -> None:
-        self.number += len(lines)
-        self._recent.extend(lines[-self._margin - LEAD_LINES :])
+    def skip(self, block: str) -> None:
+        self.number += block.count("\n") + 1
+        kept = self._margin + LEAD_LINES
+        self._recent.extend(block.rsplit("\n", kept)[-kept:])
 
     def add(self, line: str, is_a_match: bool) -> None:
         self.number += 1
@@ -219,17 +222,15 @@ class _Matches:
 def _found_in(file: IO[bytes], wanted: Wanted, search: Search) -> Json:
     found, deadline = _Matches(wanted), time.monotonic() + SEARCH_SECONDS
     for block in _blocks(file, wanted):
-        lines = block.split("\n")
-        may_match = search(block) if wanted.grep else found.number + len(lines) >= wanted.line
-        if not (may_match or found.wants_a_margin):
-            found.skip(lines)
+        if not (_may_match(block, found.number, wanted, search) or found.wants_a_margin):
+            found.skip(block)
         elif wanted.grep:
-            for line in lines:
+            for line in block.split("\n"):
                 # What a progress bar has overwritten may be the very match.
                 matching = [each for each in line.split("\r") if search(each)]
                 found.add(matching[-1] if matching else line, bool(matching))
         else:
-            for line in lines:
+            for line in block.split("\n"):
                 found.add(line, found.number + 1 == wanted.line)
         if time.monotonic() > deadline or (
             wanted.line and found.count and not found.wants_a_margin
@@ -241,6 +242,15 @@ def _found_in(file: IO[bytes], wanted: Wanted, search: Search) -> Json:
         "matches": found.count,
         "stretches": _stretches(found.rows()),
     }
+
+
+def _may_match(block: str, lines_before: int, wanted: Wanted, search: Search) -> bool:
+    if wanted.words:
+        lowered = block.lower()
+        return any(word in lowered for word in wanted.words)
+    if wanted.grep:
+        return bool(search(block))
+    return lines_before + block.count("\n") + 1 >= wanted.line
 
 
 def _blocks(file: IO[bytes], wanted: Wanted) -> Iterator[str]:

@@ -1,0 +1,3 @@
+export OMP_NUM_THREADS=1
+ulimit -c 0
+ulimit -f 256

@@ -1,0 +1,2 @@
+#!/bin/bash
+python3 -u sweep.py sweep.json

@@ -1,0 +1,3 @@
+while (`pgrep -f $1 | wc -l` > 0)
+    sleep 6
+end

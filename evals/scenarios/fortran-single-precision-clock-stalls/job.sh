@@ -1,0 +1,2 @@
+#!/bin/bash
+gfortran -g -O1 -o orbit orbit.f90 && ./orbit

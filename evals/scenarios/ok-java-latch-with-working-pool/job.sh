@@ -1,0 +1,2 @@
+#!/bin/bash
+javac Screen.java && java -Xmx64m -XX:+UseSerialGC Screen

@@ -1,0 +1,1 @@
+exec perl emu_host.pl

@@ -1,0 +1,2 @@
+#!/bin/bash
+Rscript live_qc.R

@@ -1,0 +1,2 @@
+#!/bin/bash
+Rscript run_de.R

@@ -1,0 +1,7 @@
+sheet <- read.csv("samples.csv")
+dir.create("counts", showWarnings = FALSE)
+for (s in sheet$sample) system2("bash", c("quant.sh", s), wait = FALSE)
+message("quantification started")
+while (length(list.files("counts", "\\.tsv$")) < nrow(sheet)) Sys.sleep(5)
+m <- sapply(sheet$sample, function(s) read.delim(file.path("counts", paste0(s, ".tsv")), header = FALSE)[[2]])
+write.csv(m, "matrix.csv")

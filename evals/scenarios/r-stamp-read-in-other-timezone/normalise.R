@@ -1,0 +1,5 @@
+age <- function() as.numeric(difftime(Sys.time(), as.POSIXct(readLines("export/last_write")), units = "secs"))
+message("letting the export settle")
+while (age() < 10) Sys.sleep(3)
+plate <- read.csv("export/plate.csv", header = FALSE)
+write.csv(scale(plate[[2]]), "normalised.csv")

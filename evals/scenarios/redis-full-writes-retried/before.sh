@@ -1,0 +1,1 @@
+exec redis-server ./cache.conf

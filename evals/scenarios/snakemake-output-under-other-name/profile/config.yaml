@@ -1,0 +1,3 @@
+cores: 1
+latency-wait: 86400
+scheduler: greedy

@@ -1,0 +1,3 @@
+#!/bin/bash
+echo "computing lineage depths"
+sqlite3 taxonomy.db < depth.sql

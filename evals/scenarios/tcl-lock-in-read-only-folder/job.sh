@@ -1,0 +1,2 @@
+#!/bin/bash
+tclsh compile_lib.tcl pdk/stdcells

@@ -1,0 +1,3 @@
+#!/bin/bash
+export HOME=$PWD/flowhome
+python3 -u drive.py

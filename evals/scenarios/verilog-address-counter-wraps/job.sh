@@ -1,0 +1,2 @@
+#!/bin/bash
+iverilog -o sram_tb tb.v sram.v && stdbuf -oL vvp -n sram_tb
