@@ -178,8 +178,9 @@ def test_the_report_is_there_while_a_slow_model_is_still_silent(model):
     assert rest.count("$ bkill 5") == 1
 
 
-async def test_a_model_may_take_longer_than_the_timeout_while_it_writes(model):
-    model.script = [says(json.dumps({"text": GOOD * 3, "quotes": [QUOTE]})) | {"pause": 0.15}]
+@pytest.mark.parametrize("slowness", [{"pause": 0.15}, {"reads_for": 3.5}])
+async def test_a_model_may_take_longer_than_the_timeout_while_it_is_at_work(model, slowness):
+    model.script = [says(json.dumps({"text": GOOD * 3, "quotes": [QUOTE]})) | slowness]
     agent = Agent(replaying(load_case("lsf/vl-008"), model="scripted", model_timeout=3))
     assert (await agent.answer("is 5 dead?", no_progress)).review.is_proven
 

@@ -79,6 +79,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(json.dumps({"error": {"message": step["message"]}}).encode())
         else:
             self._start(200, "text/event-stream", {})
+            if "reads_for" in step:
+                self._event({"choices": [], "prompt_progress": {"total": 3000, "processed": 0}})
+                model.closing.wait(step["reads_for"])
             for delta in step["deltas"]:
                 model.closing.wait(step.get("pause", 0))
                 self._event({"choices": [{"index": 0, "delta": delta}]})

@@ -35,6 +35,8 @@ MAX_REPLY_TOKENS = 16_384
 MAX_REPLY_CHARS = 100_000
 MAX_ANSWER_CHARS = 20_000
 MAX_REPLY_SECONDS = 3600
+# While llama.cpp reads a prompt, it reports only every 2,048 tokens: minutes apart on a CPU.
+READING_PATIENCE = 10
 # Servers differ in what they accept, and say so only by refusing a request.
 _OPTIONAL = {
     "stream_options": "stream_options",
@@ -214,7 +216,8 @@ class Endpoint:
         latest = anyio.current_time() + MAX_REPLY_SECONDS
         try:
             async for chunk in stream:
-                silence.deadline = min(latest, anyio.current_time() + self._timeout)
+                patience = READING_PATIENCE if getattr(chunk, "prompt_progress", None) else 1
+                silence.deadline = min(latest, anyio.current_time() + patience * self._timeout)
                 reply.add(chunk)
                 await progress(say("progress.model", model=self.model, chars=reply.length))
                 if reply.length > MAX_REPLY_CHARS:
