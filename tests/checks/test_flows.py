@@ -9,7 +9,18 @@ from bwhy_tools.service.diagnose import diagnose_jobs
 from farm import MORNING, Farm
 from support.incident import Incident
 from support.inspections import OUTPUT, host, printed, process
-from support.jobs import FUTEX, GROWS, POLL, lines, nap, opening_a_fifo, shell
+from support.jobs import (
+    FUTEX,
+    GROWS,
+    POLL,
+    end,
+    lines,
+    locked_by,
+    nap,
+    opening_a_fifo,
+    outsider,
+    shell,
+)
 from support.slurm import SlurmCluster, ago, commands_of
 
 CHILD = {"AllocNodes": "n1", "AllocSID": "40", "SubmitTime": ago(1800), "StartTime": ago(1790)}
@@ -155,6 +166,30 @@ def test_an_idle_driver_is_offered_no_loss_while_its_children_work():
     flow = Flow(host(process(1, "python3", FUTEX, session=40)))
     assert "scancel 7" in commands_of(flow.diagnose())
     assert commands_of(flow.child("8").diagnose()) == []
+
+
+def test_a_drivers_own_fault_is_not_hidden_by_children_that_work():
+    stuck = opening_a_fifo()
+    stuck = stuck.model_copy(
+        update={"processes": [stuck.processes[0].model_copy(update={"session": 40})]}
+    )
+    diagnosis = Flow(stuck).child("8").diagnose()
+    assert (diagnosis.kind, commands_of(diagnosis)) == ("fifo", [])
+    assert "Its child jobs, 1 in all: 1 working" in [each.text for each in diagnosis.evidence]
+
+
+def test_one_child_in_doubt_among_working_ones_is_named():
+    diagnosis = Flow().child("8").child("9", host(process(1, call=POLL))).diagnose()
+    assert (diagnosis.cause, diagnosis.children[0].job) == ("undetermined", "9")
+
+
+def test_a_child_that_waits_for_its_drivers_lock_is_kept_waiting():
+    held = [end(3, "/proj/a.lock", "r", inode=5)]
+    holder = outsider(POLL, files=held, labels={"SLURM_JOB_ID": "7"}, age=3600)
+    diagnosis = Flow().child("8", locked_by(90, holder)).diagnose()
+    assert diagnosis.summary.endswith(
+        "waits for this one: this job holds the lock on /proj/a.lock."
+    )
 
 
 def test_children_that_outlive_their_driver_are_told_of_on_both_sides():

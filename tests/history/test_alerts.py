@@ -216,3 +216,19 @@ def test_nothing_is_recovered_because_a_second_job_makes_the_match_unsure(
         anyio.run(Watcher(timeline).deliver)
         events = [each["event"] for each in webhook.taken]
         assert events.count("recovered") == events.count("stuck") * is_over
+
+
+def test_a_cycle_among_jobs_that_the_lists_cannot_tell_apart_is_posted(tmp_path, webhook):
+    farm = Farm()
+    for job, who in enumerate(("al cmp1", "bo cmp2"), 1):
+        farm.running(job, *who.split()).running(job + 10, *who.split(), idle=1)
+        still = {"pid": 100, "name": "tool", "age": 7200, "ancestors": [job]}
+        farm.processes(who, still, still | {"pid": 101, "cpu": 0.5, "ancestors": [job + 10]})
+    farm.feature("Solver", 1, 1, [farm.holder("bo cmp2")], ["al cmp1"])
+    farm.feature("Mesh", 1, 1, [farm.holder("al cmp1")], ["bo cmp2"])
+    timeline = Timeline(tmp_path / "history.db", webhook_url=webhook.url)
+    timeline.sample(farm)
+    anyio.run(Watcher(timeline).deliver)
+    assert [(x["cause"], sorted(x["jobs"])) for x in webhook.taken] == [
+        ("license-cycle", ["1", "2"])
+    ]

@@ -1,6 +1,6 @@
 """Jobs that each hold a license which another of them waits for."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks.blocking import IDLE_AFTER_SECONDS, Trails
 from bwhy_tools.facts.job import BUSY_CORES, Job
-from bwhy_tools.facts.licenses import Feature
+from bwhy_tools.facts.licenses import Feature, Place
 from bwhy_tools.licenses.claims import Claim, Contest
 
 
@@ -47,6 +47,21 @@ def cycles(contests: Sequence[Contest], trails: Trails, now: datetime) -> list[C
     ]
     covered = {id(held) for each in presumed for _, held, _ in each.links}
     return presumed + [each for each in certain if id(each.links[0][1]) not in covered]
+
+
+def places_in_a_knot(contests: Sequence[Contest]) -> set[Place]:
+    """Find the users and hosts that wait for each other's seats, whichever jobs those are."""
+    left = [({x.place for x in each.holders}, {x.place for x in each.waiters}) for each in contests]
+    while True:
+        queues = Counter(place for _, waiters in left for place in waiters)
+        kept = [
+            (holders, waiters)
+            for holders, waiters in left
+            if holders and all(queues[place] > (place in waiters) for place in holders)
+        ]
+        if len(kept) == len(left):
+            return {place for holders, _ in kept for place in holders}
+        left = kept
 
 
 class _Graph:

@@ -13,13 +13,13 @@ from bwhy_tools.checks.awaited import Awaited
 from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence, PendingContext
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.collect.choose import look_of
+from bwhy_tools.facts.files import Entry
 from bwhy_tools.facts.host import Layout
 from bwhy_tools.facts.job import BUSY_CORES, FINISHED, WAITING, Job, Phase
 from bwhy_tools.sources.cache import Sources
 
-# So many are each examined. Of more, only a sample is, and with one look.
-FEW = 6
-SAMPLE = 2
+# Up to a few are each examined. Of more, a few are, with one look each, and of many a sample.
+FEW, MANY, SAMPLE = 6, 24, 2
 MAX_LEVELS = 5
 MAX_FOLDERS_LISTED = 20
 _WRITES_LATELY_SECONDS = 5 * FRESH_SECONDS
@@ -54,7 +54,7 @@ class Examiner:
         failed = [x for x in open_to_us if x.job.phase is Phase.FAILED]
         failed.sort(key=lambda each: each.job.ended_at or each.job.seen_at)
         is_many = self._is_one_of_many or len(pending) + len(started) > FEW
-        most = SAMPLE if is_many else FEW
+        most = SAMPLE if len(jobs) > MANY or self._is_one_of_many else FEW
         most = max(1, most // len(self._above))
         chosen = [*(alike[0] for alike in pending[:most]), *started[:most], *failed[-1:]]
         found = await gather(self._examine(each, is_many) for each in chosen)
@@ -87,15 +87,16 @@ class Examiner:
 
     async def _started(self, jobs: list[Awaited]) -> list[Awaited]:
         """Put first those that show no life, and of those the ones that are silent longest."""
-        written = await self._last_written(jobs) if len(jobs) > SAMPLE else {}
+        written = await self._last_written([x.job for x in jobs]) if len(jobs) > SAMPLE else {}
 
         def silence(job: Job) -> float:
-            at = written.get(job.output_file or "")
+            at = written.get(job.id)
             return (job.seen_at - at).total_seconds() if at else job.run_seconds or 0
 
         def shows_life(job: Job) -> bool:
-            writes = job.output_file in written and silence(job) < _WRITES_LATELY_SECONDS
-            return job.phase is Phase.RUNNING and (writes or (job.idle_factor or 0) >= BUSY_CORES)
+            lately = min(_WRITES_LATELY_SECONDS, (job.run_seconds or 0) / 2)
+            is_alive = silence(job) < lately or (job.idle_factor or 0) >= BUSY_CORES
+            return job.phase is Phase.RUNNING and is_alive
 
         ranked = [each._replace(shows_life=shows_life(each.job)) for each in jobs]
         return sorted(
@@ -103,21 +104,31 @@ class Examiner:
             key=lambda x: (x.job.phase is Phase.RUNNING, x.shows_life, -silence(x.job), x.link),
         )
 
-    async def _last_written(self, jobs: list[Awaited]) -> dict[str, datetime]:
-        """Only a job's own output file tells, where the scheduler writes it at once."""
+    async def _last_written(self, jobs: list[Job]) -> dict[str, datetime]:
+        """By job id. The date of its output costs no query, in the scheduler's spool or not."""
         if self._sources.access.caller:
             return {}
-        paths = (x.job.output_file for x in jobs if x.job.output_is_own)
-        folders = list({posixpath.dirname(path): None for path in paths if path})
-        site, timeout = self._sources.site, self._sources.settings.file_timeout
+        outputs = {job.output_file: job.id for job in jobs if job.output_file and job.output_is_own}
+        spooled = {tuple(job.id_numbers): job.id for job in jobs if job.spool_folder}
+        spools = {job.spool_folder for job in jobs if job.spool_folder}
+        folders = sorted(spools | set(map(posixpath.dirname, outputs)))[:MAX_FOLDERS_LISTED]
         listings = await gather(
-            or_gap(
-                self._sources.shared(("listing", each), partial(site.list_folder, each, timeout))
-            )
-            for each in folders[:MAX_FOLDERS_LISTED]
+            self._sources.shared(("list", x), partial(self._list, x)) for x in folders
         )
-        entries = (x for each in listings if not isinstance(each, Gap) for x in each.entries)
-        return {entry.path: entry.modified for entry in entries if entry.size}
+        written = {}
+        for entry in sorted((x for each in listings for x in each), key=lambda x: x.modified):
+            folder, name = posixpath.split(entry.path)
+            # Such as 1798881709.21.3.out, for the job 21[3].
+            in_spool = spooled.get(tuple(name.split(".")[1:-1])) if folder in spools else None
+            if entry.size and (job_id := outputs.get(entry.path) or in_spool):
+                written[job_id] = entry.modified
+        return written
+
+    async def _list(self, folder: str) -> list[Entry]:
+        listing = await or_gap(
+            self._sources.site.list_folder(folder, self._sources.settings.file_timeout)
+        )
+        return [] if isinstance(listing, Gap) else listing.entries
 
 
 def _has_processes(job: Job) -> bool:

@@ -114,6 +114,7 @@ async def look_at_clients(
     licenses: Licenses,
     hosts: Sequence[Host] = (),
     most: int = MAX_PLACES,
+    may_queue: bool = True,
 ) -> Clients:
     """A place that cannot be looked at is left out, and its seats keep their sets of jobs."""
     access = sources.access
@@ -139,7 +140,7 @@ async def look_at_clients(
             seconds=GLANCE_SECONDS,
             stacks=False,
         )
-        found = await on_host(sources, job, hosts, host, request)
+        found = await on_host(sources, job, hosts, host, request, may_queue)
         if not (isinstance(found, Inspection) and found.has_clients):
             return None
         return clients_in(found, sources.site.now(), job_with)

@@ -3,6 +3,7 @@
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap, GapKind
 from bwhy_tools.base.wording import say
+from bwhy_tools.checks.cycles import places_in_a_knot
 from bwhy_tools.collect.seats import look_at_clients, open_claims
 from bwhy_tools.facts.history import CpuTrail
 from bwhy_tools.facts.host import same_host
@@ -14,7 +15,7 @@ from bwhy_tools.schedulers import GangScheduler
 from bwhy_tools.sources.cache import Sources
 
 # Each costs a probe.
-MAX_PLACES = 16
+MAX_PLACES, ROUTINE_PLACES = 16, 4
 
 
 async def cpu_trails(sources: Sources, jobs: list[Job]) -> dict[str, CpuTrail] | Gap:
@@ -34,14 +35,22 @@ async def _hidden_jobs(sources: Sources, jobs: list[Job]) -> Gap | None:
     return Gap(setting, say(key), GapKind.JOBS_HIDDEN)
 
 
-async def with_clients(sources: Sources, snapshot: Snapshot, only_here: bool = False) -> Snapshot:
-    """Look at the processes wherever the lists leave a contested seat or a request in doubt."""
+async def with_clients(sources: Sources, snapshot: Snapshot, is_routine: bool = False) -> Snapshot:
+    """Look at the processes wherever the lists leave a contested seat or a request in doubt.
+
+    A routine sample submits no job, and looks only at this host and where there may be a cycle.
+    """
     index = JobIndex(snapshot.jobs, snapshot.at)
     features = sorted(snapshot.licenses.features, key=lambda each: -len(each.waiters))
-    claims = open_claims([index.contest(each) for each in features if each.waiters])
-    if only_here:
-        claims = [each for each in claims if same_host(each.seat.host, sources.site.host or "")]
-    clients = await look_at_clients(sources, claims, snapshot.licenses, snapshot.hosts, MAX_PLACES)
+    contests = [index.contest(each) for each in features if each.waiters]
+    claims = open_claims(contests)
+    if is_routine:
+        knot, here = places_in_a_knot(contests), sources.site.host or ""
+        claims = [x for x in claims if x.place in knot or same_host(x.seat.host, here)]
+    most = ROUTINE_PLACES if is_routine else MAX_PLACES
+    clients = await look_at_clients(
+        sources, claims, snapshot.licenses, snapshot.hosts, most, not is_routine
+    )
     return snapshot._replace(clients=clients)
 
 

@@ -33,13 +33,14 @@ from bwhy_tools.facts.kinds import FlowKind, Kind
 # A flow manager may look at its jobs only every few minutes, and then gives them time to report.
 NOTICED_AFTER_SECONDS = 600
 # From inside, a wait for another job can look like one of these, and like no other fault.
-_LOOK_ALIKES = (
-    Cause.BLOCKED,
-    Cause.DEADLOCK,
-    Cause.SERVICE_WAIT,
-    Cause.HEALTHY,
-    Cause.UNDETERMINED,
-)
+_LOOK_ALIKES = {
+    each.id
+    for each in (
+        *(Kind.MISSING_FILE, Kind.UNCHANGED_FILE, Kind.RETRY_LOOP, Kind.ENDLESS_SLEEP),
+        *(Kind.ALL_ASLEEP, Kind.IDLE_HELPERS, Kind.FINISHED, Kind.RANKS_MISSING),
+        *(Kind.CONNECT, Kind.SERVICE_POLL, Kind.PEER_SILENT, Kind.STALE_LOCK),
+    )
+}
 
 
 def with_children(evidence: Evidence, own: list[Finding]) -> list[Finding]:
@@ -48,50 +49,55 @@ def with_children(evidence: Evidence, own: list[Finding]) -> list[Finding]:
     finding = _of_children(evidence, signs)
     if finding is None:
         return own
-    faults = [each for each in own if _stands(each, finding, evidence)]
-    if faults or _has_work_of_its_own(evidence, signs, own):
-        is_news = finding.cause == Cause.BLOCKED and finding.confidence is not POSSIBLE
-        return [*own, replace(finding, holds_anyway=True)] if is_news else own
-    also = [each for each in own if each.holds_anyway and each.cause not in _LOOK_ALIKES[:3]]
+    faults = [each for each in own if _is_its_own_fault(each, finding, signs)]
+    if any(_stands(each, evidence) for each in faults) or _works_itself(evidence, signs, own):
+        if finding.cause == Cause.BLOCKED and finding.confidence is not POSSIBLE:
+            return [*own, replace(finding, holds_anyway=True)]
+        count = say("flow.has", count=len(evidence.children), tally=tally(evidence.children))
+        proof = Proof(count, evidence.children[0].job.source)
+        return [replace(own[0], proofs=[*own[0].proofs[:2], proof, *own[0].proofs[2:]]), *own[1:]]
+    if finding.cause == Cause.HEALTHY and not (signs.waits_for_jobs or _polls_for_a_file(evidence)):
+        # That the children work says little of a job that was not seen to wait for them.
+        finding = replace(finding, confidence=POSSIBLE)
     unnoticed = _died(evidence, signs) if finding.cause == Cause.HEALTHY else None
+    also = [each for each in own if each.holds_anyway and each.kind not in _LOOK_ALIKES]
     if unnoticed and unnoticed.confidence is LIKELY:
         also.append(replace(unnoticed, holds_anyway=True))
-    return [finding, *also]
+    return [finding, *also, *(each for each in faults if not each.holds_anyway)]
 
 
-def _stands(own: Finding, of_children: Finding, evidence: Evidence) -> bool:
-    """Tell whether a fault is the driver's own, and no mere sign of its wait."""
+def _is_its_own_fault(own: Finding, of_children: Finding, signs: DriverSigns) -> bool:
+    """False for a mere sign of its wait."""
     culprit = of_children.culprit
     # With `bsub -I`, a child's complaint is in its driver's output.
-    is_the_childs = culprit and culprit.finding and culprit.finding.cause == own.cause
-    if (
-        own.confidence is POSSIBLE
-        or own.cause == Cause.HEALTHY
-        or own.holds_anyway
-        or is_the_childs
-    ):
+    is_alike = culprit and culprit.finding and culprit.finding.cause == own.cause
+    is_the_childs = is_alike and (own.kind is None or own.kind == Kind.CRASHED.id)
+    is_a_sign = own.kind in _LOOK_ALIKES and signs.waits_for_jobs
+    is_a_fault = own.cause not in (Cause.HEALTHY, Cause.UNDETERMINED)
+    return is_a_fault and not (is_the_childs or is_a_sign)
+
+
+def _stands(fault: Finding, evidence: Evidence) -> bool:
+    """Tell whether a fault of its own comes before all that its children say."""
+    if fault.confidence is POSSIBLE or fault.holds_anyway:
         return False
     links = {each.link for each in evidence.children}
-    if own.confidence is CONFIRMED or links == {Link.GUESSED}:
+    if fault.confidence is CONFIRMED or links == {Link.GUESSED}:
         return True
-    return own.cause not in _LOOK_ALIKES and Link.WAITER not in links
+    # `make` reports a recipe that has failed, and waits for the others.
+    is_reported = fault.cause == Cause.APP_ERROR and Link.WAITER in links
+    return fault.kind not in _LOOK_ALIKES and not is_reported
 
 
-def _has_work_of_its_own(evidence: Evidence, signs: DriverSigns, own: list[Finding]) -> bool:
+def _works_itself(evidence: Evidence, signs: DriverSigns, own: list[Finding]) -> bool:
     inside = evidence.inside
-    if inside.situation.computing or inside.moves_data if inside else evidence.busy:
+    if inside.situation.computing if inside else evidence.busy:
         return True
-    goes_on = any(each.kind in (Kind.MOVING.id, Kind.WAITING.id, Kind.SERVING.id) for each in own)
-    # What a poller prints of its jobs looks like progress, but only a guess needs more than that.
-    is_told = any(each.link is Link.NAMED for each in evidence.children) and _reports_on_jobs(
-        evidence, signs
-    )
-    return goes_on and not (signs.waits_for_jobs or is_told)
-
-
-def _reports_on_jobs(evidence: Evidence, signs: DriverSigns) -> bool:
-    ids = {each.job.id_numbers[0] for each in evidence.children}
-    return not ids.isdisjoint(signs.last_mentioned)
+    # What a driver prints of its jobs, or exchanges with them, looks like progress.
+    named = {x.job.id_numbers[0] for x in evidence.children if x.link is Link.NAMED}
+    if signs.waits_for_jobs or not named.isdisjoint(signs.last_mentioned):
+        return False
+    return any(each.cause == Cause.HEALTHY and each.kind != Kind.TURN.id for each in own)
 
 
 def _of_children(evidence: Evidence, signs: DriverSigns) -> Finding | None:
@@ -105,21 +111,23 @@ def _of_children(evidence: Evidence, signs: DriverSigns) -> Finding | None:
         live = [each for each in live if not depends_on(each.job, job) or each.link is Link.WAITER]
     if not live:
         return _died(evidence, signs) or _between_two(evidence, signs)
-    first = live[0]
-    if first.standing in HELD_UP:
-        return _held_up(evidence, first)
     for child in live:
         if why := why_kept_out(evidence, child, live):
-            summary = say("flow.kept_out", child=child.name, why=why)
+            key = "flow.kept_waiting" if child.job.hosts else "flow.kept_out"
+            summary = say(key, child=child.name, why=why)
             confidence = _at_most(LIKELY, child)
             return _finding(
                 evidence, FlowKind.CHILD_KEPT_OUT, confidence, summary, child, "child-kept-out"
             )
-    standings = {each.standing for each in live}
+    first, standings = live[0], {each.standing for each in live}
+    if first.standing in HELD_UP:
+        return _held_up(evidence, first)
     if first.standing is Standing.IN_DOUBT and first.finding:
         if first.finding.cause != Cause.UNDETERMINED:
             return _held_up(evidence, first)
-        if Standing.WORKS not in standings:
+        # Any job looks so while it starts.
+        is_young = (first.job.run_seconds or 0) < evidence.patience
+        if not (is_young and Standing.WORKS in standings):
             return _in_doubt(evidence, first)
     if standings.isdisjoint((Standing.WORKS, Standing.ACTIVE)) and Standing.UNSEEN in standings:
         return _in_doubt(evidence, next(x for x in live if x.standing is Standing.UNSEEN))
@@ -193,7 +201,7 @@ def _died(evidence: Evidence, signs: DriverSigns) -> Finding | None:
     """It has not noticed, if it has said nothing new since, and submitted nothing in its place."""
     children, now = evidence.children, evidence.job.seen_at
     failed = [each for each in children if each.standing is Standing.FAILED and each.job.ended_at]
-    child = max(failed, key=lambda each: each.job.ended_at or now, default=None)
+    child = max(failed, key=lambda x: (x.job.ended_at or now, bool(x.evidence)), default=None)
     if child is None:
         return _gone(evidence, signs)
     ended_at = child.job.ended_at or now

@@ -73,8 +73,7 @@ class Watcher:
             writer.drop_older(db, sources.site.now(), settings.history_days)
             were_running = queries.open_runs(db)
         try:
-            # A probe job for each seat, every minute, would be a load of its own.
-            snapshot = await with_clients(sources, await take_snapshot(sources), only_here=True)
+            snapshot = await with_clients(sources, await take_snapshot(sources), is_routine=True)
             found = await ranked(snapshot, sources)
         except BwhyError:
             await self._write_metrics(sources, None)
