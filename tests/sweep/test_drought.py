@@ -138,6 +138,13 @@ def test_a_cycle_is_seen_in_its_first_minutes_and_beside_other_jobs():
     assert (cycle.jobs, cycle.closed, cycle.text[:16]) == (["1", "2"], False, "Probably a cycle")
 
 
+def test_the_neighbours_of_a_cycles_job_are_not_suspected_of_its_request():
+    farm = Farm().running(1, "al", "cmp1").running(2, "bo", "cmp2").running(3, "bo", "cmp2", 0.1)
+    farm.feature("Mesh", 1, 1, [farm.holder("al cmp1")], ["bo cmp2"])
+    farm.feature("Solver", 1, 1, [farm.holder("bo cmp2")], ["al cmp1"])
+    assert groups(farm) == [("license-cycle", "Mesh, Solver", ["1", "2"], True)]
+
+
 def test_what_is_left_out_is_counted_and_an_expiry_is_told():
     farm = Farm()
     for number in range(9):

@@ -17,7 +17,7 @@ from bwhy_tools.facts.job_sets import in_order, unrecorded
 from bwhy_tools.sources.cache import Sources
 
 MAX_READ = 3000
-MAX_RIVALS = 200
+MAX_RIVALS = 64
 # With so many that may be its children, it is worth examining them while the driver is looked at.
 MANY = 20
 

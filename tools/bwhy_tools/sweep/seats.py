@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from bwhy_tools.base.wording import first_few, say
 from bwhy_tools.checks.activity import Pace
 from bwhy_tools.checks.blocking import Trails
+from bwhy_tools.checks.cycles import Cycle
 from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import BUSY_CORES, Job, Phase
-from bwhy_tools.licenses.claims import Contest
+from bwhy_tools.licenses.claims import Claim, Contest
 from bwhy_tools.sweep.groups import Group
 
 
@@ -24,17 +25,28 @@ def queued_jobs(contests: Sequence[Contest], trails: Trails) -> dict[str, int]:
 
 
 def possible_waiters(
-    contests: Sequence[Contest], paces: Mapping[str, Pace], trails: Trails
+    contests: Sequence[Contest], cycles: Sequence[Cycle], paces: Mapping[str, Pace], trails: Trails
 ) -> dict[str, list[int]]:
     """By job id, the features whose requests may be its own. A job that computes is no waiter."""
     found: dict[str, list[int]] = defaultdict(list)
     for position, contest in enumerate(contests):
-        sets = {(x.place, x.seat.display): x.jobs for x in contest.waiters if x.is_ambiguous}
+        sets = {(x.place, x.seat.display): x.jobs for x in _unexplained(contest, cycles)}
         for job in {job.id: job for jobs in sets.values() for job in jobs}.values():
             is_still = paces.get(job.id) is Pace.IDLE or (job.idle_factor or 0) < BUSY_CORES
             if job.phase is Phase.RUNNING and is_still and not _has_just_worked(job, trails):
                 found[job.id].append(position)
     return found
+
+
+def _unexplained(contest: Contest, cycles: Sequence[Cycle]) -> Iterator[Claim]:
+    """A request that a cycle accounts for casts no suspicion on the neighbours of its job."""
+    links = (link for each in cycles if each.is_presumed for link in each.links)
+    members = {job.id for job, _, wanted in links if wanted is contest.feature}
+    for claim in (each for each in contest.waiters if each.is_ambiguous):
+        if members and (own := members.intersection(job.id for job in claim.jobs)):
+            members.remove(min(own))
+        else:
+            yield claim
 
 
 def set_groups(

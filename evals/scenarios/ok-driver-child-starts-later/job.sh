@@ -1,0 +1,2 @@
+#!/bin/bash
+sbatch --wait --begin=now+1hour --wrap 'echo nightly'
