@@ -77,8 +77,31 @@ class ReasonKind(StrEnum):
     MAINTENANCE = "maintenance"
     BOOKING = "booking"  # the hosts that were booked for it in advance
     LAUNCH_FAILED = "launch-failed"  # it was sent to a host, and came back
+    ENVIRONMENT_FAILED = "environment-failed"  # its user's login environment could not be had
+    STAGING_FAILED = "staging-failed"  # its data could not be put in place
+    PREPARING = "preparing"  # the scheduler is at work on its start
+    FORWARDED = "forwarded"  # another cluster has it now
+    REMOTE = "remote"  # another cluster does not take it
     IRRELEVANT_HOST = "irrelevant-host"
     UNKNOWN = "unknown"
+
+
+class Counted(StrEnum):
+    """What a limit is on."""
+
+    JOBS = "jobs"
+    SLOTS = "slots"
+    HOSTS = "hosts"
+    MEMORY = "mem"
+    DEVICES = "devices"
+    LICENSES = "licenses"
+    RUN_TIME = "run_time"
+    BILLING = "billing"
+    ENERGY = "energy"
+    BURST_BUFFER = "burst_buffer"
+    POWERED_HOSTS = "powered_hosts"
+    MPI_PORTS = "mpi_ports"
+    GPU_CHANNELS = "gpu_channels"
 
 
 class PendingReason(NamedTuple):
@@ -90,6 +113,10 @@ class PendingReason(NamedTuple):
     is_per_host: bool = False  # it holds on `hosts` of them, and need not on the others
     is_non_candidate: bool = False  # these hosts could never run the job
     limit: Limit | None = None  # that the reason itself states
+    counted: Counted | str | None = (
+        None  # by the limit that it means. A site's resource has its name
+    )
+    counts_time: bool = False  # that limit is on the amount times the minutes of its use
 
 
 class Condition(NamedTuple):

@@ -16,6 +16,8 @@ from bwhy_tools.facts.job import PendingReason, Phase, ReasonKind
 # These hold the job back on every host, so they bind whatever else is listed.
 _ABOUT_THE_JOB = (
     ReasonKind.HOLD,
+    ReasonKind.FORWARDED,
+    ReasonKind.PREPARING,
     ReasonKind.BEGIN_TIME,
     ReasonKind.DEPENDENCY_NEVER,
     ReasonKind.DEPENDENCY,
@@ -42,6 +44,7 @@ _ABOUT_ONE_QUEUE = (
 # With one of these, the scheduler has not yet held the job against its limits.
 _BEFORE_LIMITS = (Cause.PEND_HELD, Cause.PEND_DEPENDENCY, Cause.PEND_QUEUE_CLOSED)
 _ABOUT_SIZE = (ReasonKind.RESERVATION, ReasonKind.REQUIREMENT, ReasonKind.NOT_ALLOWED)
+_ELSEWHERE = ("pend-new.forwarded", "pend-host-unavailable.remote")
 _NEW_FOR_SECONDS = 600
 
 
@@ -51,7 +54,8 @@ def check_pending(evidence: Evidence) -> Finding | None:
         return _held(evidence)
     placed = fit(job, around.queue, around.layout)
     finding = _as_stated(evidence, placed)
-    if finding is None or finding.outlook is Outlook.NEVER:
+    # This cluster's hosts say nothing of a job that another one may run.
+    if finding is None or finding.outlook is Outlook.NEVER or finding.topic in _ELSEWHERE:
         return finding
     return _held_against(evidence, finding, placed)
 
@@ -65,7 +69,7 @@ def _as_stated(evidence: Evidence, placed: Fit) -> Finding | None:
         return _about_the_job(evidence, reason, placed)
     if finding := check_license(evidence) or check_hosts(evidence, placed):
         return finding
-    if reason := first_reason(job, ReasonKind.LAUNCH_FAILED):
+    if reason := first_reason(job, ReasonKind.LAUNCH_FAILED, ReasonKind.REMOTE):
         return _about_the_job(evidence, reason, placed)
     return _new(evidence)
 
@@ -136,6 +140,11 @@ def _in_several_queues(evidence: Evidence, reason: PendingReason, placed: Fit) -
 
 def _held(evidence: Evidence) -> Finding:
     job = evidence.job
+    if reason := first_reason(job, ReasonKind.ENVIRONMENT_FAILED):
+        summary = say("summary.environment_failed")
+        return found(evidence, reason, "held.environment", summary, Outlook.STUCK)
+    if reason := first_reason(job, ReasonKind.STAGING_FAILED):
+        return found(evidence, reason, "held.staging", say("summary.staging_failed"), Outlook.STUCK)
     reason = first_reason(job, ReasonKind.LAUNCH_FAILED)
     if reason is None:
         reason = first_reason(job, ReasonKind.HOLD)
@@ -158,6 +167,15 @@ def _about_the_job(evidence: Evidence, reason: PendingReason, placed: Fit) -> Fi
             summary = say("summary.pre_exec" if is_pre_exec else "summary.launch_failed")
             missing = say("missing.launch")
             return found(evidence, reason, "new.launch", summary, None, missing=missing)
+        case ReasonKind.PREPARING:
+            return found(evidence, reason, "new.preparing", say("summary.preparing"), None)
+        case ReasonKind.FORWARDED:
+            summary, missing = say("summary.forwarded"), say("missing.other_cluster")
+            return found(evidence, reason, "new.forwarded", summary, None, missing=missing)
+        case ReasonKind.REMOTE:
+            topic, summary = "host-unavailable.remote", say("summary.remote")
+            missing = say("missing.other_cluster")
+            return found(evidence, reason, topic, summary, None, missing=missing)
         case ReasonKind.BEGIN_TIME:
             key = "summary.begin_time" if job.begin_at else "summary.begin_time_unseen"
             summary = say(key, at=job.begin_at)
@@ -179,7 +197,8 @@ def _about_the_job(evidence: Evidence, reason: PendingReason, placed: Fit) -> Fi
             summary = say("summary.array_limit")
             return found(evidence, reason, "user-limit.array", summary, Outlook.IN_TIME)
         case ReasonKind.BUDGET:
-            return found(evidence, reason, "quota.budget", say("summary.budget"), Outlook.STUCK)
+            summary = say("summary.budget", counted=limits.counted_by(job, reason))
+            return found(evidence, reason, "quota.budget", summary, Outlook.STUCK)
         case ReasonKind.MAINTENANCE:
             topic, summary = "host-unavailable.maintenance", say("summary.maintenance")
             proofs = figures.booking_dates(evidence)
@@ -207,7 +226,8 @@ def _not_allowed(evidence: Evidence, reason: PendingReason, placed: Fit) -> Find
         )
     request, seconds = figures.request(job), job.run_limit_seconds
     timed = say("unit.for_time", what=request, time=duration(seconds))
-    summary = say("summary.forbidden", request=timed if seconds else request)
+    counted = limits.counted_by(job, reason)
+    summary = say("summary.forbidden", request=timed if seconds else request, counted=counted)
     return found(evidence, reason, "resources.forbidden", summary, Outlook.NEVER, proofs)
 
 

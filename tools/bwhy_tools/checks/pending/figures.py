@@ -15,7 +15,7 @@ from bwhy_tools.facts.job import WAITING, Job, Phase
 
 # What every host has of its own. Any other resource that is shared is taken for a license.
 _HOST_RESOURCES = re.compile(
-    r"mem|swp|tmp|ut|pg|io|ls|it|r\d+[sm]|slots|(?>.*?(?:gpu|disk|scratch)).*"
+    r"mem|swp|tmp|ut|pg|io|ls|it|r\d+[sm]|slots|(?!(?:.*_)?(?:lic|tok))(?>.*?(?:gpu|disk|scratch)).*"
 )
 
 

@@ -20,6 +20,7 @@ _ABOUT_OPEN_HOSTS = (
     ReasonKind.PRIORITY,
     *_LIMITS,
 )
+_MAY_HIDE_OPEN_HOSTS = (ReasonKind.UNKNOWN, ReasonKind.LAUNCH_FAILED, ReasonKind.REMOTE)
 
 
 def check_hosts(evidence: Evidence, fit: Fit) -> Finding | None:
@@ -103,7 +104,7 @@ def _about_hosts(evidence: Evidence, fit: Fit) -> Finding | None:
     reasons = _binding(evidence)
     if not reasons:
         reason = first_reason(job, ReasonKind.HOST_DOWN)
-        if reason is None or first_reason(job, ReasonKind.UNKNOWN, ReasonKind.LAUNCH_FAILED):
+        if reason is None or first_reason(job, *_MAY_HIDE_OPEN_HOSTS):
             return None
         return hosts_down(evidence, reason, fit)
 

@@ -34,13 +34,15 @@ def check_limit(evidence: Evidence, reason: PendingReason) -> Finding:
         )
         proofs.append(Proof(say("fact.own_running", user=job.user, jobs=jobs), running[0].source))
     topic = "user-limit" if is_per_user else "quota"
-    summary = say("summary.user_limit" if is_per_user else "summary.quota", user=job.user)
+    counted = limits.counted_by(job, reason)
+    per_user = "summary.user_limit_on" if counted else "summary.user_limit"
+    summary = say(per_user if is_per_user else "summary.quota", user=job.user, counted=counted)
     if reason.limit or (stated and (job.qos or not reason.may_exceed_alone)):
         return found(evidence, reason, topic, summary, Outlook.IN_TIME, proofs)
     missing: Text = say("missing.limit_value")
     if running == [] and reason.may_exceed_alone and not reason.is_per_host:
         # No job of this user's will end and make room. A group's limit may be used by others.
-        summary = say("summary.limit_with_no_jobs", user=job.user)
+        summary = say("summary.limit_with_no_jobs", user=job.user, counted=counted)
         topic, confidence = "user-limit.alone", Confidence.LIKELY
         finding = found(evidence, reason, topic, summary, None, proofs, confidence, missing)
         return replace(finding, is_harmless=True)

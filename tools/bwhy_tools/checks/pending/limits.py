@@ -3,7 +3,7 @@
 from bwhy_tools.base.wording import Text, say, size
 from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.host import Layout, Limit, Queue
-from bwhy_tools.facts.job import Job
+from bwhy_tools.facts.job import Counted, Job, PendingReason
 
 
 def known(job: Job, queue: Queue | None, layout: Layout) -> list[Limit]:
@@ -59,6 +59,18 @@ def _amount(value: float, resource: str) -> Text:
         return say("limit.mem", amount=size(value))
     key = resource if resource in ("slots", "jobs", "hosts", "gpu") else "other"
     return say(f"limit.{key}", amount=f"{value:g}", resource=resource)
+
+
+def counted_by(job: Job, reason: PendingReason) -> Text | str | None:
+    """Name what the reason's limit is on, which is known even where its value is not."""
+    what: Text | str | None = reason.counted
+    devices = {*job.request.devices, *job.request.devices_in_all}
+    kinds = sorted({name.partition(":")[0] for name in devices})
+    if what is Counted.DEVICES and kinds:
+        what = say("counted.gpus") if kinds == ["gpu"] else " / ".join(kinds)
+    elif isinstance(what, Counted):
+        what = say(f"counted.{what}")
+    return say("counted.time", what=what) if reason.counts_time else what
 
 
 def over_it_alone(job: Job, limit: Limit) -> Text:

@@ -5,13 +5,16 @@ import re
 from bwhy_tools.base.patterns import any_of
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.host import Limit
-from bwhy_tools.facts.job import Condition, Ending, PendingReason, ReasonKind
+from bwhy_tools.facts.job import Condition, Counted, Ending, PendingReason, ReasonKind
 from bwhy_tools.schedulers.lsf.values import number
 
 # LSF's own reasons are shorter, and the patterns below are quadratic.
 _MAX_REASON_CHARS = 400
 # The first that matches decides.
 _KINDS = (
+    # Whatever these go on to say is not about this cluster's queues or hosts.
+    (ReasonKind.FORWARDED, any_of(r"\b(?:is|was|been) forwarded")),
+    (ReasonKind.REMOTE, any_of(r"\bremote|execution cluster|asked cluster")),
     (ReasonKind.HOLD, any_of(r"suspended by .{0,200} while pending|\bon hold\b")),
     (ReasonKind.BEGIN_TIME, any_of(r"specified (?:start|begin) time")),
     (ReasonKind.DEPENDENCY_NEVER, any_of(r"dependency.{0,200}(?:invalid|never)")),
@@ -20,7 +23,8 @@ _KINDS = (
         ReasonKind.LAUNCH_FAILED,
         any_of(
             r"pre-?exec|initialization failed|failed (?:in|to) .{0,200}(?:start|accept)",
-            r"unable to (?:access|set|determine|open|fork|allocate|communicate)",
+            r"unable to (?:access|set|determine|open|fork|allocate|communicate|copy|get|lock)",
+            r"failed to get|no such user|directory is invalid",
         ),
     ),
     (
@@ -28,8 +32,15 @@ _KINDS = (
         any_of(r"queue.{0,200}window|window.{0,200}queue|before the run window"),
     ),
     (ReasonKind.QUEUE_CLOSED, any_of(r"queue is (?:inactiv|closed)")),
-    (ReasonKind.IRRELEVANT_HOST, any_of(r"not specified in|not usable (?:to|by)|not a member of")),
-    (ReasonKind.NOT_ALLOWED, any_of(r"no longer satisfies|submitted by root|has no permission")),
+    (
+        ReasonKind.IRRELEVANT_HOST,
+        any_of(r"not specified in|not (?:usable|used) (?:to|by)|not a member of|does not belong"),
+    ),
+    (
+        ReasonKind.NOT_ALLOWED,
+        any_of(r"no longer satisfies|submitted by root|has no permission|profile does not exist"),
+    ),
+    (ReasonKind.BOOKING, any_of("reservation is inactive")),
     # With CONDENSE_PENDING_REASONS, this stands for all the reasons that hosts have.
     (ReasonKind.CAPACITY, any_of("individual host based reasons")),
     (
@@ -44,9 +55,12 @@ _KINDS = (
     (
         ReasonKind.QUOTA,
         any_of(
-            r"queue has (?:reached|not enough)|limit defined|queue's .{0,200}limit|\bJOBS limit"
+            r"queue has (?:reached|not enough)|limit defined|queue's .{0,200}limit|\bJOBS limit",
+            r"\bSLA has been reached",
         ),
     ),
+    # LSF's own license is the host's, and none that a job could wait for.
+    (ReasonKind.HOST_DOWN, any_of("unlicensed|LSF software license")),
     (ReasonKind.LICENSE, any_of(r"licen[sc]e|\btokens?\b")),
     (ReasonKind.RESERVATION, any_of(r"reserving resource|resource reservation")),
     (
@@ -55,17 +69,23 @@ _KINDS = (
     ),
     (
         ReasonKind.REQUIREMENT,
-        any_of(r"resource requirements? .{0,1000}not satisfied|same type|not defined"),
+        any_of(
+            r"resource requirements? .{0,1000}not satisfied|same type|not defined",
+            r"termination deadline|bad host name",
+        ),
     ),
     (
         ReasonKind.SLOTS,
         any_of(
-            r"slot|not enough (?:processors|hosts)|exclusive|threshold|started a job recently",
-            r"available .{0,200} is low|dispatch windows closed",
+            r"slot|not enough (?:processor|hosts)|exclusive|threshold|started a job recently",
+            r"available .{0,200} is low|dispatch windows closed|jobs exceeds? quota",
         ),
     ),
-    (ReasonKind.HOST_DOWN, any_of(r"closed|unavailable|unable to reach|unreach|locked|unlicensed")),
-    (ReasonKind.NEW, any_of(r"new job|waiting for (?:re-?)?scheduling|requeued")),
+    (ReasonKind.HOST_DOWN, any_of(r"closed|unavailable|unable to reach|unreach|locked")),
+    (
+        ReasonKind.NEW,
+        any_of(r"new job|(?:waiting|not ready) for (?:re-?)?scheduling|requeue|postponed|cleaning"),
+    ),
 )
 _ENDINGS = {
     "RUNLIMIT": Ending.RUN_LIMIT,
@@ -85,7 +105,15 @@ _ENDINGS = {
 ENDINGS_BY_CODE: dict[int | None, Ending] = {140: Ending.RUN_LIMIT, 152: Ending.CPU_LIMIT}
 _SAY_NOTHING = ("UNKNOWN", "OTHER")
 _HEADING = re.compile(r"(non-)?candidate host pending reasons|pending reasons? (?:at|for)", re.I)
-_LIMIT_FIELD = re.compile(r"(Resource|Limit Name|Limit Value): *([^,()]+)")
+# "reserving resource (vcs)" is the older wording, and "(Resource: vcs, Project: p1)" the newer.
+_NAMED_RESOURCE = re.compile(r"(?<=resource) \((\w[\w.-]*)\)", re.I)
+_FIELD = re.compile(r"(?:\(|, ?)([A-Z][A-Za-z ]{0,30}): *([^,()]+)")
+_COUNTED = {
+    "slot": Counted.SLOTS,
+    "slots": Counted.SLOTS,
+    "jobs": Counted.JOBS,
+    "mem": Counted.MEMORY,
+}
 # done(26), exit(7[2], >1), ended("name"), or a bare 26, which means done(26).
 _OPERAND = r"""(?:"[^"]{1,500}"|'[^']{1,500}'|[^\s()&|!,"']{1,500}+)"""
 _CONDITION = re.compile(
@@ -114,26 +142,26 @@ def read_pending_reasons(reasons: tuple[str, ...], source: str = "") -> tuple[Pe
 
 
 def _pending_reason(text: str, source: str) -> PendingReason:
-    resource = re.search(r"resource \((\w[\w.-]*)\)", text, re.I)
-    # A resource or a limit may itself be called "license", "user" or "slots".
-    wording = text.replace(resource[0], "resource") if resource else text
-    wording = _LIMIT_FIELD.sub("", wording[:_MAX_REASON_CHARS])
+    stated = {name: value.strip() for name, value in _FIELD.findall(text)}
+    named = _NAMED_RESOURCE.search(text)
+    resource = stated.get("Resource") or (named[1] if named else None)
+    # A resource, a project or a limit may itself be called "license", "user" or "slots".
+    wording = _FIELD.sub("", _NAMED_RESOURCE.sub("", text)[:_MAX_REASON_CHARS])
     kind = next((kind for kind, words in _KINDS if words.search(wording)), ReasonKind.UNKNOWN)
     hosts = re.search(r": (\d{1,9}) hosts?$", text)
     reason = PendingReason(kind, text, int(hosts[1]) if hosts else 1, is_per_host=bool(hosts))
     if kind not in (ReasonKind.USER_LIMIT, ReasonKind.QUOTA):
-        return reason._replace(resource=resource[1] if resource else None)
-    stated = dict(_LIMIT_FIELD.findall(text))
-    counted = str(stated.get("Resource") or (resource[1] if resource else "")).lower()
-    counted = "jobs" if "JOBS" in wording else counted
-    reason = reason._replace(may_exceed_alone="limit defined" in wording and counted != "jobs")
+        return reason._replace(resource=resource)
+    counted = Counted.JOBS if "JOBS" in wording else _COUNTED.get(str(resource).lower(), resource)
+    may_exceed_alone = "limit defined" in wording and counted is not Counted.JOBS
+    reason = reason._replace(counted=counted, may_exceed_alone=may_exceed_alone)
     value = number(stated.get("Limit Value"))
     # Sizes are in a unit that the reason does not give.
-    if value is None or counted not in ("slots", "jobs"):
+    if value is None or counted not in (Counted.SLOTS, Counted.JOBS):
         return reason
     limit = Limit(
         say("limit.named", name=stated.get("Limit Name", "-")),
-        counted,
+        str(counted),
         value,
         None,
         source,

@@ -78,7 +78,7 @@ class _Reader:
         self._job, self._source = job, source
         reason = "".join(job.reasons).lower()
         # Limits on time are other ones than those that are read here.
-        self._reason = "" if re.search("minutes|wall", reason) else reason
+        self._reason = "" if re.search("minutes|runmins|wall", reason) else reason
         self._first_holder: dict[tuple[str, str], Text] = {}
         self.limits: list[Limit] = []
 

@@ -4,11 +4,19 @@ import re
 from functools import lru_cache
 
 from bwhy_tools.base.patterns import any_of
-from bwhy_tools.facts.job import Condition, Ending, PendingReason, ReasonKind
+from bwhy_tools.facts.job import Condition, Counted, Ending, PendingReason, ReasonKind
 
 # The first that matches decides.
 _KINDS = (
-    (ReasonKind.LAUNCH_FAILED, any_of(r"failed,? requeued held|^JobHoldMaxRequeue|max requeue")),
+    (ReasonKind.ENVIRONMENT_FAILED, any_of("env retrieval failed")),
+    (
+        ReasonKind.STAGING_FAILED,
+        any_of(r"^BurstBufferOperation|^burst buffer(?!.{0,40}in progress)|burst buffer record"),
+    ),
+    (
+        ReasonKind.LAUNCH_FAILED,
+        any_of(r"failed,? requeued held|^JobHoldMaxRequeue|max requeue|launch ?failure"),
+    ),
     (ReasonKind.HOLD, any_of(r"^JobHeld|^JobHold|\bheld\b|special exit")),
     (ReasonKind.BEGIN_TIME, any_of("^BeginTime")),
     (ReasonKind.DEPENDENCY_NEVER, any_of("^DependencyNeverSatisfied")),
@@ -21,6 +29,7 @@ _KINDS = (
             r"^(?:QOS|Assoc)Max\w*Per(?:Job|Node)|^QOSMin|^MaxMemPerLimit|^PartitionConfig",
             r"^BadConstraints|^Invalid(?:Account|QOS)|NotAllowed$|not (?:in group )?permitted",
             r"^Reservation ?(?:Deleted|Invalid|\S+ is invalid|\S+ was deleted)",
+            r"can't use this partition|^DeadLine",
         ),
     ),
     (ReasonKind.USER_LIMIT, any_of(r"^\w+PerUser|^AssocMax(?:Jobs|Submit)")),
@@ -28,6 +37,8 @@ _KINDS = (
     # Minutes that are used up do not come back, unlike those that running jobs may yet use.
     (ReasonKind.BUDGET, any_of(r"^(?:QOS|Assoc)Grp(?:Wall|\w*(?<!Run)Minutes)")),
     (ReasonKind.QUOTA, any_of(r"^(?:QOS|Assoc)|^\w+PerAccount|^AccountingPolicy")),
+    # The whole cluster has only so many of these.
+    (ReasonKind.QUOTA, any_of("^(?:BurstBufferResources|MaxPoweredUp|MpiPorts|NvidiaImex)")),
     (ReasonKind.LICENSE, any_of("^Licenses")),
     (ReasonKind.MAINTENANCE, any_of("Reserved for maintenance")),
     (ReasonKind.PRIORITY, any_of("^Priority|May be reserved")),
@@ -35,13 +46,41 @@ _KINDS = (
     (ReasonKind.CAPACITY, any_of("^Resources")),
     (ReasonKind.REQUIREMENT, any_of("^PartitionNodeLimit|^Constraints")),
     (ReasonKind.BOOKING, any_of("^Reservation$")),
+    (ReasonKind.PREPARING, any_of("^(?:Prolog|BurstBufferStageIn|FedJobLock)")),
     # A requeued job keeps the reason for its last end until it is looked at again.
     (
         ReasonKind.NEW,
-        any_of("^(?:Cleaning|SchedDefer|NonZeroExitCode|RaisedSignal|TimeLimit|OutOf)"),
+        any_of(
+            "^(?:Cleaning|SchedDefer|NonZeroExitCode|RaisedSignal|TimeLimit|OutOf)",
+            "^(?:SystemFailure|InactiveLimit)",
+        ),
     ),
 )
-_ADMINS_HOLDS = ("JobHeldAdmin", "JobHoldMaxRequeue")
+_LIMITS = (ReasonKind.USER_LIMIT, ReasonKind.QUOTA)
+_FAILURES = (ReasonKind.ENVIRONMENT_FAILED, ReasonKind.STAGING_FAILED, ReasonKind.LAUNCH_FAILED)
+# The word after a limit's holder and its Grp, Max or Min, as in QOSMaxGRESPerUser.
+_COUNTED = {
+    "job": Counted.JOBS,
+    "submit": Counted.JOBS,
+    "cpu": Counted.SLOTS,
+    "node": Counted.HOSTS,
+    "mem": Counted.MEMORY,
+    "gres": Counted.DEVICES,
+    "license": Counted.LICENSES,
+    "wall": Counted.RUN_TIME,
+    "time": Counted.RUN_TIME,
+    "billing": Counted.BILLING,
+    "energy": Counted.ENERGY,
+    "bb": Counted.BURST_BUFFER,
+    "burstbuffer": Counted.BURST_BUFFER,
+    "poweredup": Counted.POWERED_HOSTS,
+    "mpiports": Counted.MPI_PORTS,
+    "nvidiaimex": Counted.GPU_CHANNELS,
+}
+_COUNTS = re.compile(rf"(?:QOS|Association|Assoc)?(?:Grp|Max|Min)?({'|'.join(_COUNTED)})", re.I)
+_ADMINS_HOLD = any_of(
+    "JobHeldAdmin|^JobHoldMaxRequeue|^launch failure limit|^BurstBufferOperation|^burst.buffer"
+)
 _ENDINGS = {
     "TIMEOUT": Ending.RUN_LIMIT,
     "OUT_OF_MEMORY": Ending.MEMORY_LIMIT,
@@ -61,17 +100,24 @@ _WANTED = {"": "started", "ok": "done", "notok": "failed"}
 @lru_cache(maxsize=1024)
 def read_pending_reasons(reason: str, licenses: tuple[str, ...]) -> tuple[PendingReason, ...]:
     """Slurm gives one reason, and does not say which of the job's licenses it means."""
-    kind = next((kind for kind, words in _KINDS if words.search(reason)), ReasonKind.UNKNOWN)
+    # Some versions and commands put underscores for the blanks.
+    wording = reason.replace("_", " ")
+    kind = next((kind for kind, words in _KINDS if words.search(wording)), ReasonKind.UNKNOWN)
     if kind is ReasonKind.LICENSE and licenses:
         return tuple(PendingReason(kind, reason, resource=name) for name in licenses)
-    if kind is ReasonKind.LAUNCH_FAILED:
-        return PendingReason(kind, reason), PendingReason(ReasonKind.HOLD, reason)
-    is_a_limit = kind in (ReasonKind.USER_LIMIT, ReasonKind.QUOTA)
-    return (PendingReason(kind, reason, may_exceed_alone=is_a_limit and "Job" not in reason),)
+    found = PendingReason(kind, reason, may_exceed_alone=kind in _LIMITS and "Job" not in reason)
+    # After each failure but this one, Slurm puts the job on hold.
+    if kind in _FAILURES and reason != "JobLaunchFailure":
+        return found, PendingReason(ReasonKind.HOLD, reason)
+    counts = _COUNTS.match(reason)
+    if counts and kind in (*_LIMITS, ReasonKind.BUDGET, ReasonKind.NOT_ALLOWED):
+        counts_time = bool(re.search("Minutes|RunMins", reason))
+        found = found._replace(counted=_COUNTED[counts[1].lower()], counts_time=counts_time)
+    return (found,)
 
 
 def is_admins_hold(reasons: tuple[str, ...]) -> bool:
-    return any(reason in _ADMINS_HOLDS for reason in reasons)
+    return any(_ADMINS_HOLD.search(reason) for reason in reasons)
 
 
 def read_ending(state: str, reason: str | None, signal: int) -> Ending | None:
