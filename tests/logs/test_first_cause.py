@@ -72,6 +72,13 @@ def test_sample_shows_its_kind_above_a_wrappers_report(kind, sample):
             f'The command "lint" exited with 1.\n{WORK}error: no upload\n',
             "a.rb:3:1: C: Line is long",
         ),
+        (f"Exception in thread Thread-1:\n{TRACEBACK}OSError: no pipe\n", "OSError: no pipe"),
+        (
+            "test\tlint\t2027-03-09T10:00:00.1Z would reformat a.py\n@@ -1,2 +1,2 @@\n"
+            "-    assert x, 'it failed'\n##[error]Process completed with exit code 1.\n",
+            "test\tlint\t2027-03-09T10:00:00.1Z would reformat a.py",
+        ),
+        (f"a.c:1:1: error: first\n{WORK}b.c:2:2: error: second\n2 errors generated.\n", "a.c:1:1: error: first"),
         ("10%\r20%\r\x1b[31mERROR:\x1b[0m bad tile\r\n", "ERROR: bad tile"),
     ],
 )
@@ -106,6 +113,11 @@ def test_no_failure(text):
 )
 def test_refused_license_outranks_the_tools_own_error(text, kind):
     assert cause_of(f"{text}\nError: could not initialise the tool\n").kind.id == kind
+
+
+def test_later_output_makes_a_candidate_a_runner_up_and_never_deletes_it():
+    cause = cause_of(f"ERROR: no cache\n{WORK}ERROR: bad tile\nmake: *** [all] Error 1\n")
+    assert [each.number for each in (cause, *cause.runners_up)] == [42, 1, 43]
 
 
 def test_signature_masks_what_differs_between_runs_and_keeps_checks_apart():

@@ -49,7 +49,7 @@ LINES = {
         "Error response from daemon: No such container: x1",
     ],
     "fatal": ["The solver has crashed"],
-    "error": ["Hunk #1 FAILED at 12.", "* What went wrong:"],
+    "error": ["Hunk #1 FAILED at 12.", "* What went wrong:", "would reformat a.py"],
     "complaint": ["无法打开输入文件"],
 }
 IN_SIMULATION = {"consequence": ["Mismatches = 3"], "error": ["Check 12 has failed at 40 ns"]}

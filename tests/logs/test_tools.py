@@ -85,6 +85,12 @@ def test_of_several_tools_in_turn_each_speaks_for_its_own_part():
     assert read(spectre.failing("") + genus.passing).tool == "spectre"
 
 
+def test_one_steps_count_of_none_does_not_deny_an_earlier_error():
+    step = "*** Message Summary: 1 warning(s), 0 error(s)\n"
+    text = f"Innovus(TM) Implementation System\n**ERROR: (IMPX-1): no rows\n{step}{work(90)}"
+    assert read(text).cause.message_id == "IMPX-1"
+
+
 def test_a_schedulers_report_ends_the_output_that_it_heads():
     report = "Sender: LSF System <a@b>\n{}\nThe output (if any) follows:\n"
     assert read(report.format("Successfully completed.") + work(200)).outcome == "passed"

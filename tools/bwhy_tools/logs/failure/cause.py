@@ -88,7 +88,9 @@ def described(rows: list[LogRow], row: LogRow, catalogue: FailureCatalogue) -> F
                 kind, details = named, [frame.text.strip()]
                 break
     line, place_below = mask_secrets(row.shown), _place_below(row, rest[:8])
-    tools = [row.said.tool] if row.said else [each for each in row.tools if not each.wraps]
+    # A library such as UVM has no banner, and runs within a tool that has one.
+    running = sorted((each for each in row.tools if not each.wraps), key=lambda t: not t.announces)
+    tools = [row.said.tool] if row.said else running
     return FirstCause(
         line=line.strip(),
         number=row.number,

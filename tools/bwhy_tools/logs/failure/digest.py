@@ -1,8 +1,10 @@
 """Reducing a log of any size to its end, and the places before it that speak of trouble."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
+from enum import IntEnum
 from functools import cached_property
+from itertools import chain
 from typing import IO, NamedTuple
 
 from bwhy_tools.logs.failure.chunks import CHUNK_BYTES, chunks_of, shortened
@@ -30,9 +32,15 @@ class Place(NamedTuple):
         return self.first + self.lines
 
 
+class Weight(IntEnum):
+    NONE = 0
+    NOTABLE = 1  # a verdict, a count or a word on licenses
+    ERROR = 2
+
+
 class Judge(NamedTuple):
-    # Given a log's start, it gives a test for the lines that have a word of trouble.
-    for_log: Callable[[bytes], Callable[[bytes], bool]]
+    # Given a log's start, it gives the weigher of the lines that have a word of trouble.
+    for_log: Callable[[bytes], Callable[[bytes], Weight]]
     own_clues: frozenset[bytes]  # the lines of a site's own kinds have one of these words
     is_own: Callable[[bytes], bool]
 
@@ -82,8 +90,9 @@ class _Sifter:
         self._judge = judge
         self._end_lines = end_lines
         self._screen = screen
-        self._first: list[Place] = []
-        self._last: deque[Place] = deque(maxlen=LAST_PLACES)
+        # Kept apart for each weight, so that lesser lines cannot crowd an error out.
+        self._first: dict[Weight, list[Place]] = defaultdict(list)
+        self._last: dict[Weight, deque[Place]] = defaultdict(lambda: deque(maxlen=LAST_PLACES))
         self._start = b""
         self._naming: list[Place] = []  # lines that name the test or its seed
         self._shapes: set[int] = set()
@@ -104,7 +113,7 @@ class _Sifter:
             self._search(passed, len(passed.text))
 
     @cached_property
-    def _is_telling(self) -> Callable[[bytes], bool]:
+    def _weigh(self) -> Callable[[bytes], Weight]:
         return self._judge.for_log(self._start)
 
     def _search(self, chunk: Place, end: int) -> None:
@@ -120,8 +129,8 @@ class _Sifter:
             # A site's pattern may turn on a figure, so a harmless line can have its shape.
             if not self._is_new(hash((start in own, without_figures(line)))):
                 continue
-            is_telling = start in own or self._is_telling(line)
-            if not (is_telling or (len(self._naming) < MAX_NAMING_LINES and _names_a_run(line))):
+            weight = Weight.ERROR if start in own else self._weigh(line)
+            if not (weight or (len(self._naming) < MAX_NAMING_LINES and _names_a_run(line))):
                 continue
             # Trouble is mostly near an end, so the lines are counted from the nearer side.
             if start - at <= len(text) - start:
@@ -129,8 +138,8 @@ class _Sifter:
             else:
                 number = chunk.lines - _line_count(text[start:])
             at = start
-            if is_telling:
-                self._keep(text, start, chunk.first + number, min(number, LINES_BEFORE))
+            if weight:
+                self._keep(_around(text, start, chunk.first, number), weight)
             else:
                 self._naming.append(Place(chunk.first + number, 1, line + b"\n"))
 
@@ -142,10 +151,9 @@ class _Sifter:
         self._shapes.add(shape)
         return True
 
-    def _keep(self, text: bytes, start: int, number: int, above: int) -> None:
-        near = text[_start_before(text, start, above) : _end_after(text, start, LINES_AFTER + 1)]
-        places = self._first if len(self._first) < FIRST_PLACES else self._last
-        places.append(Place(number - above, _line_count(near), _tidied(near)))
+    def _keep(self, place: Place, weight: Weight) -> None:
+        first = self._first[weight]
+        (first if len(first) < FIRST_PLACES else self._last[weight]).append(place)
 
     def text(self) -> bytes:
         if not self._end:
@@ -158,13 +166,19 @@ class _Sifter:
         end.append(Place(oldest.end - wanted, wanted, oldest.text[cut:]))
         start = Place(0, _line_count(self._start), self._start)
         kept, written = [], 0
-        for place in sorted([start, *self._naming, *self._first, *self._last, *end]):
+        for place in sorted(chain([start], self._naming, *self._first.values(), *self._last.values(), end)):
             if place.first > written:
                 kept.append(f"{SKIPPED}{place.first - written}\n".encode())
             overlap = min(place.lines, max(0, written - place.first))
             kept.append(_tidied(place.text[_end_after(place.text, 0, overlap) :]))
             written = max(written, place.end)
         return b"".join(kept)
+
+
+def _around(text: bytes, start: int, first: int, number: int) -> Place:
+    above = min(number, LINES_BEFORE)
+    near = text[_start_before(text, start, above) : _end_after(text, start, LINES_AFTER + 1)]
+    return Place(first + number - above, _line_count(near), _tidied(near))
 
 
 def _line_at(text: bytes, start: int) -> bytes:

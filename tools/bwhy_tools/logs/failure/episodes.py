@@ -66,18 +66,23 @@ class Episodes:
         rows, counted = self.rows, set()
         steps = [at for at in self._passes if rows[at].family == "step"]
         # A test may provoke an error and pass. But of many verdicts, each speaks for one test.
-        verdicts = [at for at in self._passes if not rows[at].said]
+        verdicts = [at for at in self._passes if not (rows[at].said or rows[at].family)]
         overall = [at for at in verdicts if not verdicts[1:] or "all " in rows[at].text.lower()]
         last_verdict = max(overall, default=-1)
         last_count = max(set(self._passes) - set(verdicts), default=-1)
-        later_count: dict[Tool, int] = {}
+        # A tool's last word may be that it had no errors. A count on the way covers only one step.
+        ended: set[Tool] = set()
+        denies: dict[Tool, bool] = {}
         for at in range(len(rows) - 1, max(steps, default=-1), -1):
             row, said = rows[at], rows[at].said
+            if said and row.role in (LineRole.CLEAN, LineRole.PASSED):
+                ended.add(said.tool)
             if said and said.errors is not None and not row.is_excused:
-                later_count[said.tool] = max(said.errors, later_count.get(said.tool, 0))
+                is_none = not said.errors and said.tool in ended
+                denies[said.tool] = is_none and denies.get(said.tool, True)
             if not row.is_marked:
                 continue
-            if row.family == "test" or (said and later_count.get(said.tool) != 0):
+            if row.family == "test" or (said and not denies.setdefault(said.tool, False)):
                 counted.add(at)
             elif said is None and (cites_the_design(row.text) or row.is_in_simulation):
                 is_a_check = cites_the_design(row.text) or is_a_comparison(row.text)

@@ -16,6 +16,7 @@ _FIGURES = Pattern(r"\d\.\d\S{0,80}\s+-?\d")
 _WORDS = Pattern(r"^(?!\s*(?:at|File|from) ).*?[^\W\d_]{2}\W+[^\W\d_]{2}")
 _TRACEBACK = Pattern(r"^[\s|+]*(?=Traceback \(most recent call last\))")
 _PYTEST_SECTION = Pattern(r"^=+ (?:(FAILURES|ERRORS)|[\w ,.]+) =+$")
+_HUNK = Pattern(r"^@@ -[\d,]+ \+[\d,]+ @@|^Diff in \S")
 _TCL_TRACE = Pattern(r"^\s+(?:while executing|invoked from within)$")
 _ONLY_A_HEADING = Pattern(
     r"^(?:\W|\d|_|\b(?:an?|error|errors|fatal|failure|failed|input|occurred|message|rpm|npm|err)\b)*$"
@@ -41,6 +42,7 @@ def label_rows(rows: list[LogRow], sighted: Sequence[Sighted], label: Labeller) 
         _mark_pytest_reports,
         _mark_tcl_errors,
         _mark_quoted_scripts,
+        _mark_diffs,
         _mark_survived_errors,
         _mark_announced_messages,
         _mark_indented_rest,
@@ -131,6 +133,16 @@ def _mark_quoted_scripts(rows: list[LogRow]) -> None:
             row.demote(LineRole.AFTERMATH)
 
 
+def _mark_diffs(rows: list[LogRow]) -> None:
+    """A diff quotes source, which may say anything."""
+    is_inside = False
+    for row in rows:
+        is_inside = is_inside and row.text[0] in " +-\\" and not row.text.startswith("--- FAIL")
+        if is_inside:
+            row.demote(LineRole.AFTERMATH)
+        is_inside = is_inside or bool(_HUNK.search(row.text))
+
+
 def _mark_survived_errors(rows: list[LogRow]) -> None:
     for position, row in enumerate(rows):
         if row.role is LineRole.SURVIVED:
@@ -143,7 +155,7 @@ def _mark_announced_messages(rows: list[LogRow]) -> None:
     """A line like "Fatal error in module scf, line 7:" says where. The next one says what."""
     worded = [row for row in rows if row.is_marked or re.search(r"\w", row.text)]
     for position, (heading, row) in enumerate(pairwise(worded)):
-        if not (heading.is_marked and _only_announces(heading)):
+        if not (heading.is_marked and _only_announces(heading)) or _TRACEBACK.search(row.text):
             continue
         below = worded[position + 1 : position + MAX_INDENTED_LINES]
         quote = _indented_below(heading, below)
@@ -163,6 +175,8 @@ def _indented_below(heading: LogRow, rows: list[LogRow]) -> Iterator[LogRow]:
 
 
 def _only_announces(row: LogRow) -> bool:
+    if _HUNK.search(row.text):
+        return False
     if row.said and row.said.is_heading:
         return True
     has_no_message = row.text.endswith(":") and ": " not in row.text and row.kind is None

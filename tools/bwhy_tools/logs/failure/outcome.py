@@ -35,7 +35,9 @@ def ending_of(episodes: Episodes, banners: Sequence[int]) -> Ending:
     doubtful = [each for each in episodes.all if each.standing is Standing.DOUBTFUL]
     if not all(said and _was_got_over(episodes, each, said.tool) for each in doubtful):
         return Ending("unknown")
-    has_a_verdict = episodes.passed_at >= 0 and rows[episodes.passed_at].number >= last_start
+    # That one step has passed says nothing of the next.
+    verdict = rows[episodes.passed_at] if episodes.passed_at >= 0 else None
+    has_a_verdict = verdict and verdict.family != "step" and verdict.number >= last_start
     if has_a_verdict and episodes.standing is Standing.ANSWERED:
         return Ending("passed", True, tool)
     if clean is not None or _ends_in_its_own_last_word(episodes):

@@ -166,6 +166,8 @@ class _Ranking:
             return False
         if later.text.lstrip().startswith(("Caused by: ", "what():")):
             return True
+        if row.text.endswith(":") and row.kind is None and _EXCEPTION.search(later.text):
+            return True
         if _STEERING.search(row.text):
             return any("During handling" in each.text for each in self._rows[first:second])
         return _names_a_test(row) and self._is_fatal(second) and _has_its_own_message(later)

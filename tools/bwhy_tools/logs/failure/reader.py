@@ -10,14 +10,14 @@ from bwhy_tools.facts.causes import Cause
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.logs.failure.catalogue import FailureCatalogue, Label
 from bwhy_tools.logs.failure.cause import FirstCause, RunnerUp, described, pointers_from
-from bwhy_tools.logs.failure.digest import Digester, Judge
+from bwhy_tools.logs.failure.digest import Digester, Judge, Weight
 from bwhy_tools.logs.failure.episodes import Episodes
 from bwhy_tools.logs.failure.labelling import Labeller, label_rows
 from bwhy_tools.logs.failure.later_output import Standing
 from bwhy_tools.logs.failure.license_lines import LicenseLines
 from bwhy_tools.logs.failure.outcome import LogOutcome, ending_of
 from bwhy_tools.logs.failure.ranking import Candidate, ranked
-from bwhy_tools.logs.failure.roles import TROUBLE, LineRole
+from bwhy_tools.logs.failure.roles import MARKED, TROUBLE, LineRole
 from bwhy_tools.logs.failure.rows import LogRow, drawn_lines, numbered, own_words
 from bwhy_tools.logs.failure.signature import signature_of
 from bwhy_tools.logs.failure.tools import ANY_SIMULATOR, Tool
@@ -50,24 +50,26 @@ class FailureReader:
     def __init__(self, catalogue: FailureCatalogue, messages: Messages):
         self.catalogue = catalogue
         self.licenses = LicenseLines(catalogue, messages)
-        self.digest = Digester(self.judge(self.is_telling))
+        self.digest = Digester(self.judge(self.weight_of))
 
-    def judge(self, is_telling: Callable[[frozenset[str], bytes], bool]) -> Judge:
-        def for_log(start: bytes) -> Callable[[bytes], bool]:
-            return partial(is_telling, self.catalogue.toolbox.words_in(start.decode("latin-1")))
+    def judge(self, weigh: Callable[[frozenset[str], bytes], Weight]) -> Judge:
+        def for_log(start: bytes) -> Callable[[bytes], Weight]:
+            return partial(weigh, self.catalogue.toolbox.words_in(start.decode("latin-1")))
 
         return Judge(for_log, self.catalogue.own_clues, self.is_own)
 
-    def is_telling(self, announced: frozenset[str], line: bytes) -> bool:
-        """Tell whether a line could matter. A simulator may have begun unseen."""
-        toolbox = self.catalogue.toolbox
+    def weight_of(self, announced: frozenset[str], line: bytes) -> Weight:
+        """Tell how much a line could matter. A simulator may have begun unseen."""
+        toolbox, label, weight = self.catalogue.toolbox, self.catalogue.label, Weight.NONE
         quiet = (None, LineRole.HARMLESS, LineRole.COMPLAINT, LineRole.FINISHED)
         for shown, words in _said(line):
             tools = toolbox.named_by(announced | toolbox.words_in(shown))
-            label = self.catalogue.label(words, (*tools, ANY_SIMULATOR))
-            if label.role not in quiet or label.is_waived or self.licenses.meaning(words):
-                return True
-        return False
+            if label(words, tools).role in MARKED:
+                return Weight.ERROR
+            found = label(words, (*tools, ANY_SIMULATOR))
+            if found.role not in quiet or found.is_waived or self.licenses.meaning(words):
+                weight = Weight.NOTABLE
+        return weight
 
     def label_alone(self, line: str) -> Label:
         """Label one line, with no log around it to say which tool is running."""

@@ -26,6 +26,8 @@ _STAMP = (
 )
 # What launchers, loggers and consoles put before every line, each with the one blank after it.
 _PREFIX = re.compile(
+    # A CI server's job and step, and a container build's step and time.
+    r"(?:[^\t]{1,120}\t[^\t]{1,160}\t\ufeff?(?=\d{4}-\d\d-\d\dT)|#\d{1,3} \d{1,5}\.\d{1,3} )?"
     rf"(?:(?:(?P<rank>{_RANK})|{_STAMP}|#(?= )|DEBUG(?: \S+\.py:\d+)?: ?) ?){{0,4}}"
 )
 _BOXED = Pattern(r"^\s{0,8}([|*#!])(\s.*\s)\1$")

@@ -14,7 +14,7 @@ WORDS = (
     *(b"not ok", b"unavailable", b"terminat", b"exceed", b"timeout", b"not enough", b"could not"),
     *(b"illegal", b"double free", b"too small", b" nan", b"lost comm", b"launched", b"cancelled"),
     *(b"mismatch", b"invalid", b"interrupt", b"received sig", b"submitted", b"clude list"),
-    *(b"crash", b"core dump", b"running test", b"seed"),
+    *(b"crash", b"wrong", b"incorrect", b"core dump", b"running test", b"seed"),
     *(word.encode() for word in ("错误", "出错", "失败", "未找到")),
 )
 MAX_SHAPES = 100_000

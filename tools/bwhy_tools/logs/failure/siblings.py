@@ -59,7 +59,7 @@ class SiblingReader:
         self._reader = reader
         self._catalogue = reader.catalogue
         self.digest = Digester(
-            reader.judge(lru_cache(MAX_REMEMBERED)(reader.is_telling)), END_LINES
+            reader.judge(lru_cache(MAX_REMEMBERED)(reader.weight_of)), END_LINES
         )
         self._label = lru_cache(MAX_REMEMBERED)(self._label_of)
         self._plotter_for = lru_cache(MAX_REMEMBERED)(self._plotter_of)
