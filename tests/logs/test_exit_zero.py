@@ -37,3 +37,12 @@ def test_done_in_one_file_does_not_answer_a_failed_check_in_another():
     cluster.file("slurm-7.out", "done\n")
     cluster.file("7.err", "ERROR: tb.v:12: data mismatch\n")
     assert cluster.diagnose().cause == "exit-app-error"
+
+
+def test_a_failed_jobs_runners_up_are_among_its_observations():
+    cluster = SlurmCluster()
+    cluster.ended("FAILED", "1:0")
+    cluster.file("slurm-7.out", f"ERROR: no cache\n{lines('epoch {}')}{TRACEBACK}")
+    assert [each.text for each in cluster.diagnose().observations] == [
+        'slurm-7.out also says "ERROR: no cache"'
+    ]

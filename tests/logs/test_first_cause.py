@@ -78,7 +78,10 @@ def test_sample_shows_its_kind_above_a_wrappers_report(kind, sample):
             "-    assert x, 'it failed'\n##[error]Process completed with exit code 1.\n",
             "test\tlint\t2027-03-09T10:00:00.1Z would reformat a.py",
         ),
-        (f"a.c:1:1: error: first\n{WORK}b.c:2:2: error: second\n2 errors generated.\n", "a.c:1:1: error: first"),
+        (
+            f"a.c:1:1: error: first\n{WORK}b.c:2:2: error: second\n2 errors generated.\n",
+            "a.c:1:1: error: first",
+        ),
         ("10%\r20%\r\x1b[31mERROR:\x1b[0m bad tile\r\n", "ERROR: bad tile"),
     ],
 )

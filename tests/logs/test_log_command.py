@@ -80,6 +80,12 @@ def test_what_is_no_log_gets_a_sentence(read):
     assert "run.log.gz" in read(gzip.compress(FULL.encode() * 99)[:-20], "run.log.gz")
 
 
+def test_verbose_lists_the_runners_up(tmp_path):
+    (tmp_path / "a.log").write_text(f"{FULL}\n" + "next\n" * 9 + "ERROR: no netlist\n")
+    short, long = (run_bwhy("log", tmp_path / "a.log", *more).stdout for more in ([], ["-v"]))
+    assert ("Other candidates" in short, "11 ERROR: no netlist" in long) == (False, True)
+
+
 def test_a_missing_file_loses_no_other(tmp_path):
     (tmp_path / "b.log").write_text(FULL)
     done = run_bwhy("log", tmp_path / "a.log", tmp_path / "b.log")

@@ -77,6 +77,12 @@ def test_a_simulator_that_ends_well_does_not_speak_for_its_test_bench(said, outc
     assert read(text).outcome == outcome
 
 
+def test_uvms_count_of_none_answers_no_error_of_the_test_bench():
+    start, error, end = "UVM_INFO @ 0: go\n", "ERROR: no reply\n", "UVM_ERROR : 0\nUVM_FATAL : 0\n"
+    assert read(start + error + work(90) + end).outcome == "failed"
+    assert read(error + start + work(90) + end).outcome == "passed"
+
+
 def test_of_several_tools_in_turn_each_speaks_for_its_own_part():
     spectre, genus = (next(t for t in TOOLS if t.id == name) for name in ("spectre", "genus"))
     assert read(spectre.passing + genus.passing).outcome == "passed"

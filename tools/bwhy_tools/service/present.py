@@ -7,6 +7,7 @@ from bwhy_tools.base.wording import Wording, command_line, one_line, say
 from bwhy_tools.checks import ruled_out
 from bwhy_tools.checks.awaited import Awaited
 from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.failed.remains import runners_up
 from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.checks.holder_side import seats_of, with_the_seat
 from bwhy_tools.checks.license_context import holders_of
@@ -135,10 +136,14 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
 def observations_of(
     evidence: Evidence, wording: Wording, room: float = MAX_OBSERVATION_CHARS
 ) -> list[ProofInfo]:
-    if evidence.job.phase is not Phase.RUNNING or evidence.survey or evidence.failed_checks:
+    if evidence.survey or evidence.failed_checks:
         return []
+    if evidence.job.phase is Phase.RUNNING:
+        seen = [each.proof for each in evidence.analysis.observations]
+    else:
+        seen = runners_up(evidence)
     found = []
-    for each in _proofs([seen.proof for seen in evidence.analysis.observations], wording):
+    for each in _proofs(seen, wording):
         if (size := len(each.model_dump_json()) + len(", ") * 3) <= room:
             found.append(each)
             room -= size

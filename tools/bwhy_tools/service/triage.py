@@ -71,7 +71,9 @@ async def triage(
                 return found
         return await examine(service, sources, earlier._replace(logs=None), progress)
 
-    changes, notes = await since_earlier(service, found, asked.against, examine_earlier)
+    changes, notes = await since_earlier(
+        service, found, asked.against, examine_earlier, asked.is_a_models
+    )
     found = found._replace(notes=[*found.notes, *notes])
     result = _present(found, changes, service.wording)
     if any(each.job for each in found.outcomes) or found.sizing or found.comparison:

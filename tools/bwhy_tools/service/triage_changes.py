@@ -14,17 +14,15 @@ Examine = Callable[[Sequence[str]], Awaitable[Regression]]
 
 
 async def since_earlier(
-    service: Service, found: Regression, against: Sequence[str], examine: Examine
+    service: Service, found: Regression, against: Sequence[str], examine: Examine, is_a_models: bool
 ) -> tuple[Changes | None, list[Text]]:
     """Raises `BwhyError` if `against` names nothing that can be had."""
     now = found.night
     if now is None:
         return None, []
-    kept = (
-        await PastTriages(service, found.name or "").add(now if found.is_whole else None)
-        if found.name
-        else []
-    )
+    # What a person's triage has kept may come from logs that a model may not read.
+    past = PastTriages(service, f"{found.name} for a model" if is_a_models else f"{found.name}")
+    kept = await past.add(now if found.is_whole else None) if found.name else []
     earlier = await (
         _named(against, kept, examine) if against else _last(found, now, kept, examine)
     )

@@ -166,7 +166,9 @@ class _Sifter:
         end.append(Place(oldest.end - wanted, wanted, oldest.text[cut:]))
         start = Place(0, _line_count(self._start), self._start)
         kept, written = [], 0
-        for place in sorted(chain([start], self._naming, *self._first.values(), *self._last.values(), end)):
+        for place in sorted(
+            chain([start], self._naming, *self._first.values(), *self._last.values(), end)
+        ):
             if place.first > written:
                 kept.append(f"{SKIPPED}{place.first - written}\n".encode())
             overlap = min(place.lines, max(0, written - place.first))

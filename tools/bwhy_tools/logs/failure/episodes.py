@@ -69,7 +69,6 @@ class Episodes:
         verdicts = [at for at in self._passes if not (rows[at].said or rows[at].family)]
         overall = [at for at in verdicts if not verdicts[1:] or "all " in rows[at].text.lower()]
         last_verdict = max(overall, default=-1)
-        last_count = max(set(self._passes) - set(verdicts), default=-1)
         # A tool's last word may be that it had no errors. A count on the way covers only one step.
         ended: set[Tool] = set()
         denies: dict[Tool, bool] = {}
@@ -86,7 +85,7 @@ class Episodes:
                 counted.add(at)
             elif said is None and (cites_the_design(row.text) or row.is_in_simulation):
                 is_a_check = cites_the_design(row.text) or is_a_comparison(row.text)
-                is_of_the_bench = is_a_check or (row.kind is None and at > last_count)
+                is_of_the_bench = is_a_check or row.kind is None
                 counted |= {at} if is_of_the_bench and at > last_verdict else set()
         return counted
 

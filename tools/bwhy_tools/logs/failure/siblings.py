@@ -58,9 +58,7 @@ class SiblingReader:
     def __init__(self, reader: FailureReader):
         self._reader = reader
         self._catalogue = reader.catalogue
-        self.digest = Digester(
-            reader.judge(lru_cache(MAX_REMEMBERED)(reader.weight_of)), END_LINES
-        )
+        self.digest = Digester(reader.judge(lru_cache(MAX_REMEMBERED)(reader.weight_of)), END_LINES)
         self._label = lru_cache(MAX_REMEMBERED)(self._label_of)
         self._plotter_for = lru_cache(MAX_REMEMBERED)(self._plotter_of)
         # By the shape of a line: the words in it by which tools are known.

@@ -47,6 +47,7 @@ class _OwnTool(_Table):
     harmless: _Patterns = ()
     license: tuple[Message, ...] = ()
     needs_a_sign: bool = False
+    begins_at_a_sign: bool = False
     simulates: bool = False
     wraps: bool = False
     reports_at_length: bool = False

@@ -45,6 +45,7 @@ class Tool:
     announces: Sequence[str] = ()
     signs: Sequence[str] = ()
     needs_a_sign: bool = False
+    begins_at_a_sign: bool = False
     simulates: bool = False
     wraps: bool = False
     reports_at_length: bool = False
