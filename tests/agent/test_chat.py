@@ -178,10 +178,10 @@ async def test_follow_up_gets_fresh_facts_and_no_rejected_answer(model):
 
 async def test_old_results_are_trimmed_to_fit(model):
     model.script = [PROVEN]
-    conversation = agent(context_tokens=5800)
+    conversation = agent(context_tokens=6100)
     for _ in range(6):
         await conversation.answer("is 5 dead?", no_progress)
-    assert estimated_tokens(model.requests[-1]) <= 5900
+    assert estimated_tokens(model.requests[-1]) <= 6200
     assert "An older result was removed" in model.sent(-1)
     assert "VCSRuntime_Net" in model.requests[-1]["messages"][-1]["content"]
 

@@ -19,6 +19,7 @@ LINES = {
         "rms force error = 0.00312",
         "dc_shell> set error_limit 5",
         "id: 7; exit: 0; error: -; host: n1",
+        "  error      integral      1     'h0",
         "=== ERROR INJECTION TEST ===",
     ],
     "accounting": [

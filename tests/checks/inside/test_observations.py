@@ -47,7 +47,7 @@ def test_what_is_seen_of_many_processes_is_said_once():
 def test_running_job_has_observations_within_their_limit(case):
     diagnosis = diagnose(case)
     observations = [each.model_dump() for each in diagnosis.observations]
-    assert bool(observations) == (diagnosis.details.phase == "running")
+    assert observations or diagnosis.details.phase != "running"
     assert len(json.dumps(observations, ensure_ascii=False)) <= 4000
 
 

@@ -115,9 +115,9 @@ class Toolbox:
             if sign is None and (not own or tool.needs_a_sign):
                 continue
             since = own[0] if own and (sign is None or own[0] <= sign) else 0
-            found.append(
-                (since, own[0] if own else sign, Sighted(tool, since, own[-1] if own else None))
-            )
+            since = sign if sign and tool.begins_at_a_sign and not own else since
+            sighted = Sighted(tool, since, own[-1] if own else None)
+            found.append((since, own[0] if own else sign, sighted))
         return [each for *_, each in sorted(found, key=lambda each: each[:2])]
 
     def _sightings(self, text: str) -> Iterator[tuple[int, Tool, bool]]:
