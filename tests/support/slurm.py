@@ -92,6 +92,8 @@ class SlurmCluster:
                 return 0, _table(self._listed(options), options["--Format"])
             case ["sstat", *_]:
                 return 0, "\n".join(self.steps)
+            case ["sacct", "--helpformat"]:
+                return 0, "  ".join({name for row in self.records or () for name in row})
             case ["sacct", *_] if self.records is not None:
                 columns = [f"{n}:{options['--delimiter']}" for n in options["--format"].split(",")]
                 return 0, _table(self._recorded(options), ",".join(columns))

@@ -31,7 +31,8 @@ def peak_memory(job: Job) -> list[Proof]:
     asked = job.memory_ceiling_mb or job.requested_mem_mb
     if not (job.max_mem_mb and asked):
         return []
-    text = say("failure.peak", used=size(job.max_mem_mb), asked=size(asked))
+    key = "failure.peak_with_cache" if job.peak_may_be_cache else "failure.peak"
+    text = say(key, used=size(job.max_mem_mb), asked=size(asked))
     return [Proof(text, job.usage_source or job.source)]
 
 

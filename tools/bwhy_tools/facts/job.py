@@ -199,6 +199,8 @@ class Job(NamedTuple):
     cpu_seconds: float | None = None
     mem_mb: float | None = None
     max_mem_mb: float | None = None
+    # Then it needs at most its peak, since the kernel gives cache back before it ends a job.
+    peak_may_be_cache: bool = False
     pids: tuple[int, ...] = ()
     process_groups: tuple[int, ...] = ()
 

@@ -71,6 +71,9 @@ def _sized(jobs: list[Job], passed: list[Job], causes: dict[str, str]) -> Sizing
     # A job that was cut off never showed its peak.
     is_peak_known = peak and Cause.EXIT_MEMLIMIT not in causes.values()
     needed_mb = math.ceil(peak * HEADROOM / 100) * 100
+    if any(job.peak_may_be_cache for job in jobs):
+        # Such a peak can show that a request is too large, but never that it is too small.
+        is_peak_known = is_peak_known and needed_mb < (sample.requested_mem_mb or 0)
     memory_mb = _if_worth_it(needed_mb, sample.requested_mem_mb or 0) if is_peak_known else None
     enough = math.ceil(most_cores * 0.95) if most_cores else sample.slots
     slots = enough if enough <= WORTH_CHANGING * sample.slots else None

@@ -44,7 +44,11 @@ def for_next_time(job: Job) -> list[Change]:
         return []
     changes = []
     asked = job.requested_mem_mb or job.mem_limit_mb
-    if peak and asked and not 0.4 < peak / asked < 0.9:
+    if (
+        peak
+        and asked
+        and (peak <= 0.4 * asked or (peak >= 0.9 * asked and not job.peak_may_be_cache))
+    ):
         changes.append(Change("more-memory", memory_mb=_rounded_up(peak * NEXT_TIME_HEADROOM)))
     if job.run_limit_seconds and not 0.25 < ran / job.run_limit_seconds < 0.9:
         changes.append(Change("more-time", minutes=math.ceil(ran * NEXT_TIME_HEADROOM / 60)))

@@ -13,6 +13,7 @@ from bwhy_tools.checks.failed.remains import LoggedCause, logged_causes
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Finding, Proof
 from bwhy_tools.facts.blame import Liability
 from bwhy_tools.facts.causes import Cause
+from bwhy_tools.facts.job import Job
 
 if TYPE_CHECKING:
     from bwhy_tools.logs.failure.catalogue import FailureCatalogue
@@ -85,11 +86,17 @@ def from_log(evidence: Evidence, catalogue: "FailureCatalogue", logged: LoggedCa
     return advised.finding(confidence, logged.proofs + figures + end_proofs(evidence))
 
 
+def _is_near_its_ceiling(job: Job) -> bool:
+    ceiling = job.memory_ceiling_mb or job.requested_mem_mb
+    return bool(ceiling and (job.max_mem_mb or 0) >= NEAR_THE_CEILING * ceiling)
+
+
 def _out_of_memory(evidence: Evidence, kind: "FailureKind", quote: list[Proof]) -> Finding | None:
     job = evidence.job
-    ceiling = job.memory_ceiling_mb or job.requested_mem_mb
-    if not (kind.may_be_memory and ceiling and (job.max_mem_mb or 0) >= NEAR_THE_CEILING * ceiling):
+    # Any job that writes much fills its memory with cache.
+    if not (kind.may_be_memory and _is_near_its_ceiling(job)) or job.peak_may_be_cache:
         return None
+    ceiling = job.memory_ceiling_mb or job.requested_mem_mb
     summary = say("failure.at_memory", used=size(job.max_mem_mb), limit=size(ceiling))
     confidence = LIKELY if job.memory_ceiling_mb else POSSIBLE
     proofs = quote + end_proofs(evidence)
@@ -102,11 +109,15 @@ def _by_signal(evidence: Evidence, kind: "FailureKind", quote: list[Proof]) -> F
         name = _CRASHES[evidence.job.exit_code or 0]
         advised = advised._replace(summary=say("summary.crash", signal=name))
     # Want of memory also ends in these signals, and only the log or the peak would show it.
-    may_be_memory = kind.may_be_memory and evidence.job.max_mem_mb is None
+    job = evidence.job
+    may_be_memory = kind.may_be_memory and (job.max_mem_mb is None or _is_near_its_ceiling(job))
+    peak = cite.peak_memory(job) if may_be_memory else []
     confidence = (
         LIKELY if may_be_memory or (kind.id == "abort" and not evidence.logs) else CONFIRMED
     )
-    return advised.finding(confidence, quote + end_proofs(evidence, *cite.core_file(evidence)))
+    return advised.finding(
+        confidence, quote + peak + end_proofs(evidence, *cite.core_file(evidence))
+    )
 
 
 def _by_code_alone(evidence: Evidence) -> Finding | None:

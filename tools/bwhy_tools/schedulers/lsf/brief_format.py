@@ -105,7 +105,7 @@ class BriefReader:
             started_at=started_at,
             run_seconds=run_seconds,
             usage_at=usage_at,
-            cpu_seconds=None if is_waiting else _cpu_seconds(figures),
+            cpu_seconds=_cpu_seconds(figures) if usage_date else None,
             pids=tuple(map(int, " ".join(_PIDS.findall(figures)).split())),
             resources=resources,
             reserves=self._reserves(resources, run_seconds if may_lapse else None),

@@ -26,6 +26,8 @@ _IN_PLACE = {
     "extend-reservation": [],
 }
 
+_HOST_TYPE = re.compile(r"\btype *[=!]=? *(\w+)")
+
 INTERACTIVE_SECONDS = 330
 _STOPPED = (Phase.SUSPENDED_BY_USER, Phase.HELD)
 _ENDED = {Phase.FAILED: ["-e"], Phase.DONE: ["-d"]}
@@ -132,7 +134,7 @@ class LsfChanges:
             case Change(kind="move", host=str(host)):
                 return ["-m", host], change.values
             case Change(kind="avoid-hosts"):
-                resources = _without_hosts(job.resources or "", change.avoided)
+                resources = _without_hosts(job, change.avoided)
                 return ["-R", resources] if resources else [], {"resources": [resources]}
             case Change(kind="more-time", minutes=int(minutes)):
                 return [*queue, "-W", str(minutes)], change.values
@@ -175,11 +177,15 @@ def _requeue(job: Job) -> list[str]:
     return ["brequeue", *_ENDED.get(job.phase, [])]
 
 
-def _without_hosts(resources: str, hosts: Sequence[str]) -> str | None:
+def _without_hosts(job: Job, hosts: Sequence[str]) -> str | None:
     """Add to the job's own selection, since `bmod -R` replaces the whole requirement."""
     # A name with a dash or a dot would be read as an expression.
     names = [host if host.isalnum() else f"'{host}'" for host in hosts]
-    avoided = " && ".join(f"hname!={name}" for name in names)
+    terms, resources = [f"hname!={name}" for name in names], job.resources or ""
+    # A term on a string turns LSF's default from the submission host's type to any type.
+    if _HOST_TYPE.findall(job.request.text or "") == ["local"] and not _HOST_TYPE.search(resources):
+        terms.append("type==local")
+    avoided = " && ".join(terms)
     rest = re.sub(r"\b\w++\[[^\[\]]*\]", "", resources).strip()
     if rest or resources.count("select[") > 1:
         return None

@@ -10,7 +10,8 @@ _TOTAL = re.compile(r"\b(TOTAL_INUSE|TOTAL_RESERVE|TOTAL_FREE|TOTAL_TOKENS|OTHER
 # 1234  ada   node01 vega    eda1    Dec 14 08:12:01
 _JOB = re.compile(r"(\d+(?:\[\d+\])?) +(\S+) +(\S+) +\S+ +\S+ +(\w{3}) +(\d\d?) (\d\d:\d\d)")
 # RESOURCE RUSAGE SERVICE_DOMAIN INUSE EFFECTIVE_PROJECT
-_TOKENS = re.compile(r"([A-Za-z_][\w.-]*) +(\d{1,9})\b")
+# In cluster mode, a job may use more than it asked for, or have no RUSAGE at all.
+_TOKENS = re.compile(r"([A-Za-z_][\w.-]*+)(?: +(\d{1,9})\b| +-)?(?: +[^\s\d]\S*+ +(\d{1,9})\b)?")
 
 
 def parse_features(text: str, source: str) -> dict[str, Feature] | None:
@@ -41,5 +42,5 @@ def add_holders(features: dict[str, Feature], text: str) -> None:
         elif job and (tokens := _TOKENS.match(line)) and tokens[1] in features:
             month = MONTHS.index(job[4]) + 1 if job[4] in MONTHS else 0
             start = f"{month}/{job[5]} {job[6]}"
-            seat = Seat(job[2], job[3], int(tokens[2]), start, job=job[1])
-            features[tokens[1]].checkouts.append(seat)
+            if held := max(int(tokens[2] or 0), int(tokens[3] or 0)):
+                features[tokens[1]].checkouts.append(Seat(job[2], job[3], held, start, job=job[1]))

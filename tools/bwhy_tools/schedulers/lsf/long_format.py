@@ -9,7 +9,7 @@ from functools import cache
 
 from bwhy_tools.facts.job import FINISHED, SUSPENDED, WAITING, Job, Phase
 from bwhy_tools.schedulers.lsf.job_ids import split_job_id
-from bwhy_tools.schedulers.lsf.long_layout import Event, Record, split_records
+from bwhy_tools.schedulers.lsf.long_layout import DATE, Event, Record, split_records
 from bwhy_tools.schedulers.lsf.reasons import (
     ENDINGS_BY_CODE,
     is_heading,
@@ -150,7 +150,7 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
         reserves=reserves(request.text, run_seconds, slots),
         submit_host=field_value("Submitted from host", submission),
         begin_at=_ahead(field_value("Specified Start Time", submission), reading.calendar),
-        estimated_start=_ahead(estimates[-1].date, reading.calendar) if estimates else None,
+        estimated_start=_estimated_start(record, estimates, reading.calendar),
         dependency=dependency,
         conditions=read_conditions(dependency),
         pending_reasons=read_pending_reasons(reasons, reading.source) if phase in WAITING else (),
@@ -229,6 +229,13 @@ def _ahead(text: str | None, calendar: Calendar) -> datetime | None:
     # This date lies ahead, where every other lies behind.
     ahead = calendar._replace(now=calendar.now + timedelta(days=300))
     return ahead.read(text) if text else None
+
+
+def _estimated_start(record: Record, events: list[Event], calendar: Calendar) -> datetime | None:
+    """The simulator's section may also date the simulation itself, and the job's end."""
+    dates = [_ahead(date, calendar) for date in re.findall(DATE, "\n".join(record.estimation))]
+    simulated = min((date for date in dates if date and date > calendar.now), default=None)
+    return simulated or (_ahead(events[-1].date, calendar) if events else None)
 
 
 def stated_reasons(lines: list[str]) -> tuple[str, ...]:

@@ -36,6 +36,7 @@ class Record:
     header: str
     events: list[Event] = field(default_factory=list)
     other_lines: list[str] = field(default_factory=list)
+    estimation: list[str] = field(default_factory=list)  # the lines of that section
 
 
 def split_blocks(text: str) -> Iterator[tuple[str, str]]:
@@ -55,11 +56,16 @@ def split_records(text: str) -> Iterator[Record]:
     for job_id, block in split_blocks(text):
         header, *lines = _unwrapped(block)
         record = Record(job_id, header.strip())
+        is_estimation = False
         for line in lines:
-            if event := _EVENT.match(line):
+            # What that section dates has only been simulated.
+            if is_estimation and line.strip() and not line.isupper():
+                record.estimation.append(line)
+            elif event := _EVENT.match(line):
                 record.events.append(Event(event[1], event[2].strip()))
             else:
                 record.other_lines.append(line.strip())
+                is_estimation = line.strip(" :") == "ESTIMATION"
         yield record
 
 

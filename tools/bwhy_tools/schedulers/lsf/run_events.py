@@ -71,8 +71,10 @@ class Run:
     def cpu_seconds(self, phase: Phase) -> float | None:
         if figures := _CPU_TIME.findall(self.text):
             return seconds(figures[-1])
-        # Under one second of CPU, LSF leaves the sentence out.
-        return 0.0 if self._start and phase not in FINISHED else None
+        # Under one second of CPU, LSF leaves the sentence out of its report. A job on another
+        # cluster may have no report at all.
+        is_measured = self._start and "Resource usage collected" in self.text
+        return 0.0 if is_measured and phase not in FINISHED else None
 
     def numbers_after(self, label: str) -> tuple[int, ...]:
         runs = re.findall(rf"\b{label}: *([0-9 ]+)", self.text)

@@ -10,7 +10,7 @@ from datetime import datetime, tzinfo
 
 from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.schedulers.slurm import output, usage, values
-from bwhy_tools.schedulers.slurm.job_rows import ended
+from bwhy_tools.schedulers.slurm.job_rows import ended, with_output
 from bwhy_tools.schedulers.slurm.rows import Row
 
 COLUMNS = (
@@ -18,6 +18,8 @@ COLUMNS = (
     "Timelimit", "ExitCode", "NodeList", "NCPUS", "ReqTRES", "TotalCPU", "MaxRSS", "WorkDir",
     "JobName",
 )  # fmt: skip
+# sacct has these from Slurm 24.05.
+FILE_COLUMNS = ("StdOut", "StdErr")
 
 
 def with_records(jobs: list[Job], rows: list[Row]) -> list[Job]:
@@ -46,6 +48,18 @@ def _canceller(row: Row) -> str | None:
     return {"0": "root", row["UID"]: row["User"]}.get(match[1], f"uid {match[1]}")
 
 
+def _as_squeue_has_it(row: Row) -> Row:
+    """Give the columns that the names of its files depend on."""
+    array, _, index = row["JobID"].partition("_")
+    return Row(
+        JobID=row["JobIDRaw"],
+        ArrayJobId=array if index else row["JobIDRaw"],
+        ArrayTaskId=index,
+        STDOUT=row["StdOut"],
+        STDERR=row["StdErr"],
+    )
+
+
 def forgotten_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None) -> Job:
     state = row["State"].partition(" ")[0]
     phase = values.PHASES.get(state, Phase.UNKNOWN)
@@ -69,7 +83,7 @@ def forgotten_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None)
         hosts=hosts,
         slots=values.count(row["NCPUS"]) or 1,
         cwd=cwd,
-        # The record has no file names. A file with the default one can only be this job's.
+        # Older records have no file names. A file with the default one can only be this job's.
         output_file=cwd and output.output_path("slurm-%j.out", cwd, {"j": row["JobID"]}),
         output_is_own=True,
         # Which jobs ran beside it is no longer known.
@@ -85,6 +99,8 @@ def forgotten_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None)
         reserves=licenses,
         forgotten=True,
     )
+    if values.given(row["StdOut"]) or values.given(row["StdErr"]):
+        job = with_output(job, _as_squeue_has_it(row))
     if phase not in FINISHED:
         return job
     status = values.exit_status(row["ExitCode"])

@@ -15,12 +15,20 @@ _OLDER_COLUMNS = ("NodeList", "StateLong", "CPUsLoad", "FreeMem", "Memory", "CPU
 SINFO_COLUMNS = (*_OLDER_COLUMNS, "AllocMem", "Gres", "GresUsed", "Features")
 # n01|mixed|1.05|23394|64000|5/27/0/32, where the CPUs are allocated/idle/other/total
 _CPUS = re.compile(r"(\d+)/\d+/\d+/(\d+)")
-# The marks say that a node is powered down, starting up, or planned for a job.
-_IN_SERVICE = re.compile(r"(?:idle|mixed|allocated|completing|planned)[~#%!+-]?")
-# Reserved for a time, or blocked by a job on another node.
-_COMES_BACK = re.compile(r"maint|reserved|blocked|(?:idle|mixed|allocated|completing)\$")
+# The marks say that a node is powered down, starting up, or planned for a job. One marked @
+# takes jobs until it is idle, and is rebooted then.
+_IN_SERVICE = re.compile(r"(?:idle|mixed|allocated|completing|planned)[~#%!+@-]?")
+# Reserved for a time, blocked by a job on another node, or being rebooted.
+_COMES_BACK = re.compile(
+    r"maint|reserved|blocked|reboot\^?|(?:idle|mixed|allocated|completing)[$^]"
+)
+# Drained for a reboot, or for another reason too, which the reboot would not end.
+_MAY_COME_BACK = re.compile(r"(?:draining|drained|down)[@^]")
 _MIN_JOB_AGE = re.compile(r"^MinJobAge += ([0-9]{1,9}) sec$", re.M)
-_IDENTITY = re.compile(r"^(ClusterName|SLURM_VERSION|PrivateData) += (\S+)$", re.M)
+_IDENTITY = re.compile(
+    r"^(ClusterName|SLURM_VERSION|PrivateData|JobAcctGather(?:Type|Params)|CgroupPlugin) += (\S+)$",
+    re.M,
+)
 
 
 def parse_hosts(text: str, layout: str) -> dict[str, Host]:
@@ -51,7 +59,7 @@ def parse_hosts(text: str, layout: str) -> dict[str, Host]:
             total_mem_mb=total_mb,
             max_slots=int(cpus),
             used_slots=int(used),
-            is_out=not _IN_SERVICE.fullmatch(state) and not _COMES_BACK.fullmatch(state),
+            is_out=_is_out(state),
             counts_allocations=True,
             allocated_mem_mb=values.count(row["AllocMem"]),
             features=frozenset(filter(None, features.split(","))) if row["Features"] else None,
@@ -59,6 +67,12 @@ def parse_hosts(text: str, layout: str) -> dict[str, Host]:
             used_devices=values.devices(row["GresUsed"]) if row["GresUsed"] else None,
         )
     return hosts
+
+
+def _is_out(state: str) -> bool | None:
+    if _MAY_COME_BACK.fullmatch(state):
+        return None
+    return not _IN_SERVICE.fullmatch(state) and not _COMES_BACK.fullmatch(state)
 
 
 def parse_partitions(text: str, source: str) -> list[Queue] | None:
@@ -119,6 +133,16 @@ def parse_bookings(text: str, source: str, zone: tzinfo | None) -> list[Booking]
 def private_jobs_setting(text: str) -> str | None:
     private = dict(_IDENTITY.findall(text)).get("PrivateData", "")
     return f"PrivateData={private}" if "jobs" in private.split(",") else None
+
+
+def may_count_file_cache(config: str) -> bool:
+    """Under cgroup v2 a job's memory is the cgroup's. `autodetect` does not say which it found."""
+    stated = dict(_IDENTITY.findall(config))
+    return (
+        stated.get("JobAcctGatherType") == "jobacct_gather/cgroup"
+        and stated.get("CgroupPlugin") != "cgroup/v1"
+        and "no_file_cache" not in stated.get("JobAcctGatherParams", "").lower()
+    )
 
 
 def min_job_age(config: str) -> float | None:

@@ -87,4 +87,4 @@ class JobQueries:
         jobs = [job._replace(id=each) for job in jobs for each in accounting.ids_in(job.id)]
         if not jobs:
             raise JobNotFound(say("error.job_not_found", job=job_id))
-        return accounting.with_records(jobs, rows)
+        return await self.queries.with_records(jobs, rows)

@@ -69,7 +69,7 @@ def read_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None) -> J
     )
     if phase in WAITING:
         return _waiting(job, row, pending_reasons, zone)
-    job = _with_output(_started(job, row, zone), row)
+    job = with_output(_started(job, row, zone), row)
     if phase not in FINISHED:
         return job
     ended_at = values.date(row["EndTime"], zone)
@@ -188,7 +188,7 @@ def _started(job: Job, row: Row, zone: tzinfo | None) -> Job:
     )
 
 
-def _with_output(job: Job, row: Row) -> Job:
+def with_output(job: Job, row: Row) -> Job:
     if job.interactive or job.cwd is None or not job.hosts:
         return job
     index = given(row["ArrayTaskId"])
@@ -206,11 +206,12 @@ def _with_output(job: Job, row: Row) -> Job:
         "J": row["JobID"],
         "N": job.hosts[0].partition(".")[0],
         "n": "0",
-        "r": row["RestartCnt"],
         "t": "0",
         "u": job.user,
         "x": job.name,
     }
+    if row["RestartCnt"]:
+        symbols["r"] = row["RestartCnt"]
     if index is not None:
         symbols |= {"a": index, "b": index[-1]}
     patterns = [stdout] if stderr in (None, stdout) else [stdout, stderr or ""]

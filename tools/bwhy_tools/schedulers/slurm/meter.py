@@ -4,7 +4,7 @@ from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job import FINISHED, PROBE_NAME, SUSPENDED, Job, Phase
-from bwhy_tools.schedulers.slurm import accounting, usage
+from bwhy_tools.schedulers.slurm import usage
 from bwhy_tools.schedulers.slurm.queries import Queries
 from bwhy_tools.schedulers.slurm.rows import Row, columns_in
 from bwhy_tools.site import Output
@@ -34,7 +34,7 @@ class Meter:
         if isinstance(records, Gap):
             changed += _with_gap([job for job in over if job.phase is Phase.FAILED], records)
         else:
-            changed += accounting.with_records(over, records)
+            changed += await self._queries.with_records(over, records)
         if isinstance(sampled, Gap):
             changed += _with_gap(live, sampled)
         elif sampled:

@@ -1,14 +1,15 @@
-"""Running `squeue`, `sacct` and `sstat`."""
+"""Running `squeue`, `sacct`, `sstat` and `scontrol show config`."""
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from bwhy_tools.base.concurrency import off_the_loop
+from bwhy_tools.base.concurrency import Once, off_the_loop, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.facts.job import Job
 from bwhy_tools.schedulers.client import QueryClient
 from bwhy_tools.schedulers.own_jobs import without_ours
-from bwhy_tools.schedulers.slurm import accounting, job_rows, usage
+from bwhy_tools.schedulers.slurm import accounting, cluster_tables, job_rows, usage
 from bwhy_tools.schedulers.slurm.rows import Row, columns_in, new_mark, parse_rows
 from bwhy_tools.site import Output
 
@@ -36,8 +37,14 @@ def _marked(columns: Sequence[str]) -> str:
 class Queries:
     def __init__(self, client: QueryClient):
         self._client = client
+        self._once = Once()
         self._no_accounting: Gap | None = None
         self.ids_by_raw_id: dict[str, str] = {}
+
+    async def config(self) -> Output:
+        query = ("scontrol", "show", "config")
+        ask = partial(self._client.ask, *query, redact=cluster_tables.identity_lines)
+        return await self._once.get("config", ask)
 
     async def jobs_by_id(self, job_ids: Sequence[str], timeout: float | None = None) -> list[Job]:
         filters = ["--states=all", f"--jobs={','.join(job_ids)}"]
@@ -83,13 +90,30 @@ class Queries:
         if self._no_accounting:
             raise CouldNotLook(self._no_accounting)
         options = ["--noheader", "--parsable", "--noconvert", f"--delimiter={new_mark()}"]
-        options += [*filters, f"--format={','.join(accounting.COLUMNS)}"]
+        columns = await self._once.get("columns", self._recorded_columns)
+        options += [*filters, f"--format={','.join(columns)}"]
         try:
             result = await self._client.ask_whole("sacct", *options, timeout=timeout, label=label)
             return list(_table(result, "--format")), result
         except CouldNotLook as error:
             self._no_accounting = error.gap
             raise
+
+    async def _recorded_columns(self) -> list[str]:
+        """sacct refuses a whole query for one column that it lacks. This asks no daemon."""
+        listed = await or_gap(self._client.ask("sacct", "--helpformat"))
+        known = [] if isinstance(listed, Gap) else listed.stdout.split()
+        return [*accounting.COLUMNS, *(name for name in accounting.FILE_COLUMNS if name in known)]
+
+    async def with_records(self, jobs: list[Job], rows: list[Row]) -> list[Job]:
+        """Add what ended jobs used, and what that figure of memory counts."""
+        jobs = accounting.with_records(jobs, rows)
+        if not any(job.max_mem_mb for job in jobs):
+            return jobs
+        config = await or_gap(self.config())
+        if isinstance(config, Gap) or not cluster_tables.may_count_file_cache(config.stdout):
+            return jobs
+        return [job._replace(peak_may_be_cache=True) for job in jobs]
 
     async def running_steps(self, raw_ids: Sequence[str], timeout: float | None) -> Output:
         options = ["--allsteps", "--noheader", "--parsable2", "--noconvert"]

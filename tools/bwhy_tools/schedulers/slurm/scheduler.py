@@ -32,7 +32,7 @@ from bwhy_tools.schedulers.slurm.probe import SlurmProbes
 from bwhy_tools.schedulers.slurm.sets import SlurmSets
 from bwhy_tools.schedulers.slurm.values import PHASES, host_list
 from bwhy_tools.schedulers.states import own_states, read_state
-from bwhy_tools.site import Output, Site
+from bwhy_tools.site import Site
 
 # The program, its operands and its filters, and not the columns or their layout.
 QUERY_GIST = (
@@ -54,9 +54,7 @@ class SlurmScheduler:
         self._client = QueryClient(site, settings, plain_env(site.env), QUERY_GIST)
         self._once = Once()
         self._jobs = JobQueries(self._client)
-        self.sets = SlurmSets(
-            self._client, self._jobs.queries, self._require_local_cluster, self._config
-        )
+        self.sets = SlurmSets(self._client, self._jobs.queries, self._require_local_cluster)
         self.probes = SlurmProbes(self._client, self._jobs.queries.ids_by_raw_id)
         self.changes = SlurmChanges(self._client)
 
@@ -154,7 +152,7 @@ class SlurmScheduler:
     async def why_jobs_are_hidden(self, from_lists: bool = False) -> str | None:
         if self._site.user == "root":
             return None
-        return cluster_tables.private_jobs_setting((await self._config()).stdout)
+        return cluster_tables.private_jobs_setting((await self._jobs.queries.config()).stdout)
 
     async def license_variables(self, job: Job) -> dict[str, str]:
         """Slurm does not show a job's environment."""
@@ -224,13 +222,8 @@ class SlurmScheduler:
     async def settings_to_record(self) -> dict[str, object]:
         return {"scheduler": "slurm"}
 
-    async def _config(self) -> Output:
-        query = ("scontrol", "show", "config")
-        ask = partial(self._client.ask, *query, redact=cluster_tables.identity_lines)
-        return await self._once.get("config", ask)
-
     async def _identify(self) -> Cluster:
-        result = await self._config()
+        result = await self._jobs.queries.config()
         cluster = cluster_tables.parse_identity(result.stdout)
         if cluster is None:
             raise result.failure()

@@ -32,9 +32,7 @@ class SlurmSets:
         client: QueryClient,
         queries: Queries,
         require_local: Callable[[], Awaitable[None]],
-        config: Callable[[], Awaitable[Output]],
     ):
-        self._config = config
         self._client = client
         self._site = client.site
         self._queries = queries
@@ -53,7 +51,7 @@ class SlurmSets:
         return await self._with_dropped(census, arrays)
 
     async def remembers_for(self) -> float:
-        config = await or_gap(self._config())
+        config = await or_gap(self._queries.config())
         stated = None if isinstance(config, Gap) else min_job_age(config.stdout)
         return stated or DEFAULT_MIN_JOB_AGE
 
@@ -131,7 +129,7 @@ class SlurmSets:
     async def _completed(self, jobs: list[Job], records: Records | Gap) -> Census:
         over = [job for job in jobs if job.phase in FINISHED]
         if not isinstance(records, Gap):
-            over = accounting.with_records(over, records[0])
+            over = await self._queries.with_records(over, records[0])
         meter = Meter(self._queries, self._site.user, self._timeout)
         jobs = over + await meter.measured([job for job in jobs if job.phase not in FINISHED])
         return Census(with_owners(jobs, jobs), records if isinstance(records, Gap) else None)
