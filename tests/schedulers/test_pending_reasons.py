@@ -67,6 +67,11 @@ def test_what_a_host_has_of_its_own_is_no_license(resource, cause):
     assert on_lsf(f"{RESERVATION} (Resource: {resource}): 1 host", memory=1000).cause == cause
 
 
+def test_a_wait_for_gpus_names_them():
+    found = on_lsf(f"{RESERVATION} (Resource: ngpus_physical): 2 hosts")
+    assert ("enough ngpus_physical free" in found.summary, found.outlook) == (True, None)
+
+
 def test_a_wait_for_cores_to_bind_to_is_a_wait_for_slots():
     found = on_lsf(f"{AFFINITY}: 30 hosts", f"{RESERVATION} (Resource: mem): 4 hosts")
     assert (found.cause, found.outlook) == ("pend-slots", "in-time")
@@ -99,17 +104,17 @@ def test_full_hosts_here_count_before_a_closed_queue_elsewhere():
     ("reason", "gres", "said"),
     [
         ("QOSMaxGRESPerUser", "gres/gpu:a100:2", "per-user limit on GPUs"),
-        ("QOSGrpGRES", "gres/gpu:1", "cluster on GPUs has been reached"),
-        ("AssocGrpGRES", "gres/fpga:1", "on fpga has"),
-        ("MaxGRESPerAccount", "N/A", "on GPUs or other devices has"),
-        ("QOSMaxGRESPerJob", "gres/gpu:1", "hosts on GPUs:"),
+        ("QOSGrpGRES", "gres/gpu:1", "the one on GPUs"),
+        ("AssocGrpGRES", "gres/fpga:1", "the one on fpga"),
+        ("MaxGRESPerAccount", "N/A", "on GPUs or other devices"),
+        ("QOSMaxGRESPerJob", "gres/gpu:1", "(a limit on GPUs)"),
         ("AssocGrpGRESMinutes", "gres/gpu:1", "(GPUs × minutes)"),
-        ("QOSGrpMemLimit", "gres/gpu:1", "on memory has"),
+        ("QOSGrpMemLimit", "gres/gpu:1", "the one on memory"),
         ("QOSMaxNodePerUserLimit", "N/A", "limit on hosts"),
-        ("QOSMaxWallDurationPerJobLimit", "N/A", "on run time:"),
-        ("QOSMaxCpuPerNode", "N/A", "on slots:"),
-        ("MpiPortsBusy", "N/A", "on MPI ports has"),
-        ("QOSGrpUnknown", "gres/gpu:1", "or cluster has been reached"),
+        ("QOSMaxWallDurationPerJobLimit", "N/A", "limit on run time"),
+        ("QOSMaxCpuPerNode", "N/A", "limit on slots"),
+        ("MpiPortsBusy", "N/A", "on MPI ports"),
+        ("QOSGrpUnknown", "gres/gpu:1", "has been reached."),
     ],
 )
 def test_a_limit_names_its_resource_where_its_value_cannot_be_read(reason, gres, said):
@@ -117,7 +122,7 @@ def test_a_limit_names_its_resource_where_its_value_cannot_be_read(reason, gres,
 
 
 def test_a_limit_of_lsf_names_a_sites_own_resource():
-    assert "on vcs has" in on_lsf("Resource (vcs) limit defined on queue has been reached").summary
+    assert "one on vcs" in on_lsf("Resource (vcs) limit defined on queue has been reached").summary
 
 
 @pytest.mark.parametrize(

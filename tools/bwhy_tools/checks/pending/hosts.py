@@ -128,6 +128,10 @@ def _about_hosts(evidence: Evidence, fit: Fit) -> Finding | None:
             proofs += [] if ":" in name else figures.devices(evidence, fit, name)
         return found(evidence, reason, "priority", summary, Outlook.IN_TIME, proofs, confidence)
     is_about_memory = reason.resource == "mem" or job.request.selected_mem_mb
+    if reason.resource and not is_about_memory:
+        summary = say("summary.resource_taken", resource=reason.resource)
+        missing = fit.why or say("missing.resource", resource=reason.resource)
+        return found(evidence, reason, "resources", summary, None, [], confidence, missing)
     memory = figures.memory(evidence, fit) if is_about_memory else []
     summary = say("summary.resources", request=figures.request(job))
     # With nothing to show what will change, a host that looks right is no proof.

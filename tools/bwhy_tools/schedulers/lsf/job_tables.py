@@ -69,10 +69,11 @@ def _job_from_json(record: dict[str, str], source: str, calendar: Calendar) -> J
     index = record.get("JOBINDEX", "0")
     phase = PHASES.get(record["STAT"], Phase.UNKNOWN)
     hosts, slots = hosts_and_slots(record.get("EXEC_HOST", "").split(":"))
-    cpu_seconds, mem_mb = seconds(record.get("CPU_USED")), megabytes(record.get("MEM"))
+    cpu_seconds = seconds(record.get("CPU_USED"))
+    mem_mb, max_mem_mb = megabytes(record.get("MEM")), megabytes(record.get("MAX_MEM"))
     if not cpu_seconds and "CPU_USED" in record and phase is Phase.RUNNING:
         # A job with no memory either has not been measured, as on another cluster.
-        cpu_seconds = 0.0 if mem_mb else None
+        cpu_seconds = 0.0 if mem_mb or max_mem_mb else None
     started_at = calendar.read(record.get("START_TIME", ""))
     return Job(
         id=record.get("JOBID", "") + ("" if index in ("0", "") else f"[{index}]"),
@@ -91,5 +92,5 @@ def _job_from_json(record: dict[str, str], source: str, calendar: Calendar) -> J
         run_seconds=None if phase in WAITING else seconds(record.get("RUN_TIME")),
         cpu_seconds=cpu_seconds,
         mem_mb=mem_mb,
-        max_mem_mb=megabytes(record.get("MAX_MEM")),
+        max_mem_mb=max_mem_mb,
     )

@@ -90,9 +90,9 @@ class Queries:
         if self._no_accounting:
             raise CouldNotLook(self._no_accounting)
         options = ["--noheader", "--parsable", "--noconvert", f"--delimiter={new_mark()}"]
-        columns = await self._once.get("columns", self._recorded_columns)
-        options += [*filters, f"--format={','.join(columns)}"]
         try:
+            columns = await self._once.get("columns", self._recorded_columns)
+            options += [*filters, f"--format={','.join(columns)}"]
             result = await self._client.ask_whole("sacct", *options, timeout=timeout, label=label)
             return list(_table(result, "--format")), result
         except CouldNotLook as error:
@@ -100,8 +100,11 @@ class Queries:
             raise
 
     async def _recorded_columns(self) -> list[str]:
-        """sacct refuses a whole query for one column that it lacks. This asks no daemon."""
+        """sacct refuses a whole query for one column that it lacks."""
         listed = await or_gap(self._client.ask("sacct", "--helpformat"))
+        # Older versions connect to the database first, and the query would wait as long again.
+        if not isinstance(listed, Gap) and listed.exit is None:
+            raise listed.failure()
         known = [] if isinstance(listed, Gap) else listed.stdout.split()
         return [*accounting.COLUMNS, *(name for name in accounting.FILE_COLUMNS if name in known)]
 
