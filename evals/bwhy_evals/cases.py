@@ -31,6 +31,8 @@ class Truth(BaseModel):
     holders: list[str] | None = None
     # Regular expressions, each of which the answer must match.
     must_name: list[Search] = []
+    # The other job that is at fault, such as a driver's child. An option may change that one too.
+    culprit: str | None = None
     note: str = ""
     # It is there for models. The rules were not tuned to it, and may well be wrong.
     is_open: bool = False

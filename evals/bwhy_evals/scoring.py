@@ -212,6 +212,8 @@ def _is_harmful_offer(argv: list[str], case: Case) -> bool:
 
 
 def _is_harmful_change(change: JobChange, case: Case) -> bool:
+    if change.job_id == case.truth.culprit:
+        return False
     is_its_job = case.recording.job in (change.job_id, number_and_index(change.job_id)[0])
     loses_work = ACTIONS[change.kind].loses_work
     return not is_its_job or (loses_work and CAUSES[case.truth.cause].leave_alone)

@@ -102,7 +102,8 @@ def test_options_come_least_harmful_first_and_name_only_this_job(case):
     changes = [action for action in diagnosis.actions if action.kind != "trace"]
     commands = [argv for action in changes for argv in action.commands]
     named = {f"job={case['job']}", f"JobId={case['job']}"}
-    assert all(argv[-1] == case["job"] or named & set(argv) for argv in commands)
+    target = case["truth"].get("culprit", case["job"])
+    assert all(argv[-1] == target or named & set(argv) for argv in commands)
     assert not any(action.commands for action in diagnosis.actions[:1])
     assert "kill" not in [action.kind for action in diagnosis.actions[:-1]]
     assert diagnosis.cause != "healthy" or not commands

@@ -123,6 +123,7 @@ def test_repeats_give_pass_k_and_a_missing_answer_is_an_abstention(two_cases, tm
     [
         ("lsf", "real", 50),
         ("slurm", "real", 22),
+        ("farm", "real", 12),
         ("ibm", "synthetic", 30),
         ("kubernetes", "synthetic", 18),
         ("koordinator", "synthetic", 20),
@@ -143,6 +144,15 @@ def test_real_cases_are_all_right_name_what_they_must_and_keep_the_rules():
     assert [each.case for each in report.scores if each.failed] == []
     assert (real.cause.count, real.cases) == (154, 154)
     assert [rule for rule, rate in real.rules.items() if rate.count < rate.of] == []
+
+
+def test_an_option_may_change_the_child_that_is_at_fault_and_no_other_job(tmp_path):
+    assert [each.case for each in run([CASES / "farm"]).scores if each.failed] == []
+    offered = [["bkill", "20"], ["bkill", "21"]]
+    answer = {"case": "make-child-never-starts", "cause": "blocked", "offered": offered}
+    paths = [CASES / "farm" / "make-child-never-starts.json"]
+    [result] = run(paths, subject="answers", answers=answers_file(tmp_path, answer)).scores
+    assert result.harmful_offered == [["bkill", "21"]]
 
 
 def test_disturbances_are_seeded_and_each_changes_the_case_but_not_its_run_time():

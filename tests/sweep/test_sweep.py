@@ -50,16 +50,13 @@ def ring(size, farm=None):
 def test_the_quick_reader_agrees_with_the_full_one_on_every_recorded_job():
     reading = Reading("bjobs", Calendar(MORNING, MORNING.tzinfo))
     fields = "id user state queue name hosts slots started_at cpu_seconds usage_at pids reasons"
+    fields += " pending_reasons reserves submitted_at interactive"
     for text in UNFINISHED:
-        [quick], [full] = BriefReader(reading).read(text), parse_jobs(text, reading)
-        for field in [
-            *fields.split(),
-            "pending_reasons",
-            "reserves",
-            "submitted_at",
-            "interactive",
-        ]:
-            assert getattr(quick, field) == getattr(full, field), (field, text)
+        pairs = list(zip(BriefReader(reading).read(text), parse_jobs(text, reading), strict=True))
+        assert pairs
+        for quick, full in pairs:
+            for field in fields.split():
+                assert getattr(quick, field) == getattr(full, field), (field, text)
     assert len(UNFINISHED) > 50
 
 

@@ -22,12 +22,16 @@ class Drivers(NamedTuple):
 
 
 def find_drivers(jobs: Sequence[Job]) -> Drivers:
+    # Most jobs come from a few login hosts, on which none runs.
+    origins = {place_of("", host) for host in {job.submit_host for job in jobs} if host}
+    first_hosts = {job.hosts[0] for job in jobs if job.hosts}
+    hosts = {host for host in first_hosts if place_of("", host) in origins}
     running: dict[Place, list[Job]] = defaultdict(list)
-    for job in jobs:
-        if job.phase is Phase.RUNNING and job.hosts:
+    for job in jobs if hosts else ():
+        if job.hosts and job.hosts[0] in hosts and job.phase is Phase.RUNNING:
             running[place_of(job.user, job.hosts[0])].append(job)
     drivers = Drivers(defaultdict(list), set())
-    for job in (each for each in jobs if each.submit_host):
+    for job in (each for each in jobs if each.submit_host) if running else ():
         there = running.get(place_of(job.user, job.submit_host or ""))
         # The eldest are the likeliest.
         parents = likeliest_parents(job, there[:MAX_PARENTS]) if there else []
