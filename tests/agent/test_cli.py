@@ -23,7 +23,8 @@ def test_license_wait_in_a_log_file_needs_no_probe_and_few_commands(cluster):
     assert diagnosis["license"]["holders"] == [{"user": "bo", "host": "ws1", "count": 1}]
     assert diagnosis["actions"][-1]["commands"] == [["bkill", "7"]]
     assert sorted(argv[0] for argv in cluster.calls()) == [
-        *["bjobs"] * 3,
+        # It came from another host than this one, so one asks whether a driver has failed there.
+        *["bjobs"] * 4,
         "bpeek",
         "lmstat",
         "lsid",

@@ -137,16 +137,14 @@ async def _unlisted(
 async def with_failed_driver(sources: Sources, evidence: Evidence) -> Evidence:
     """Find the job that has submitted this one from an execution host, and has failed since."""
     job, origin = evidence.job, evidence.job.submit_host
-    table = await or_gap(sources.hosts()) if origin else None
-    if (
-        not origin
-        or table is None
-        or isinstance(table, Gap)
-        or same_host(origin, sources.site.host or "")
-    ):
+    if not origin or same_host(origin, sources.site.host or ""):
         return evidence
-    if not any(same_host(name, origin) and host.max_slots for name, host in table.hosts.items()):
-        return evidence
+    # The hosts' table can spare the query, but is not worth reading for that alone.
+    table = await or_gap(sources.hosts()) if evidence.hosts else None
+    if table and not isinstance(table, Gap):
+        hosts = table.hosts.items()
+        if not any(same_host(name, origin) and host.max_slots for name, host in hosts):
+            return evidence
     listed = await or_gap(sources.jobs_ever_listed(job.user))
     there = (
         [] if isinstance(listed, Gap) else [x for x in listed if links.came_from_its_host(x, job)]
