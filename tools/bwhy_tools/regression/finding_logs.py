@@ -12,13 +12,12 @@ from bwhy_tools.base.wording import Text, one_line, say
 from bwhy_tools.facts.files import Entry
 from bwhy_tools.facts.job import FINISHED, Job
 from bwhy_tools.facts.job_sets import number_and_index
-from bwhy_tools.logs.failure.run_names import RunName
 from bwhy_tools.logs.find import CLOCK_SLACK, MAX_NEARBY_LOGS, is_of_this_run, named_logs
 from bwhy_tools.regression import pairing
 from bwhy_tools.regression.files import Files, is_named_like_a_log
 from bwhy_tools.regression.loose_logs import Loose, as_runs
 from bwhy_tools.regression.runs import Run
-from bwhy_tools.regression.template import Fields, Match
+from bwhy_tools.regression.template import Match, name_from
 
 # Below a folder that jobs share, as in results/monday/run_17/logs/sim.log.
 NEARBY_DEPTH = 5
@@ -67,10 +66,6 @@ async def runs_of(
     if loose and len(jobs) < len(siblings):
         return Found(runs, [], [say("triage.loose_in_part", path=one_line(loose[0].run.id, 100))])
     return Found(runs, loose, notes)
-
-
-def name_from(fields: Fields) -> RunName:
-    return RunName(fields.get("test"), fields.get("seed"))
 
 
 def _of_the_named(

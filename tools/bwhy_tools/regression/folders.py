@@ -10,15 +10,13 @@ from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job_sets import in_order
 from bwhy_tools.regression.files import Files
-from bwhy_tools.regression.finding_logs import name_from
 from bwhy_tools.regression.findings import Regression
 from bwhy_tools.regression.groups import grouped
-from bwhy_tools.regression.named_logs import logs_within
 from bwhy_tools.regression.nights import night_of
 from bwhy_tools.regression.outcomes import of_a_log, with_its_name
 from bwhy_tools.regression.reading import RunReader
 from bwhy_tools.regression.runs import Run
-from bwhy_tools.regression.template import LogTemplate
+from bwhy_tools.regression.template import LogTemplate, name_from
 from bwhy_tools.regression.walk import Walk, Walked, notes_on
 from bwhy_tools.site import MayRead
 from bwhy_tools.sources.cache import Sources
@@ -74,6 +72,8 @@ def _name_of(folder: str) -> str:
 async def _by_template(
     paths: Sequence[str], template: LogTemplate, sources: Sources, files: Files
 ) -> Walked:
+    from bwhy_tools.regression.named_logs import logs_within
+
     matches, gaps = await logs_within(paths, template, sources, files)
     if not matches:
         raise BwhyError(say("triage.no_match", typed=template.typed, paths=list(paths)))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bwhy_tools.base.errors import Gap, UsageError
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.files import Entry
+from bwhy_tools.logs.failure.run_names import RunName
 from bwhy_tools.regression.files import MAX_ENTRIES, Files, is_named_like_a_log
 
 MAX_DEPTH = 12
@@ -34,6 +35,10 @@ Fields = Mapping[str, str]
 class Match(NamedTuple):
     entry: Entry
     fields: Fields
+
+
+def name_from(fields: Fields) -> RunName:
+    return RunName(fields.get("test"), fields.get("seed"))
 
 
 class _Step(NamedTuple):

@@ -15,7 +15,6 @@ from bwhy_tools.facts.job_sets import in_order
 from bwhy_tools.regression.findings import Regression
 from bwhy_tools.regression.folders import examine_logs
 from bwhy_tools.regression.groups import FailureGroup
-from bwhy_tools.regression.named_logs import Wanted
 from bwhy_tools.regression.nights import Changes
 from bwhy_tools.regression.outcomes import Outcome
 from bwhy_tools.regression.selection import choose, read_since, read_words
@@ -104,6 +103,7 @@ async def examine(
             may_read = await _rule_for(["."], sources)
         return await examine_logs(paths or ["."], sources, may_read, progress, template)
     from bwhy_tools.regression.examine import examine_jobs
+    from bwhy_tools.regression.named_logs import Wanted
 
     chosen = await choose(sources, named, asked.name or None, since)
     wanted = Wanted(paths, template, not (asked.is_a_models or sources.access.caller))

@@ -36,7 +36,8 @@ def chunks_of(path: str, file: IO[bytes]) -> Iterator[bytes]:
         data = data.replace(b"\r", b"\n") if ends_by_return else data
         end = data.rfind(b"\n") + 1
         if end:
-            yield rest + data[:end]
+            is_whole = end == len(data) and not rest
+            yield data if is_whole else b"".join([rest, memoryview(data)[:end]])
         rest = data[end:] if end else shortened(rest + data)
         data = b"" if is_all else read()
     if rest:

@@ -77,6 +77,15 @@ def _start_before(text: bytes, end: int, count: int) -> int:
     return end
 
 
+def _start_of_the_last(text: bytes, count: int) -> int:
+    """Splitting copies what comes before, so a part that should hold them is tried first."""
+    for part in (text[-200 * count :], text):
+        before, *last = part.rsplit(b"\n", count + 1)
+        if len(last) > count:
+            break
+    return len(text) - len(part) + len(before) + 1
+
+
 def _tidied(text: bytes) -> bytes:
     if len(text) <= MAX_PLACE_BYTES and b"\0" not in text:
         return text
@@ -93,7 +102,7 @@ class _Sifter:
         # Kept apart for each weight, so that lesser lines cannot crowd an error out.
         self._first: dict[Weight, list[Place]] = defaultdict(list)
         self._last: dict[Weight, deque[Place]] = defaultdict(lambda: deque(maxlen=LAST_PLACES))
-        self._start = b""
+        self._start, self._start_lines = b"", 0
         self._naming: list[Place] = []  # lines that name the test or its seed
         self._shapes: set[int] = set()
         self._lines = 0
@@ -105,7 +114,7 @@ class _Sifter:
         if count < self._end_lines and len(chunk) >= CHUNK_BYTES // 2:
             chunk = _tidied(chunk)
         if not self._lines:
-            self._start = chunk[: _end_after(chunk, 0, START_LINES)]
+            self._start, self._start_lines = chunk[: _end_after(chunk, 0, START_LINES)], count
         self._end.append(Place(self._lines, count, chunk))
         self._lines += count
         while self._lines - self._end[0].end >= self._end_lines:
@@ -120,7 +129,9 @@ class _Sifter:
         """Search as far as `end`. A line early in the log's start has enough kept after it."""
         _, clues, is_own = self._judge
         text, begin = chunk.text, 0 if chunk.first else len(self._start) // 2
-        own = {at for at in lines_with(clues, text) if is_own(_line_at(text, at))}
+        own = (
+            {at for at in lines_with(clues, text) if is_own(_line_at(text, at))} if clues else set()
+        )
         at = number = 0
         for start in sorted(own.union(self._screen.suspects(text))):
             if not begin <= start < end:
@@ -160,19 +171,19 @@ class _Sifter:
             return b""
         oldest, *end = self._end
         wanted = min(oldest.lines, self._end_lines - (self._lines - oldest.end))
-        cut = len(oldest.text.rsplit(b"\n", wanted + 1)[0]) + 1 if wanted < oldest.lines else 0
+        cut = _start_of_the_last(oldest.text, wanted) if wanted < oldest.lines else 0
         if cut:
             self._search(oldest, cut)
         end.append(Place(oldest.end - wanted, wanted, oldest.text[cut:]))
-        start = Place(0, _line_count(self._start), self._start)
+        start = Place(0, min(START_LINES, self._start_lines), self._start)
         kept, written = [], 0
         for place in sorted(
             chain([start], self._naming, *self._first.values(), *self._last.values(), end)
         ):
             if place.first > written:
                 kept.append(f"{SKIPPED}{place.first - written}\n".encode())
-            overlap = min(place.lines, max(0, written - place.first))
-            kept.append(_tidied(place.text[_end_after(place.text, 0, overlap) :]))
+            if place.end > written:
+                kept.append(_tidied(place.text[_end_after(place.text, 0, written - place.first) :]))
             written = max(written, place.end)
         return b"".join(kept)
 

@@ -6,15 +6,17 @@ from itertools import accumulate, islice
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
-# Each bundled kind's lines have one. Up to 64 are searched for in one quick pass.
+# Each bundled kind's lines have one. Up to 64 are searched for in one quick pass,
+# which takes several times as long if one of them is shorter than four bytes.
 WORDS = (
-    *(b"error", b"fatal", b"fail", b"exception", b"traceback", b"panic", b"assert", b"***", b"*e,"),
-    *(b"*f,", b"fault", b"killed", b"abort", b"memory", b"no space", b"quota", b"not found"),
-    *(b"no such", b"denied", b"stale", b"undefined", b"licen", b"cannot", b"too many", b"passed"),
-    *(b"not ok", b"unavailable", b"terminat", b"exceed", b"timeout", b"not enough", b"could not"),
-    *(b"illegal", b"double free", b"too small", b" nan", b"lost comm", b"launched", b"cancelled"),
-    *(b"mismatch", b"invalid", b"interrupt", b"received sig", b"submitted", b"clude list"),
-    *(b"crash", b"wrong", b"incorrect", b"core dump", b"running test", b"seed"),
+    *(b"error", b"fatal", b"fail", b"exception", b"traceback", b"panic", b"assert", b" ***"),
+    *(b" *e,", b" *f,", b"fault", b"killed", b"abort", b"memory", b"no space", b"quota"),
+    *(b"not found", b"no such", b"denied", b"stale", b"undefined", b"licen", b"cannot"),
+    *(b"too many", b"passed", b"not ok", b"unavailable", b"terminat", b"exceed", b"timeout"),
+    *(b"not enough", b"could not", b"illegal", b"double free", b"too small", b" nan", b"lost comm"),
+    *(b"launched", b"cancelled", b"mismatch", b"invalid", b"interrupt", b"received sig"),
+    *(b"submitted", b"clude list", b"*** ", b"sigsegv", b"sigabrt", b"sigbus", b"caught sig"),
+    *(b"corrupt", b"crash", b"wrong", b"incorrect", b"core dump", b"running test", b"seed"),
     *(word.encode() for word in ("错误", "出错", "失败", "未找到")),
 )
 MAX_SHAPES = 100_000
@@ -54,10 +56,11 @@ class Screen:
         )
         if is_sparse and len(places := places_of_words(text)) <= MAX_SPARSE_HITS:
             return _line_starts(text, places)
-        lines = text.split(b"\n")[:-1]
         shapes = without_figures(text).split(b"\n")[:-1]
         unknown = set(shapes) - self._plain
         first = _first_positions(shapes, unknown)
+        # Where every line is alike, only the first few need be split off.
+        lines = text.split(b"\n", max(first.values(), default=0) + 1)
         for shape in islice(unknown - self._worded, MAX_NEW_SHAPES):
             known = self._worded if has_a_word(lines[first[shape]]) else self._plain
             if len(known) < MAX_SHAPES:
@@ -65,7 +68,8 @@ class Screen:
         if len(unknown) <= MAX_NEW_SHAPES:
             return _starts_of(lines, [first[shape] for shape in unknown - self._plain])
         places, common = _hits(text.lower())
-        rare = list(_rare_lines(text.lower().split(b"\n"), common, shapes)) if common else []
+        lines = text.lower().split(b"\n")
+        rare = list(_rare_lines(lines, common, shapes)) if common else []
         return _line_starts(text, places) + _starts_of(lines, rare)
 
 

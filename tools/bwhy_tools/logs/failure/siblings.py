@@ -74,10 +74,12 @@ class SiblingReader:
             return self._story(self._reader.labelled(text, self._label), has_failed, noise)
         plot, notable, stretches = self._plot(text)
         key: Hashable = plot, has_failed, noise
-        if key in self._turning_on_output:
+        known = self._stories.get(key)
+        if known is None and key in self._turning_on_output:
             key = key, *map(_census, stretches)
-        if key in self._stories:
-            story, position = self._stories[key]
+            known = self._stories.get(key)
+        if known:
+            story, position = known
             return story if position is None else story.quoting(*notable[position])
         log = self._reader.labelled(text, self._label)
         story = self._story(log, has_failed, noise)
