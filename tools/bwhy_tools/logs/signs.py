@@ -10,7 +10,7 @@ from typing import NamedTuple
 from bwhy_tools.base.patterns import any_of
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.logs.failure.roles import MARKED, LineRole
-from bwhy_tools.logs.failure.screen import has_a_word
+from bwhy_tools.logs.failure.screen import may_be_an_error
 from bwhy_tools.logs.lines import shape
 
 
@@ -112,7 +112,7 @@ def says(line: str, wait: Sign) -> bool:
 def signs_in(line: str, messages: Messages) -> frozenset[Sign]:
     claim = _DENIES_IT.sub("", line)
     waits = [sign for sign, pattern in _WAITS.items() if pattern.search(claim)]
-    is_suspect = messages.tool_files or has_a_word(line.encode(errors="replace"))
+    is_suspect = messages.tool_files or may_be_an_error(line.encode(errors="replace"))
     failures = _failures_in(line, messages) if is_suspect else ()
     return frozenset([*waits, *failures, *[Sign.CRASH] * bool(_STARTS_A_STACK.search(line))])
 

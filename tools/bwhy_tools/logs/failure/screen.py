@@ -19,6 +19,8 @@ WORDS = (
     *(b"corrupt", b"crash", b"wrong", b"incorrect", b"core dump", b"running test", b"seed"),
     *(word.encode() for word in ("错误", "出错", "失败", "未找到")),
 )
+# By themselves, these make no line an error.
+_NEUTRAL = (b"licen", b"passed", b"running test", b"seed")
 MAX_SHAPES = 100_000
 # Of one word, in one text.
 MAX_HITS = 32
@@ -36,6 +38,11 @@ def without_figures(text: bytes) -> bytes:
 
 def has_a_word(line: bytes) -> bool:
     return bool(places_of_words(line))
+
+
+def may_be_an_error(line: bytes) -> bool:
+    found = _FINDER.find_matches_as_indexes(line.lower())
+    return any(WORDS[word] not in _NEUTRAL for word, _, _ in found)
 
 
 def places_of_words(text: bytes) -> list[int]:
