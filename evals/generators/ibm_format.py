@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from typing import Any, Self
 
-from bwhy_tools.schedulers.lsf.job_tables import JSON_FIELDS
-
+# Released cases never change, so they keep the fields that bwhy asked for when they were written.
+JSON_FIELDS = (
+    "jobid jobindex user stat queue exec_host job_name submit_time start_time "
+    "run_time cpu_used mem max_mem"
+)
 NOW = datetime(2026, 12, 14, 15, 30, tzinfo=timezone(timedelta(hours=-5)))
 RAN = 6 * 3600
 CWD = "/proj/vega/route"
