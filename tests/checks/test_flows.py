@@ -4,6 +4,7 @@ import anyio
 import pytest
 
 from bwhy_tools.base.wording import Wording
+from bwhy_tools.facts.caller import Caller
 from bwhy_tools.report.outline import by_cause
 from bwhy_tools.service.diagnose import diagnose_jobs
 from farm import MORNING, Farm
@@ -162,6 +163,65 @@ def test_a_job_that_works_itself_has_its_stuck_child_beside_the_cause():
     assert (diagnosis.cause, [each.cause for each in diagnosis.also]) == ("healthy", ["blocked"])
 
 
+@pytest.mark.parametrize(
+    ("line", "verdict"),
+    [
+        ("poll {}: one job is left", ("blocked", "child-stuck", "possible")),
+        ("step {}/900", ("healthy", "moving", "likely")),
+    ],
+)
+def test_status_lines_are_no_progress_while_a_child_is_stuck(line, verdict):
+    talker = process(1, "python3", POLL, files=[OUTPUT], session=40)
+    flow = Flow(host(talker, log=lines(line), **GROWS)).file("slurm-7.out", lines(line), 1)
+    assert flow.child("8", opening_a_fifo()).verdict() == verdict
+
+
+def test_a_child_that_works_is_in_doubt_while_a_child_of_its_own_is_held():
+    works = host(process(1, files=[OUTPUT], session=50), log=lines("step {} of 900"), **GROWS)
+    flow = (
+        Flow()
+        .child("8", works)
+        .queued("9", "JobHeldUser", AllocNodes="n2", AllocSID="50", SubmitTime=ago(60))
+    )
+    assert flow.verdict() == ("blocked", "child-stuck", "possible")
+    flow.pending("Dependency", "10", Dependency="afterok:8(unfulfilled)", NumCPUs="1")
+    assert flow.diagnose("10").outlook is None
+
+
+@pytest.mark.parametrize(("seconds", "kind"), [(1800, "child-in-doubt"), (20, "children-queued")])
+def test_a_child_that_is_long_pending_for_no_known_reason_is_in_doubt(seconds, kind):
+    assert Flow().queued("8", "SomethingNew", SubmitTime=ago(seconds)).verdict()[1] == kind
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "scontrol show hostnames $SLURM_JOB_NODELIST",
+        "scontrol show job $SLURM_JOB_ID",
+        'squeue -h -j "${SLURM_JOBID}" -o %L',
+    ],
+)
+def test_a_job_that_asks_about_itself_is_no_driver_of_the_jobs_in_its_folder(query):
+    silent = host(shell(f"{query}; ./train", session=40), process(2, call=POLL, parent=1))
+    diagnosis = Flow(silent).child("8", AllocNodes="login", AllocSID="77").diagnose()
+    assert (diagnosis.cause, diagnosis.children) == ("undetermined", [])
+
+
+def test_a_silent_job_is_not_ended_for_a_failed_job_that_it_is_not_seen_to_await():
+    flow = Flow(host(process(1, "python3", POLL, session=40))).over("8", "FAILED", "1:0")
+    flow.file("slurm-8.out", "AssertionError: no rows\n", 900)
+    assert (flow.verdict()[2], "scancel 7" in commands_of(flow.diagnose())) == ("possible", False)
+
+
+def test_no_option_ends_a_child_whose_result_another_job_needs():
+    flow = Flow().queued("8", "JobHeldUser")
+    flow.pending("Dependency", "6", Dependency="afterok:7(unfulfilled)", NumCPUs="1")
+    assert commands_of(flow.diagnose()) == ["scontrol release 8", "scancel 8"]
+    assert commands_of(flow.diagnose("6")) == ["scontrol release 8"]
+    flow.queued("9", "Dependency", Dependency="afterok:8(unfulfilled)")
+    assert "scancel 8" not in commands_of(flow.diagnose())
+
+
 def test_an_idle_driver_is_offered_no_loss_while_its_children_work():
     flow = Flow(host(process(1, "python3", FUTEX, session=40)))
     assert "scancel 7" in commands_of(flow.diagnose())
@@ -247,6 +307,14 @@ def test_a_long_chain_is_followed_to_its_end_with_few_queries(look, outlook):
     assert (diagnosis.outlook, "job 160" in diagnosis.summary) == (outlook, True)
     assert len(flow.calls) < 40
     assert "scancel 160" not in commands_of(diagnosis)
+
+
+def test_a_caller_learns_only_the_state_of_anothers_job_in_a_chain():
+    flow = chain(2, WORKS)
+    flow.jobs[2] |= {"UserName": "bob", "Name": "secret", "Reason": "held for secret reasons"}
+    diagnosis = flow.diagnose(caller=Caller("ada", "user"))
+    assert 'Job 101 "-" is PENDING itself' in [each.text for each in diagnosis.evidence]
+    assert "secret" not in diagnosis.model_dump_json()
 
 
 def test_singleton_means_the_earlier_jobs_of_its_name():

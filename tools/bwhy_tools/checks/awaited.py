@@ -74,6 +74,8 @@ class Awaited(NamedTuple):
             return Standing.ACTIVE if self.shows_life else Standing.UNSEEN
         if finding.outlook is Outlook.NEVER:
             return Standing.NEVER
+        if job.phase in WAITING and finding.cause == Cause.UNDETERMINED:
+            return Standing.IN_DOUBT if job.has_waited_long else Standing.QUEUED
         if job.phase in WAITING:
             is_stuck = (
                 finding.outlook is Outlook.STUCK or finding.kind == FlowKind.BEHIND_A_STUCK_JOB

@@ -3,6 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
@@ -11,8 +12,10 @@ from bwhy_tools.base.concurrency import gather, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.awaited import Awaited
 from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence, PendingContext
+from bwhy_tools.checks.finding import POSSIBLE, Finding
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.collect.choose import look_of
+from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.files import Entry
 from bwhy_tools.facts.host import Layout
 from bwhy_tools.facts.job import BUSY_CORES, FINISHED, WAITING, Job, Phase
@@ -69,7 +72,7 @@ class Examiner:
         question = "examined", awaited.job.id, self._above[1:]
         ask = partial(self._collect, awaited.job, Descent(self._above, is_many))
         evidence = await self._sources.shared(question, ask)
-        return awaited._replace(job=evidence.job, evidence=evidence, finding=findings(evidence)[0])
+        return awaited._replace(job=evidence.job, evidence=evidence, finding=_verdict(evidence))
 
     async def _pending(self, jobs: list[Awaited]) -> list[list[Awaited]]:
         """Sort them into sets that look alike, the worst first as far as the lists tell."""
@@ -129,6 +132,15 @@ class Examiner:
             self._sources.site.list_folder(folder, self._sources.settings.file_timeout)
         )
         return [] if isinstance(listing, Gap) else listing.entries
+
+
+def _verdict(evidence: Evidence) -> Finding:
+    """A job that works may still never end, if a child of its own is held up."""
+    first, *others = findings(evidence)
+    blocked = (each for each in others if each.holds_anyway and each.cause == Cause.BLOCKED)
+    if first.is_about_a_working_job and (also := next(blocked, None)):
+        return replace(also, confidence=POSSIBLE, holds_anyway=False)
+    return first
 
 
 def _has_processes(job: Job) -> bool:

@@ -41,9 +41,9 @@ class DependencyReader:
                 known[key] = jobs if is_name else await self._whole(key, jobs, is_answered)
             waiting = [job for key in wanted for job in known[key] if job.phase in WAITING]
         may_see = self._sources.access.may_see
-        # Anyone can make a job depend on another's, and must not learn its name that way.
+        # Anyone can make a job depend on another's, and must learn only its state that way.
         return {
-            key: [job if may_see(job.user) else job._replace(name="-") for job in jobs]
+            key: [job if may_see(job.user) else job._replace(name="-", reasons=()) for job in jobs]
             for key, jobs in known.items()
         }
 

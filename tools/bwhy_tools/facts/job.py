@@ -14,6 +14,7 @@ from bwhy_tools.facts.request import Per, Request
 
 BUSY_CORES = 0.3
 IDLE_CORES = 0.06
+UNEXPLAINED_AFTER_SECONDS = 600
 # Schedulers sample a job's use, so a shorter run says little of it.
 MEASURABLE_SECONDS = 60
 # A job that uses this many times its memory limit has shown that nothing enforces it.
@@ -287,6 +288,11 @@ class Job(NamedTuple):
         if self.phase not in WAITING or self.submitted_at is None:
             return None
         return max(0.0, (self.seen_at - self.submitted_at).total_seconds())
+
+    @property
+    def has_waited_long(self) -> bool:
+        """By now the scheduler has looked at it, so it is not pending for being new."""
+        return (self.pending_seconds or 0) > UNEXPLAINED_AFTER_SECONDS
 
     @property
     def idle_factor(self) -> float | None:

@@ -6,6 +6,7 @@ from bwhy_tools.base.wording import say
 from bwhy_tools.checks.awaited import Awaited, Link
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding
+from bwhy_tools.checks.flow.kept_out import depends_on
 from bwhy_tools.checks.holder_side import Block
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.remediation.actions import ACTIONS
@@ -26,8 +27,7 @@ async def options_for_the_culprit(
     options = await options_for(sources, end.evidence, findings(end.evidence))
     if any(each.link is Link.GUESSED for each in way_down):
         options = [each for each in options if not ACTIONS[each.kind].loses_work]
-    # To end it would only fail the job that needs its result.
-    if end.link is Link.STATED or end.passes_by_itself:
+    if end.passes_by_itself or _is_needed(evidence, way_down):
         options = [each for each in options if each.kind != "kill"]
     options = [
         replace(each, title=say("flow.option", job=end.job.id, title=each.title))
@@ -35,6 +35,15 @@ async def options_for_the_culprit(
         if each.kind != LEAVE_IT.kind
     ]
     return (end, [LEAVE_IT, *options]) if any(x.steps or x.message for x in options) else None
+
+
+def _is_needed(evidence: Evidence, way_down: list[Awaited]) -> bool:
+    """To end the last of these would only fail a job that depends on one of them."""
+    if any(each.link is Link.STATED for each in way_down):
+        return True
+    drivers = [evidence, *(each.evidence for each in way_down if each.evidence)]
+    children = (child.job for each in drivers for child in each.children)
+    return any(depends_on(child, each.job) for child in children for each in way_down)
 
 
 def with_word_to_its_owner(

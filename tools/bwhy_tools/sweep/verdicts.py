@@ -12,7 +12,6 @@ from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.sweep.groups import Group, group_of, wasted_slot_hours
 from bwhy_tools.sweep.started import Look
-from bwhy_tools.sweep.waiting import has_waited_long
 
 _NOT_BY_ITSELF = (Outlook.STUCK, Outlook.NEVER)
 
@@ -60,7 +59,7 @@ class Verdicts:
     def on_waiting(self, looks: Iterable[tuple[Evidence, list[Job]]]) -> Iterator[Group]:
         for evidence, jobs in looks:
             finding = self._verdict(evidence)
-            if finding.cause == Cause.UNDETERMINED and has_waited_long(jobs[0]):
+            if finding.cause == Cause.UNDETERMINED and jobs[0].has_waited_long:
                 yield Group(
                     Cause.UNDETERMINED, "pending", say("sweep.pending_unexplained"), jobs, True
                 )

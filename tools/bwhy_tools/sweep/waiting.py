@@ -12,7 +12,6 @@ from bwhy_tools.facts.job import Job, ReasonKind
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.sources.cache import Sources
 
-UNEXPLAINED_AFTER_SECONDS = 600
 MAX_USERS_ASKED = 20
 _LIMITS = {ReasonKind.USER_LIMIT, ReasonKind.QUOTA}
 
@@ -23,10 +22,6 @@ class Limits:
     of_users: dict[Hashable, list[Limit]] = field(default_factory=dict)
 
 
-def has_waited_long(job: Job) -> bool:
-    return (job.pending_seconds or 0) > UNEXPLAINED_AFTER_SECONDS
-
-
 def _kinds(job: Job) -> set[ReasonKind]:
     return {reason.kind for reason in job.pending_reasons}
 
@@ -35,7 +30,7 @@ def _look(job: Job) -> Hashable:
     """All that the verdict on a pending job can depend on, in a sweep."""
     request = job.slots, job.request.least_hosts, job.request.text, job.asked_hosts
     user = job.user if ReasonKind.USER_LIMIT in _kinds(job) else None
-    return job.phase, job.queue, user, request, job.reasons, has_waited_long(job)
+    return job.phase, job.queue, user, request, job.reasons, job.has_waited_long
 
 
 def _limit_key(job: Job) -> Hashable:

@@ -48,15 +48,17 @@ def with_children(evidence: Evidence, own: list[Finding]) -> list[Finding]:
     signs = DriverSigns(evidence)
     finding = _of_children(evidence, signs)
     if finding is None:
-        return own
+        has_a_failure = any(each.standing is Standing.FAILED for each in evidence.children)
+        return _with_tally(evidence, own) if has_a_failure else own
     faults = [each for each in own if _is_its_own_fault(each, finding, signs)]
-    if any(_stands(each, evidence) for each in faults) or _works_itself(evidence, signs, own):
-        if finding.cause == Cause.BLOCKED and finding.confidence is not POSSIBLE:
-            return [*own, replace(finding, holds_anyway=True)]
-        count = say("flow.has", count=len(evidence.children), tally=tally(evidence.children))
-        proof = Proof(count, evidence.children[0].job.source)
-        return [replace(own[0], proofs=[*own[0].proofs[:2], proof, *own[0].proofs[2:]]), *own[1:]]
-    if finding.cause == Cause.HEALTHY and not (signs.waits_for_jobs or _polls_for_a_file(evidence)):
+    has_a_fault = any(_stands(each, evidence) for each in faults)
+    if has_a_fault or _works_itself(evidence, signs, own):
+        if finding.cause != Cause.BLOCKED or finding.confidence is POSSIBLE:
+            return _with_tally(evidence, own)
+        if not has_a_fault and _may_only_report_its_wait(evidence):
+            return [replace(finding, confidence=POSSIBLE), *own]
+        return [*own, replace(finding, holds_anyway=True)]
+    if finding.cause == Cause.HEALTHY and not _is_seen_to_wait(evidence, signs):
         # That the children work says little of a job that was not seen to wait for them.
         finding = replace(finding, confidence=POSSIBLE)
     unnoticed = _died(evidence, signs) if finding.cause == Cause.HEALTHY else None
@@ -64,6 +66,13 @@ def with_children(evidence: Evidence, own: list[Finding]) -> list[Finding]:
     if unnoticed and unnoticed.confidence is LIKELY:
         also.append(replace(unnoticed, holds_anyway=True))
     return [finding, *also, *(each for each in faults if not each.holds_anyway)]
+
+
+def _with_tally(evidence: Evidence, own: list[Finding]) -> list[Finding]:
+    first, *others = own
+    count = say("flow.has", count=len(evidence.children), tally=tally(evidence.children))
+    proof = Proof(count, evidence.children[0].job.source)
+    return [replace(first, proofs=[*first.proofs[:2], proof, *first.proofs[2:]]), *others]
 
 
 def _is_its_own_fault(own: Finding, of_children: Finding, signs: DriverSigns) -> bool:
@@ -90,14 +99,28 @@ def _stands(fault: Finding, evidence: Evidence) -> bool:
 
 
 def _works_itself(evidence: Evidence, signs: DriverSigns, own: list[Finding]) -> bool:
-    inside = evidence.inside
-    if inside.situation.computing if inside else evidence.busy:
+    if _computes(evidence):
         return True
     # What a driver prints of its jobs, or exchanges with them, looks like progress.
     named = {x.job.id_numbers[0] for x in evidence.children if x.link is Link.NAMED}
     if signs.waits_for_jobs or not named.isdisjoint(signs.last_mentioned):
         return False
     return any(each.cause == Cause.HEALTHY and each.kind != Kind.TURN.id for each in own)
+
+
+def _computes(evidence: Evidence) -> bool:
+    return bool(evidence.inside.situation.computing) if evidence.inside else evidence.busy
+
+
+def _may_only_report_its_wait(evidence: Evidence) -> bool:
+    """A status line at every poll is new output too, and goes on for as long as the wait."""
+    if _computes(evidence):
+        return False
+    inside = evidence.inside
+    if inside is None:
+        return True
+    counts_to_a_total = inside.progress is not None and inside.progress.total is not None
+    return not (inside.moves_data or counts_to_a_total)
 
 
 def _of_children(evidence: Evidence, signs: DriverSigns) -> Finding | None:
@@ -144,13 +167,8 @@ def _held_up(evidence: Evidence, child: Awaited) -> Finding:
     end = child.way_down[-1]
     assert end.finding
     is_never = child.standing is Standing.NEVER
-    key = (
-        "flow.never"
-        if is_never
-        else "flow.may_be_stuck"
-        if child.standing is Standing.IN_DOUBT
-        else "flow.stuck"
-    )
+    keys = {Standing.NEVER: "flow.never", Standing.IN_DOUBT: "flow.may_be_stuck"}
+    key = keys.get(child.standing, "flow.stuck")
     summary = say(key, child=child.name, end=end.job.id, why=end.finding.summary)
     kind = FlowKind.CHILD_NEVER_STARTS if is_never else FlowKind.CHILD_STUCK
     finding = _finding(
@@ -213,7 +231,10 @@ def _died(evidence: Evidence, signs: DriverSigns) -> Finding | None:
     still_asks = child.job.id_numbers[0] in signs.last_mentioned or _polls_for_a_file(evidence)
     if not (is_silent or still_asks):
         return None
-    confidence = _at_most(LIKELY if since >= evidence.patience / 2 else POSSIBLE, child)
+    # A job may as well have left that one to itself, and be silent over a long query.
+    is_awaited = still_asks or signs.waits_for_jobs
+    is_overdue = is_awaited and since >= evidence.patience / 2
+    confidence = _at_most(LIKELY if is_overdue else POSSIBLE, child)
     why = child.finding.summary if child.finding else child.summary
     summary = say("flow.died", child=child.name, time=duration(since), end=child.job.id, why=why)
     finding = _finding(evidence, FlowKind.CHILD_DIED, confidence, summary, child, "child-died")
@@ -225,11 +246,15 @@ def _gone(evidence: Evidence, signs: DriverSigns) -> Finding | None:
     """The scheduler has forgotten the job that the driver's last words are about."""
     gone = (each for each in evidence.children if each.standing is Standing.GONE)
     child = next((each for each in gone if each.job.id in signs.last_mentioned), None)
-    if child is None or not (signs.waits_for_jobs or _polls_for_a_file(evidence)):
+    if child is None or not _is_seen_to_wait(evidence, signs):
         return None
     summary = say("flow.gone", child=child.name)
     finding = _finding(evidence, FlowKind.CHILD_DIED, LIKELY, summary, child, "child-died")
     return replace(finding, is_harmless=True)
+
+
+def _is_seen_to_wait(evidence: Evidence, signs: DriverSigns) -> bool:
+    return signs.waits_for_jobs or _polls_for_a_file(evidence)
 
 
 def _polls_for_a_file(evidence: Evidence) -> bool:

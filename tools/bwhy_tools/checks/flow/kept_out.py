@@ -10,12 +10,15 @@ from bwhy_tools.checks.license_context import holders_of
 from bwhy_tools.checks.running.inside.waits import On
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import FINISHED, WAITING, Job
+from bwhy_tools.facts.job_sets import number_and_index
 
 
-def depends_on(child: Job, driver: Job) -> bool:
-    return child.phase in WAITING and any(
-        each.job_id == (driver.name if each.is_name else driver.id) and each.wanted != "started"
-        for each in child.conditions
+def depends_on(job: Job, other: Job) -> bool:
+    """A condition on an array is one on each of its elements."""
+    ids = (other.id, number_and_index(other.id)[0], other.raw_id)
+    ends = (each for each in job.conditions if each.wanted != "started")
+    return job.phase in WAITING and any(
+        each.job_id == other.name if each.is_name else each.job_id in ids for each in ends
     )
 
 

@@ -12,7 +12,9 @@ from bwhy_tools.checks.running.inside.look import Task
 
 # Each of these stays until the job that it has submitted ends. `bsub -K` and `-I` become `nios`.
 _WAITERS = frozenset({"bsub", "nios", "sbatch", "srun", "salloc"})
-_QUERY = Pattern(r"\b(?:squeue|sacct|scontrol|bjobs|bhist|bwait|qstat)\b")
+# Many a script asks about its own job or hosts, and waits for no other.
+_ABOUT_ITSELF = r"[^\n;|&]{0,200}(?:\$\{?(?:slurm_job_?id|lsb_jobid)| show host)"
+_QUERY = Pattern(rf"\b(?:squeue|sacct|scontrol|bjobs|bhist|bwait|qstat)\b(?!{_ABOUT_ITSELF})")
 _SUBMISSION = Pattern(r"\b(?:bsub|sbatch|salloc|qsub)\b")
 # By a flow manager's name, how the names of its jobs begin.
 _TOOLS = {

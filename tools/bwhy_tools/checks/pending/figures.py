@@ -167,9 +167,8 @@ def other_job(job: Job) -> Proof:
             "fact.job_failed", job=job.id, name=job.name, code=job.exit_code, ended=job.ended_at
         )
     elif job.phase in WAITING:
-        text = say(
-            "fact.job_waits", job=job.id, name=job.name, state=job.state, reasons=job.reasons[-1:]
-        )
+        reasons = job.reasons[-1:] or None
+        text = say("fact.job_waits", job=job.id, name=job.name, state=job.state, reasons=reasons)
     else:
         ran = duration(job.run_seconds)
         text = say(
