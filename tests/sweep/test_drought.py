@@ -82,6 +82,29 @@ def test_a_job_that_is_seen_to_compute_is_no_waiter():
     assert swept(farm.document()).blocking[0].waiters[0].jobs == ["2"]
 
 
+def test_a_seat_at_a_terminal_may_be_a_logins_until_the_host_is_looked_at():
+    farm = Farm().running(1, "al", "cmp1", interactive=True).running(9, "bo", "cmp2")
+    farm.feature("Solver", 1, 1, [farm.holder(AT_PTS_5)], ["bo cmp2"])
+    result = swept(farm.document())
+    assert (result.blocking[0].holders[0].ambiguous, result.suggestions) == (True, [])
+    farm.processes("al cmp1", tool(1, terminal="/dev/pts/5", terminal_idle=3000))
+    assert [each.job for each in swept(farm.document()).suggestions] == ["1"]
+
+
+@pytest.mark.parametrize(("requests", "suspects"), [(1, ["1"]), (2, ["1", "2"])])
+def test_a_job_with_a_little_cpu_is_suspected_only_if_idle_ones_are_too_few(requests, suspects):
+    farm = Farm().running(1, "al", "cmp1").running(2, "al", "cmp1", idle=0.15)
+    farm.feature("Solver", 1, 1, [farm.holder("bo ws1")], ["al cmp1"] * requests)
+    assert groups(farm) == [("license-wait", "Solver", suspects, True)]
+
+
+def test_a_job_is_not_suspected_for_its_idle_wrapper_while_its_tool_computes():
+    farm = Farm().running(1, "al", "cmp1").running(2, "al", "cmp1", idle=0.1)
+    farm.feature("Solver", 1, 1, [farm.holder("bo ws1")], ["al cmp1"] * 2)
+    farm.processes("al cmp1", tool(1), tool(2, name="python3"), tool(2, cpu=0.5, pid=2002))
+    assert groups(farm) == [("license-wait", "Solver", ["1"], True)]
+
+
 def crowded():
     farm = Farm()
     for job in range(1, 9):

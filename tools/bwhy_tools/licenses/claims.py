@@ -107,15 +107,20 @@ class JobIndex:
             return Claim(seat, tuple(jobs), False)
         # A job that lists other pids may only not have listed this one yet.
         has_other_pids = seat.pid is not None and jobs[0].pids
-        # A batch job has no terminal unless it makes one, so the user may have logged in there.
-        may_be_outside = seat.terminal and jobs[0].started_at and not jobs[0].interactive
-        return Claim(seat, tuple(jobs), not (has_other_pids or may_be_outside))
+        # No list gives a job's terminal, so this one may be that of a login beside the job.
+        return Claim(seat, tuple(jobs), not (has_other_pids or seat.terminal))
 
     def _of_clients(self, seat: Seat, clients: list[Client]) -> Claim:
         jobs = self.candidates(seat)
         owners = {job and job.id for each in clients for job in _jobs_of(each, jobs)}
         found = tuple(job for job in jobs if job.id in owners)
         return Claim(seat, found, len(owners) == len(found) == 1, tuple(clients))
+
+    def seen_computing(self, seat: Seat) -> set[str]:
+        """Give the ids of the jobs at the seat's place that surely have a busy process."""
+        seen = self._seen_at(seat)
+        owners = (_jobs_of(each, self.candidates(seat)) for each in seen.busy) if seen else ()
+        return {job.id for job, *rivals in owners if job and not rivals}
 
     def requests(self, feature: Feature) -> list[Claim]:
         """Requests whose lines are equal can change places, so they are dealt out in turn."""

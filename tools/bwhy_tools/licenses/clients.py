@@ -36,6 +36,7 @@ class SeatsAtPlace:
             return [seat for seat in own if place_of(seat.user, seat.host) == place]
 
         self._clients = list(clients)
+        self.busy = [each for each in clients if each.is_busy]
         self._now = now
         self._servers = _hosts_and_ports([each.server or "" for each in features])
         # The lines of an array's elements are alike, and each kind is matched once.

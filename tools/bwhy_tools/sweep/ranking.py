@@ -55,7 +55,7 @@ async def ranked(snapshot: Snapshot, sources: Sources, scope: Scope = WHOLE_CLUS
     in_cycles = list(_cycle_groups(found_cycles))
     in_a_cycle = {job.id for group in in_cycles for job in group.jobs}
     reader = StartedJobs(snapshot, contests, sources.messages)
-    may_wait = possible_waiters(contests, found_cycles, paces, trails)
+    may_wait = possible_waiters(contests, found_cycles, index, paces, trails)
     drivers = find_drivers(snapshot.jobs)
     set_aside = (
         (may_wait.keys() | idle_ids & drivers.children.keys()) - reader.requests.keys() - in_a_cycle

@@ -10,7 +10,7 @@ from bwhy_tools.checks.cycles import Cycle
 from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import BUSY_CORES, Job, Phase
-from bwhy_tools.licenses.claims import Claim, Contest
+from bwhy_tools.licenses.claims import Claim, Contest, JobIndex
 from bwhy_tools.sweep.groups import Group
 
 
@@ -25,17 +25,42 @@ def queued_jobs(contests: Sequence[Contest], trails: Trails) -> dict[str, int]:
 
 
 def possible_waiters(
-    contests: Sequence[Contest], cycles: Sequence[Cycle], paces: Mapping[str, Pace], trails: Trails
+    contests: Sequence[Contest],
+    cycles: Sequence[Cycle],
+    index: JobIndex,
+    paces: Mapping[str, Pace],
+    trails: Trails,
 ) -> dict[str, list[int]]:
     """By job id, the features whose requests may be its own. A job that computes is no waiter."""
     found: dict[str, list[int]] = defaultdict(list)
     for position, contest in enumerate(contests):
-        sets = {(x.place, x.seat.display): x.jobs for x in _unexplained(contest, cycles)}
-        for job in {job.id: job for jobs in sets.values() for job in jobs}.values():
-            is_still = paces.get(job.id) is Pace.IDLE or (job.idle_factor or 0) < BUSY_CORES
-            if job.phase is Phase.RUNNING and is_still and not _has_just_worked(job, trails):
-                found[job.id].append(position)
+        by_place = defaultdict(list)
+        for claim in _unexplained(contest, cycles):
+            by_place[claim.place].append(claim)
+        for claims in by_place.values():
+            for job in _suspects(claims, index, paces, trails):
+                # A job on several hosts may be suspected on each.
+                if position not in found[job.id]:
+                    found[job.id].append(position)
     return found
+
+
+def _suspects(
+    requests: list[Claim], index: JobIndex, paces: Mapping[str, Pace], trails: Trails
+) -> list[Job]:
+    """One that uses a little CPU is suspected only if too few idle ones could have asked."""
+    sets = {each.seat.display: each.jobs for each in requests}
+    jobs = {job.id: job for each in sets.values() for job in each}.values()
+    computing = index.seen_computing(requests[0].seat)
+
+    def is_still(job: Job) -> bool:
+        if job.phase is not Phase.RUNNING or job.id in computing or _has_just_worked(job, trails):
+            return False
+        return paces.get(job.id) is Pace.IDLE or (job.idle_factor or 0) < BUSY_CORES
+
+    still = list(filter(is_still, jobs))
+    idle = [job for job in still if paces.get(job.id) is not Pace.SLOW]
+    return idle if len(idle) >= len(requests) else still
 
 
 def _unexplained(contest: Contest, cycles: Sequence[Cycle]) -> Iterator[Claim]:
