@@ -53,7 +53,10 @@ LINES = {
     "error": ["Hunk #1 FAILED at 12.", "* What went wrong:", "would reformat a.py"],
     "complaint": ["无法打开输入文件"],
 }
-IN_SIMULATION = {"consequence": ["Mismatches = 3"], "error": ["Check 12 has failed at 40 ns"]}
+IN_SIMULATION = {
+    "consequence": ["Mismatches = 3", "Done with 2 errors", "Hit BAD TRAP", "测试未通过"],
+    "error": ["Check 12 has failed at 40 ns", "Simulation timed out", "*** TIMEOUT ***"],
+}
 
 
 @pytest.mark.parametrize(

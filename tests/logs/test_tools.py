@@ -67,6 +67,20 @@ def test_a_clean_ending_hides_nothing_that_the_general_reader_finds(tool):
         ("UVM_INFO sb.sv(9) @ 5: sb [SB] FAIL: word 3", "failed"),
         ("Mismatches: 2", "failed"),
         ("ERROR: wrong sum\nTest 4 passed\nTest 5 passed", "failed"),
+        ("TEST_FAILED", "failed"),
+        ("TEST NOT PASSED", "failed"),
+        ("Test smoke didn't pass", "failed"),
+        ("PASS: 9 FAIL: 1", "failed"),
+        ("Simulation finished with 3 errors", "failed"),
+        ("测试失败", "failed"),
+        ("TIMEOUT: no reply in 1000 cycles", "failed"),
+        ("[tb] Watchdog timeout reached at 1000", "failed"),
+        ("PASS: 9 FAIL: 0\nSimulation finished with 0 errors\n用例失败数: 0", "passed"),
+        ("TIMEOUT = 5000\nTIMEOUT: 5000\nGlobal timeout set to 9 ms\nTest timeout: 50", "passed"),
+        ("Starting watchdog timeout test\nchecksum did not pass the filter", "passed"),
+        ("Watchdog timeout reached\nTEST PASSED", "passed"),
+        ("UVM_INFO @ 0: reporter [RNTST] Running test smoke...", "unknown"),
+        ('UVM_INFO @ 0: go\n$finish called from file "uvm_root.svh", line 517.', "passed"),
         ("Mismatches: 0\nfailed = 0\nparity error = 1, busy = 0", "passed"),
         ("Warning-[PCWM] Port connection\n  Width mismatch at top.v", "passed"),
         ("ERROR: bad parity, as injected\nTEST PASSED", "passed"),
@@ -75,6 +89,24 @@ def test_a_clean_ending_hides_nothing_that_the_general_reader_finds(tool):
 def test_a_simulator_that_ends_well_does_not_speak_for_its_test_bench(said, outcome):
     text = f"Chronologic VCS simulator\n{said}\n{work(90)}$finish at simulation time 90\n"
     assert read(text).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("banner", "said", "goodbye"),
+    [
+        ("Formality (R)", "Verification INCONCLUSIVE", "Thank you for using Formality (R)!"),
+        ("DC Ultra (TM)", "Information: Process terminated by interrupt. (INT-4)", "Thank you..."),
+        (
+            "****** Vivado v2022.1",
+            "INFO: [Common 17-344] 'route_design' was cancelled",
+            "INFO: [Common 17-206] Exiting Vivado at noon",
+        ),
+    ],
+)
+def test_a_goodbye_does_not_pass_a_run_that_gave_up(banner, said, goodbye):
+    assert read(f"{banner}\n{goodbye}\n").outcome == "passed"
+    verdict = read(f"{banner}\n{said}\n{goodbye}\n")
+    assert (verdict.outcome, verdict.cause.line) == ("failed", said)
 
 
 def test_uvms_count_of_none_answers_no_error_of_the_test_bench():

@@ -61,8 +61,15 @@ def _clean_ending(episodes: Episodes, last_start: int) -> int | None:
             continue
         is_at_the_end = row.said.tool.reports_at_length or episodes.since(at) <= REPORT_LINES
         if row.said.tool.wraps or (is_at_the_end and row.number >= last_start):
-            return at
+            return None if row.said.tool.simulates and _lacks_a_verdict(episodes, at) else at
     return None
+
+
+def _lacks_a_verdict(episodes: Episodes, end: int) -> bool:
+    """A test bench such as UVM's that has begun, and has no ending of its own, was cut short."""
+    benches = {tool for tool in episodes.rows[end].tools if "passed" in tool.patterns}
+    endings = (row.said for row in episodes.rows if row.role in (LineRole.PASSED, LineRole.CLEAN))
+    return bool(benches - {said.tool for said in endings if said})
 
 
 def _ends_in_its_own_last_word(episodes: Episodes) -> bool:
