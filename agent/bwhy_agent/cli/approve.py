@@ -18,6 +18,7 @@ from bwhy_tools.results.diagnosis import PickOutcome
 from bwhy_tools.results.menu import Menu
 from bwhy_tools.service.audit import DAYS, audit_entries, done_to_my_jobs
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.picks import approvals_for_a_pick
 
 MAX_SHOWN_IN_FULL = 3
 
@@ -58,7 +59,7 @@ def offer(service: Service, menu_id: str) -> None:
 def apply_pick(service: Service, menu_id: str, number: int) -> Outcome:
     """Run what a person has just typed at the terminal."""
     # The person may have taken a while, so nothing read before the prompt is reused.
-    approvals = service.approvals()
+    approvals = approvals_for_a_pick(service)
     try:
         with showing_progress(service.wording) as progress:
             outcome = run(lambda: approvals.apply(menu_id, Pick(number, "terminal"), progress))

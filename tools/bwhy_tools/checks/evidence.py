@@ -8,14 +8,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from bwhy_tools.base.errors import Gap, GapKind
-from bwhy_tools.base.wording import Text, say
+from bwhy_tools.base.wording import Text, one_line, say
 from bwhy_tools.checks.activity import Activity, Pace, assess, inspected
-from bwhy_tools.checks.awaited import Awaited
-from bwhy_tools.checks.finding import Proof
+from bwhy_tools.checks.finding import POSSIBLE, Finding, Outlook, Proof
+from bwhy_tools.checks.standing import RANKS, Link, Standing
+from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.files import Entry, Log
 from bwhy_tools.facts.history import Past, UsualWait
 from bwhy_tools.facts.host import Booking, Host, Layout, Queue
-from bwhy_tools.facts.job import Job, Memory, Phase
+from bwhy_tools.facts.job import WAITING, Job, Memory, Phase
+from bwhy_tools.facts.job_sets import has_ended_unseen
+from bwhy_tools.facts.kinds import FlowKind
 from bwhy_tools.facts.licenses import Clients, Licenses, ServerStatus
 from bwhy_tools.licenses.claims import JobIndex
 from bwhy_tools.licenses.messages import Messages
@@ -77,6 +80,69 @@ class IdleFolder(NamedTuple):
     stands_out: bool
 
 
+class Awaited(NamedTuple):
+    """Another job that a job waits for: a child, or one that it depends on."""
+
+    job: Job
+    link: Link
+    # Its own, or that of a job which is pending for the very same reasons.
+    finding: Finding | None = None
+    evidence: "Evidence | None" = None  # if it was examined itself
+    shows_life: bool = False
+    is_unread: bool = False  # only a plain list has it
+
+    @property
+    def standing(self) -> Standing:
+        job, finding = self.job, self.finding
+        if job.phase in (Phase.DONE, Phase.FAILED):
+            return Standing.DONE if job.phase is Phase.DONE else Standing.FAILED
+        if has_ended_unseen(job):
+            return Standing.GONE
+        if finding is None:
+            return Standing.ACTIVE if self.shows_life else Standing.UNSEEN
+        if finding.outlook is Outlook.NEVER:
+            return Standing.NEVER
+        if job.phase in WAITING and finding.cause == Cause.UNDETERMINED:
+            return Standing.IN_DOUBT if job.has_waited_long else Standing.QUEUED
+        if job.phase in WAITING:
+            is_stuck = (
+                finding.outlook is Outlook.STUCK or finding.kind == FlowKind.BEHIND_A_STUCK_JOB
+            )
+            return Standing.STUCK if is_stuck else Standing.QUEUED
+        # On an overloaded host it is slow, and gets there.
+        if finding.is_about_a_working_job or finding.cause == Cause.HOST_OVERLOAD:
+            return Standing.WORKS
+        return Standing.IN_DOUBT if finding.confidence is POSSIBLE else Standing.STUCK
+
+    @property
+    def passes_by_itself(self) -> bool:
+        """True if what holds it up can end with nobody's help."""
+        passing = (Cause.LICENSE_WAIT, Cause.SUSPENDED_SYSTEM, Cause.MEMORY_PRESSURE)
+        return self.finding is not None and self.finding.topic in passing
+
+    @property
+    def rank(self) -> tuple[int, bool, Link]:
+        return RANKS[self.standing], self.evidence is None, self.link
+
+    @property
+    def name(self) -> Text:
+        return say("flow.job", job=self.job.id, name=one_line(self.job.name, 40) or None)
+
+    @property
+    def summary(self) -> Text:
+        return (
+            self.finding.statement
+            if self.finding
+            else say(f"flow.unexamined.{self.standing.value}")
+        )
+
+    @property
+    def way_down(self) -> list["Awaited"]:
+        """This job and those that hold it up in turn, down to the one to mend."""
+        below = self.evidence.culprit_of(self.finding) if self.evidence and self.finding else None
+        return [self, *below.way_down] if below else [self]
+
+
 @dataclass(frozen=True)
 class Evidence:
     job: Job
@@ -130,6 +196,10 @@ class Evidence:
     def with_gaps(self, *gaps: Gap) -> Self:
         known = {gap.source for gap in self.gaps}
         return replace(self, gaps=(*self.gaps, *(gap for gap in gaps if gap.source not in known)))
+
+    def culprit_of(self, finding: Finding) -> Awaited | None:
+        awaited = (*self.children, *self.chain_ends)
+        return next((each for each in awaited if each.job.id == finding.culprit), None)
 
     @cached_property
     def analysis(self) -> "Analysis":

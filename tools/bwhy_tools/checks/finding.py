@@ -3,16 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.facts.blame import Liability
 from bwhy_tools.facts.causes import WORKING, Cause
 from bwhy_tools.facts.licenses import Feature
-
-if TYPE_CHECKING:
-    from bwhy_tools.checks.awaited import Awaited
 
 
 class Confidence(StrEnum):
@@ -71,8 +68,8 @@ class Finding:
     kind: str | None = None
     # For the placeholders of its fix and prevention.
     values: Mapping[str, object] = field(default_factory=dict)
-    # The other job that holds this one up, and that the options are for.
-    culprit: "Awaited | None" = None
+    # The id of the other job that holds this one up, and that the options are for.
+    culprit: str | None = None
 
     @property
     def topic(self) -> str:

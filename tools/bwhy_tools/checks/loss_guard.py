@@ -10,11 +10,11 @@ from typing import NamedTuple
 from bwhy_tools.base.errors import Gap, GapKind
 from bwhy_tools.base.wording import Text, duration, say
 from bwhy_tools.checks.activity import Basis, Pace
-from bwhy_tools.checks.awaited import HELD_UP, OVER
 from bwhy_tools.checks.blocking import IDLE_AFTER_SECONDS
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Confidence
 from bwhy_tools.checks.registry import findings
+from bwhy_tools.checks.standing import HELD_UP, OVER
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import Phase
 from bwhy_tools.facts.job_sets import as_ranges

@@ -13,7 +13,7 @@ from bwhy_tools.checks.failed.check import check_failed
 from bwhy_tools.checks.finding import Confidence, Finding
 from bwhy_tools.checks.license_context import with_context
 from bwhy_tools.checks.running import host, license_server, license_wait
-from bwhy_tools.checks.site_checks import check_site_rules
+from bwhy_tools.checks.site_rules import check_site_rules
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import Phase
 from bwhy_tools.facts.kinds import Kind

@@ -6,10 +6,10 @@ from dataclasses import replace
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import BwhyError, Gap, GapKind
 from bwhy_tools.base.wording import say
-from bwhy_tools.checks.awaited import Awaited, Link
-from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.flow import links
 from bwhy_tools.checks.flow.signs import DriverSigns
+from bwhy_tools.checks.standing import Link
 from bwhy_tools.collect.awaited import Examiner
 from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import FINISHED, WAITING, Job, Phase

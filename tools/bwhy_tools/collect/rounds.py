@@ -9,13 +9,13 @@ from bwhy_tools.base.concurrency import both, gather, off_the_loop
 from bwhy_tools.base.errors import CouldNotLook, Gap, GapKind, JobNotFound
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, first_few, say
-from bwhy_tools.checks.awaited import Awaited, Link
-from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.failed.remains import logged_causes
 from bwhy_tools.checks.finding import Confidence, Finding
 from bwhy_tools.checks.pending.chain import follow
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.checks.site_checks import load_site_checks
+from bwhy_tools.checks.standing import Link
 from bwhy_tools.collect.awaited import Descent, Examiner
 from bwhy_tools.collect.context import shares_folder, with_company, with_past
 from bwhy_tools.collect.depth import Depth

@@ -38,6 +38,8 @@ from bwhy_tools.results.lookups import JobInfo
 from bwhy_tools.results.menu import JobMark, Member, Menu
 from bwhy_tools.sources.cache import Sources
 
+LookDeeper = Callable[[str, Progress], Awaitable[Diagnosis]]
+
 
 class Approvals:
     def __init__(
@@ -47,7 +49,7 @@ class Approvals:
         store: MenuStore,
         log: AuditLog | None,
         fresh_sources: Callable[[str], Sources],
-        look_deeper: Callable[[str, Progress], Awaitable[Diagnosis]],
+        look_deeper: LookDeeper | None,
     ):
         """With no log this is a replay, in which an option is shown and never run."""
         self._sources = sources
@@ -192,6 +194,8 @@ class Approvals:
     async def _looked_deeper(
         self, menu: Menu, action: Action, job: Job, progress: Progress
     ) -> Outcome:
+        if self._look_deeper is None:
+            raise BwhyError(say("error.no_deeper_look"))
         about = {"number": action.number, "commands": action.commands}
         await self._record("intent", menu, **about)
         self.outcome = self._of_a_look(menu, action, "unverified", say("outcome.look_cut_short"))

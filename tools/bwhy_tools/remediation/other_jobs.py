@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from bwhy_tools.base.wording import say
-from bwhy_tools.checks.awaited import Awaited, Link
-from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.finding import Finding
 from bwhy_tools.checks.flow.kept_out import depends_on
 from bwhy_tools.checks.holder_side import Block
 from bwhy_tools.checks.registry import findings
+from bwhy_tools.checks.standing import Link
 from bwhy_tools.remediation.actions import ACTIONS
 from bwhy_tools.remediation.options import LEAVE_IT, Option, options_for
 from bwhy_tools.sources.cache import Sources
@@ -18,9 +18,10 @@ async def options_for_the_culprit(
     sources: Sources, evidence: Evidence, finding: Finding
 ) -> tuple[Awaited, list[Option]] | None:
     """A menu is about one job, whose own cause is checked again. None: it has no options."""
-    if finding.culprit is None:
+    culprit = evidence.culprit_of(finding)
+    if culprit is None:
         return None
-    way_down = finding.culprit.way_down
+    way_down = culprit.way_down
     end = way_down[-1]
     if end.evidence is None or end.job.user != evidence.job.user:
         return None

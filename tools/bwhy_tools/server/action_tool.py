@@ -15,6 +15,7 @@ from bwhy_tools.results.diagnosis import PickOutcome
 from bwhy_tools.server.arguments import Name, Number
 from bwhy_tools.server.replies import ACTS, reply, reporting_to, telling_the_model
 from bwhy_tools.service.core import Service
+from bwhy_tools.service.picks import approvals_for_a_pick
 
 
 class PickedOption(BaseModel):
@@ -56,7 +57,7 @@ def add_action_tool(server: MCPServer, service: Service) -> None:
     ) -> Annotated[CallToolResult, PickOutcome]:
         """Show a menu to the user, and run only the option that they then pick themselves.
         Call it when the user asks for an option. Report the result as it is."""
-        approvals = service.approvals()
+        approvals = approvals_for_a_pick(service)
         with telling_the_model(wording):
             pending = await approvals.open(menu, number)
             if not isinstance(answer, AcceptedElicitation):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -16,7 +16,7 @@ from bwhy_tools.site.replay import ReplaySite
 from bwhy_tools.sources.cache import Sources
 
 if TYPE_CHECKING:
-    from bwhy_tools.remediation.approvals import Approvals
+    from bwhy_tools.remediation.approvals import Approvals, LookDeeper
     from bwhy_tools.remediation.store import MenuStore
 
 
@@ -63,15 +63,15 @@ class Service:
     def makes_menus(self) -> bool:
         return not self.settings.read_only and (self.settings.server_actions or not self.is_shared)
 
-    def approvals(self, sources: Sources | None = None) -> "Approvals":
+    def approvals(
+        self, sources: Sources | None = None, look_deeper: "LookDeeper | None" = None
+    ) -> "Approvals":
         from bwhy_tools.remediation.approvals import Approvals
         from bwhy_tools.remediation.audit import AuditLog
-        from bwhy_tools.service.diagnose import look_deeper
 
         log = None if self.recording else AuditLog(StateFolder(self.settings))
         sources = sources or self.fresh_sources()
-        deeper = partial(look_deeper, self)
-        return Approvals(sources, self.wording, self._menus, log, self.fresh_sources, deeper)
+        return Approvals(sources, self.wording, self._menus, log, self.fresh_sources, look_deeper)
 
     @cached_property
     def _menus(self) -> "MenuStore":

@@ -3,10 +3,11 @@
 from collections.abc import Hashable
 
 from bwhy_tools.base.wording import Text, Wording, say
-from bwhy_tools.checks.awaited import Awaited, Standing, worst_first
-from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.awaited import worst_first
+from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.finding import Finding
 from bwhy_tools.checks.holder_side import Block
+from bwhy_tools.checks.standing import Standing
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.kinds import FlowKind
 from bwhy_tools.results.diagnosis import ChildInfo, ProgressInfo

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from bwhy_tools.base.wording import Wording, command_line, one_line, say
 from bwhy_tools.checks import ruled_out
-from bwhy_tools.checks.awaited import Awaited
-from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.failed.remains import runners_up
 from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.checks.holder_side import seats_of, with_the_seat

@@ -3,19 +3,8 @@
 from dataclasses import replace
 
 from bwhy_tools.base.wording import Text, duration, say
-from bwhy_tools.checks.awaited import (
-    HELD_UP,
-    OVER,
-    Awaited,
-    Link,
-    Standing,
-    by_cause,
-    for_the_culprit,
-    proofs_down,
-    tally,
-    worst_first,
-)
-from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.awaited import by_cause, for_the_culprit, proofs_down, tally, worst_first
+from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.finding import (
     CONFIRMED,
     LIKELY,
@@ -27,6 +16,7 @@ from bwhy_tools.checks.finding import (
 )
 from bwhy_tools.checks.flow.kept_out import depends_on, why_kept_out
 from bwhy_tools.checks.flow.signs import DriverSigns
+from bwhy_tools.checks.standing import HELD_UP, OVER, Link, Standing
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.kinds import FlowKind, Kind
 
@@ -50,7 +40,8 @@ def with_children(evidence: Evidence, own: list[Finding]) -> list[Finding]:
     if finding is None:
         has_a_failure = any(each.standing is Standing.FAILED for each in evidence.children)
         return _with_tally(evidence, own) if has_a_failure else own
-    faults = [each for each in own if _is_its_own_fault(each, finding, signs)]
+    culprit = evidence.culprit_of(finding)
+    faults = [each for each in own if _is_its_own_fault(each, culprit, signs)]
     has_a_fault = any(_stands(each, evidence) for each in faults)
     if has_a_fault or _works_itself(evidence, signs, own):
         if finding.cause != Cause.BLOCKED or finding.confidence is POSSIBLE:
@@ -75,9 +66,8 @@ def _with_tally(evidence: Evidence, own: list[Finding]) -> list[Finding]:
     return [replace(first, proofs=[*first.proofs[:2], proof, *first.proofs[2:]]), *others]
 
 
-def _is_its_own_fault(own: Finding, of_children: Finding, signs: DriverSigns) -> bool:
+def _is_its_own_fault(own: Finding, culprit: Awaited | None, signs: DriverSigns) -> bool:
     """False for a mere sign of its wait."""
-    culprit = of_children.culprit
     # With `bsub -I`, a child's complaint is in its driver's output.
     is_alike = culprit and culprit.finding and culprit.finding.cause == own.cause
     is_the_childs = is_alike and (own.kind is None or own.kind == Kind.CRASHED.id)
@@ -238,7 +228,7 @@ def _died(evidence: Evidence, signs: DriverSigns) -> Finding | None:
     why = child.finding.summary if child.finding else child.summary
     summary = say("flow.died", child=child.name, time=duration(since), end=child.job.id, why=why)
     finding = _finding(evidence, FlowKind.CHILD_DIED, confidence, summary, child, "child-died")
-    culprit = child if child.evidence else None
+    culprit = child.job.id if child.evidence else None
     return replace(finding, culprit=culprit, is_harmless=since < NOTICED_AFTER_SECONDS)
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from bwhy_tools.base.wording import Text, say
-from bwhy_tools.checks.awaited import Awaited
-from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.finding import POSSIBLE, Finding
 from bwhy_tools.checks.license_context import holders_of
 from bwhy_tools.checks.running.inside.waits import On

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
-from bwhy_tools.checks.awaited import Link
 from bwhy_tools.checks.flow.signs import DriverSigns, Waiter
+from bwhy_tools.checks.standing import Link
 from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.job_sets import number_and_index

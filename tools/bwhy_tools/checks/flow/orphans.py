@@ -1,9 +1,10 @@
 """Children that outlive their driver, as seen from either."""
 
 from bwhy_tools.base.wording import say
-from bwhy_tools.checks.awaited import OVER, tally, worst_first
+from bwhy_tools.checks.awaited import tally, worst_first
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import LIKELY, POSSIBLE, Finding, Proof
+from bwhy_tools.checks.standing import OVER
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import FINISHED, Phase
 from bwhy_tools.facts.job_sets import as_ranges

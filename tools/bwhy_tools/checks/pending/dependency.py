@@ -3,21 +3,14 @@
 from dataclasses import replace
 
 from bwhy_tools.base.wording import Text, first_few, say
-from bwhy_tools.checks.awaited import (
-    HELD_UP,
-    Awaited,
-    Link,
-    Standing,
-    by_cause,
-    for_the_culprit,
-    proofs_down,
-)
-from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.awaited import by_cause, for_the_culprit, proofs_down
+from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.finding import Finding, Outlook, Proof
 from bwhy_tools.checks.pending import figures
 from bwhy_tools.checks.pending.chain import Chain, Step, follow
 from bwhy_tools.checks.pending.common import found
 from bwhy_tools.checks.pending.fit import fit
+from bwhy_tools.checks.standing import HELD_UP, Link, Standing
 from bwhy_tools.facts.job import FINISHED, PendingReason, Phase, ReasonKind
 from bwhy_tools.facts.kinds import FlowKind
 
