@@ -46,3 +46,25 @@ def test_a_failed_jobs_runners_up_are_among_its_observations():
     assert [each.text for each in cluster.diagnose().observations] == [
         'slurm-7.out also says "ERROR: no cache"'
     ]
+
+
+@pytest.mark.parametrize(
+    ("output", "name", "failure", "cause"),
+    [
+        ("", "slurm-7.out", "TEST FAILED\n", "exit-app-error"),
+        ("TEST PASSED\n", "b.log", "TEST FAILED\n", "exit-app-error"),
+        ("TEST PASSED\n", "b.log", "UVM_ERROR sb.sv(8) @ 5: sb [CMP] lost\n", "exit-app-error"),
+        ("done\n", "b.log", "DC Ultra (TM)\nError: no clock (X-1)\nThank you...", "exit-app-error"),
+        ("TEST PASSED\n", "b.log", "ERROR: no cache\n", "healthy"),
+        ("TEST PASSED\n", "7.err", "ERROR: tb.v:12: mismatch, as injected\n", "healthy"),
+    ],
+    ids=["a bare verdict", "another test", "uvm", "another tool", "no verdict", "the same run"],
+)
+@pytest.mark.parametrize("age", [20, 900], ids=["last", "earlier"])
+def test_a_pass_in_one_log_does_not_undo_a_test_or_a_tool_that_failed_in_another(
+    output, name, failure, cause, age
+):
+    cluster = SlurmCluster().ended("COMPLETED", "0:0", STDERR="/proj/run/7.err")
+    for each, text in ({"slurm-7.out": output} | {name: failure}).items():
+        cluster.file(each, text, age if each == name else 20)
+    assert cluster.diagnose().cause == cause

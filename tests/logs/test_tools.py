@@ -109,6 +109,13 @@ def test_a_goodbye_does_not_pass_a_run_that_gave_up(banner, said, goodbye):
     assert (verdict.outcome, verdict.cause.line) == ("failed", said)
 
 
+@pytest.mark.parametrize("count", ["Mismatches: {}", "Phase done with {} errors"])
+def test_a_count_far_from_the_end_is_not_taken_for_an_earlier_one_of_none(count):
+    phases = "".join(f"{work(2000)}{count.format(n)}\n" for n in (0, 2, 0))
+    verdict = read(f"Chronologic VCS simulator\n{phases}$finish at simulation time 90\n")
+    assert (verdict.outcome, verdict.cause.line) == ("failed", count.format(2))
+
+
 def test_uvms_count_of_none_answers_no_error_of_the_test_bench():
     start, error, end = "UVM_INFO @ 0: go\n", "ERROR: no reply\n", "UVM_ERROR : 0\nUVM_FATAL : 0\n"
     assert read(start + error + work(90) + end).outcome == "failed"

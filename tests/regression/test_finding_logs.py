@@ -141,3 +141,15 @@ def test_a_model_gets_no_log_from_outside_the_jobs_folders():
 def test_a_template_that_cannot_be_meant_is_refused(typed):
     with pytest.raises(UsageError):
         sort(regression(None), logs=typed)
+
+
+@pytest.mark.parametrize("logs", [None, "/proj/run/job{job}/*.log"])
+def test_every_log_of_a_job_is_read_however_many_it_has(logs):
+    cluster = SlurmCluster()
+    for job in ("7", "8"):
+        cluster.ended("COMPLETED", "0:0", job, WorkDir=f"/proj/run/job{job}")
+        cluster.file(f"job{job}/slurm-{job}.out", "")
+        for test in range(20, 40):
+            cluster.file(f"job{job}/t{test}.log", BUG if (job, test) == ("8", 30) else PASSED)
+    found = sort(cluster, "7", "8", logs=logs)
+    assert (counts(found), found.groups[0].path) == ((2, 1, 1, 0), "/proj/run/job8/t30.log")

@@ -12,7 +12,7 @@ from bwhy_tools.base.wording import Text, one_line, say
 from bwhy_tools.facts.files import Entry
 from bwhy_tools.facts.job import FINISHED, Job
 from bwhy_tools.facts.job_sets import number_and_index
-from bwhy_tools.logs.find import CLOCK_SLACK, MAX_NEARBY_LOGS, is_of_this_run, named_logs
+from bwhy_tools.logs.find import CLOCK_SLACK, is_of_this_run, named_logs
 from bwhy_tools.regression import pairing
 from bwhy_tools.regression.files import Files, is_named_like_a_log
 from bwhy_tools.regression.loose_logs import Loose, as_runs
@@ -56,7 +56,7 @@ async def runs_of(
     for path, job in owners.items():
         nearby[job.id].append(path)
     names = {entry.path: name_from(fields) for entry, fields in named.matches} if named else {}
-    runs = [Run(job.id, job, nearby=nearby[job.id][:MAX_NEARBY_LOGS]) for job in jobs]
+    runs = [Run(job.id, job, nearby=nearby[job.id]) for job in jobs]
     for run, job in zip(runs, jobs, strict=True):
         for path in logs.get(job.id, ()):
             _add_named(run, job, path, is_shared=writers[path] > 1)

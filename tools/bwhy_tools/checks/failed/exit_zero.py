@@ -34,7 +34,7 @@ def check_done(evidence: Evidence) -> Finding | None:
 
 
 def _failure_in_spite_of_it(evidence: Evidence, remains: Remains) -> LoggedCause | None:
-    verdicts = [each.verdict for each in remains.verdicts.values()]
+    job, verdicts = evidence.job, [each.verdict for each in remains.verdicts.values()]
     has_passed = any(verdict.outcome == "passed" for verdict in verdicts)
     states_a_pass = any(verdict.is_stated for verdict in verdicts)
     for logged in logged_causes(evidence):
@@ -45,7 +45,19 @@ def _failure_in_spite_of_it(evidence: Evidence, remains: Remains) -> LoggedCause
         stands = logged.is_sure or (logged.is_in_doubt and logged.is_own)
         if stands and (is_fatal or logged.cause.is_a_defect) and not states_a_pass:
             return logged
+        # A pass elsewhere is another test's or tool's, unless these are two streams of one run.
+        is_answered = states_a_pass and logged.source == job.error_file != job.output_file
+        if _is_a_verdict(logged) and not is_answered:
+            return logged
     return None
+
+
+def _is_a_verdict(logged: LoggedCause) -> bool:
+    """A test, or a tool that keeps count of its errors, has failed by its own word."""
+    cause, kind = logged.cause, logged.cause.kind
+    is_a_tests = kind is not None and (kind.family == "test" or kind.id == "failed-check")
+    is_a_tools = cause.is_marked and cause.tool is not None
+    return logged.ends_the_log and (is_a_tests or is_a_tools)
 
 
 def _use_against_request(job: Job) -> list[Proof]:

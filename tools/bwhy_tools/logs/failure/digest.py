@@ -1,5 +1,6 @@
 """Reducing a log of any size to its end, and the places before it that speak of trouble."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable
 from enum import IntEnum
@@ -20,6 +21,10 @@ MAX_NAMING_LINES = 6
 
 # Only a longer passage is searched for lines to shorten.
 MAX_PLACE_BYTES = 2**15
+# "Mismatches: 2" has the shape of "Mismatches: 0", and is news all the same.
+_A_COUNT = re.compile(
+    rb"(?:error|fail|mismatch)[a-z_ ]{0,12}[:=] {0,9}[1-9]|\b[1-9]\d{0,9} (?:error|fail|mismatch)"
+)
 
 
 class Place(NamedTuple):
@@ -138,7 +143,8 @@ class _Sifter:
                 continue
             line = _line_at(text, start)
             # A site's pattern may turn on a figure, so a harmless line can have its shape.
-            if not self._is_new(hash((start in own, without_figures(line)))):
+            shape = start in own, without_figures(line), bool(_A_COUNT.search(line.lower()))
+            if not self._is_new(hash(shape)):
                 continue
             weight = Weight.ERROR if start in own else self._weigh(line)
             if not (weight or (len(self._naming) < MAX_NAMING_LINES and _names_a_run(line))):
