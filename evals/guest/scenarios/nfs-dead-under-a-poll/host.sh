@@ -1,0 +1,2 @@
+sleep 6
+nfs-server stop
