@@ -35,7 +35,7 @@ from bwhy_agent.chat.transcript import estimated_tokens
 from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.licenses.flexnet import parse_lmstat
-from bwhy_tools.node.inspection import InspectionRequest
+from bwhy_tools.node.inspection_request import InspectionRequest
 from bwhy_tools.report.markdown import report_for_model
 from bwhy_tools.results.diagnosis import Diagnoses
 from support.cases import ROOT, all_cases

@@ -168,9 +168,7 @@ def test_one_can_wait_for_a_process(start):
 
 
 async def test_on_lsf_a_file_that_only_the_host_has_is_read_there(cluster, start, elsewhere):
-    cluster.program(
-        "lsrun", f'#!/bin/sh\necho "$@" >> {elsewhere}/ran\nshift 2\nexec /usr/bin/"$@"\n'
-    )
+    cluster.program("lsrun", f'#!/bin/sh\necho "$@" >> {elsewhere}/ran\nshift 2\nexec "$@"\n')
     start(
         f"log = open('{elsewhere}/s.log', 'w')\nprint('a b', file=log, flush=True)\n{WAITS}",
         LSB_JOBID="7",

@@ -6,44 +6,19 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import pytest
 
-from bwhy_tools.node.inspection import InspectionRequest, parse_inspection
+from bwhy_tools.node.inspection import parse_inspection
 from bwhy_tools.node.inspector import procfs, python_stacks
 from bwhy_tools.node.inspector.patience import Patience
 from support.cluster import run_bwhy
 from support.inspections import analysed, kinds, told
+from support.inspector import inspect, needs_ptrace, output_of, state, until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 SPIN = "print(flush=True)\nwhile True: pass"
-
-
-def until(test):
-    deadline = time.monotonic() + 10
-    while not test():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def state(pid):
-    return procfs.stat(f"/proc/{pid}").state
-
-
-def output_of(*roots, seconds=0.4, stacks=False, **more):
-    request = InspectionRequest(roots=roots, seconds=seconds, stacks=stacks, **more)
-    return subprocess.run(request.argv("node1"), capture_output=True, text=True, timeout=30).stdout
-
-
-def inspect(*roots, **more):
-    return parse_inspection(output_of(*roots, **more))
-
-
-def needs_ptrace(inspection):
-    if any(gap.reason in ("denied", "missing") for gap in inspection.gaps):
-        pytest.skip("this host forbids ptrace, or lacks a tracer")
 
 
 def test_job_is_found_by_its_variable_and_no_other_variable_is_shown(start, tmp_path):

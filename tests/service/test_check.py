@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from bwhy_tools.node.inspection import InspectionRequest, parse_inspection
+from bwhy_tools.node.inspection import parse_inspection
+from bwhy_tools.node.inspection_request import InspectionRequest
 from bwhy_tools.sources import trial
 
 # Stand-ins for lsrun. Each runs its command on this machine, or fails as a site's might.

@@ -234,3 +234,38 @@ def syncing(share):
 def serving(log):
     server = process(1, call=ACCEPT, files=[end(3, "socket:[3]", "rw"), OUTPUT])
     return host(server, sockets=[LISTENING], log=log)
+
+
+def on_nfs(hung=False, wakeups=0, **figures):
+    """A reader that waits for /proj all the time."""
+    waiting = thread(1, reads(3), state="D", first_state="D", wakeups=wakeups)
+    reader = threaded(
+        waiting, storage_share=1.0, mounts=["/proj"], files=[end(3, "/proj/lib.db", "r")]
+    )
+    mount = {"mount": "/proj", "source": "filer:/export", "seconds": 4, "answered": 0} | figures
+    return host(reader, nfs=[mount], gaps=[{"source": "/proj", "reason": "hung"}] * hung)
+
+
+def paging(major_faults=900, **figures):
+    waiting = thread(1, state="D", first_state="D", wakeups=900)
+    reader = threaded(waiting, major_faults=major_faults, storage_share=0.8)
+    return host(reader, memory_limit={"limit": 100 << 20, "hits": 7202} | figures)
+
+
+def under_a_quota(queued, hits):
+    limit = {"limit": 0.5, "periods": 30, "hits": hits}
+    return host(process(1, cpu=1.5, queued=queued), cpu_limit=limit)
+
+
+def with_files(count, call):
+    return host(process(1, call=call, file_count=count, file_limit=128))
+
+
+def on_gpus(*traffic, **fields):
+    """One rank for each figure. Each keeps a core busy, as CUDA does while it waits."""
+    ranks = [process(pid, variables={"RANK": str(pid)}) for pid in range(1, len(traffic) + 1)]
+    gpus = [
+        {"index": pid, "busy_percent": 100, "traffic_percent": percent, "nccl_pids": [pid]} | fields
+        for pid, percent in enumerate(traffic, 1)
+    ]
+    return host(*ranks, gpus=gpus)

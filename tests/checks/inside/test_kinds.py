@@ -34,8 +34,11 @@ from support.jobs import (
     mutexes,
     nap,
     on_a_semaphore,
+    on_gpus,
+    on_nfs,
     opening_a_fifo,
     outsider,
+    paging,
     polling,
     pool,
     ranks,
@@ -51,8 +54,10 @@ from support.jobs import (
     thread,
     threaded,
     trying,
+    under_a_quota,
     with_a_helper,
     with_a_window,
+    with_files,
     writing_deleted,
 )
 
@@ -69,6 +74,20 @@ MEMORY = {"mem_limit_mb": 1000}
 PAIRS = {
     Kind.SIGNAL: (stopped("T"), stopped("R")),
     Kind.STORAGE: (in_storage(wakeups=0), in_storage(wakeups=40)),
+    Kind.SLOW_STORAGE: (
+        on_nfs(wakeups=8, answered=8, moved=1 << 20, milliseconds=4000),
+        on_nfs(wakeups=400, answered=400, moved=400 << 20, milliseconds=80_000),
+    ),
+    Kind.FROZEN: (
+        host(process(1, call=sleeps(5), is_frozen=True)),
+        host(process(1, call=sleeps(5))),
+    ),
+    Kind.THRASHING: (paging(reread=80 << 20), paging(reread=0)),
+    Kind.THROTTLED: (under_a_quota(queued=7.0, hits=30), under_a_quota(queued=0.1, hits=16)),
+    Kind.FILE_LIMIT: (with_files(128, POLL), with_files(120, POLL)),
+    Kind.MANY_FILES: (with_files(120, None), with_files(100, None)),
+    Kind.GPU_SPIN: (on_gpus(0, 0), on_gpus(0, 40)),
+    Kind.LOCK_HELD_UNSEEN: (locked_by(90), locked_by(90, outsider(None))),
     Kind.DISK_FULL: (dumping(free=0), dumping(free=1 << 29)),
     Kind.LOG_FLOOD: (
         logging(lines("retry failed", 200), **FLOOD),

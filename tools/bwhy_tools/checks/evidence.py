@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from bwhy_tools.logs.failure.catalogue import FailureCatalogue
     from bwhy_tools.logs.failure.trace import Traced
 
+WORKED_ON_CORES = 0.6
 FRESH_SECONDS = 60
 
 
@@ -284,6 +285,18 @@ class Evidence:
             if sign in reading.signs and not self.overtaken(reading):
                 return reading, reading.signs[sign]
         return None
+
+    def cores_since(self, reading: LogReading) -> float:
+        """Return the least that it can have used since that log's last line, by its CPU time."""
+        job, age = self.job, reading.age_seconds
+        if not (age and job.cpu_seconds and job.run_seconds):
+            return 0.0
+        could_hold = max(0.0, job.run_seconds - age) * job.slots
+        return (job.cpu_seconds - could_hold) / age
+
+    def has_worked_on(self, reading: LogReading) -> bool:
+        """True if it has mostly computed since that log's last line, and is not seen to be idle."""
+        return not self.idle and self.cores_since(reading) >= WORKED_ON_CORES
 
     def overtaken(self, reading: LogReading) -> bool:
         """Tell whether the job has written ordinary output well after this log's last line."""

@@ -18,7 +18,8 @@ from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.licenses import Licenses, place_of
 from bwhy_tools.licenses.servers import Server, distinct, endpoints, servers_in
 from bwhy_tools.node.clients import USUAL_PORTS, clients_in, unnamed_peers, variables_in
-from bwhy_tools.node.inspection import Inspection, InspectionRequest, source_of
+from bwhy_tools.node.inspection import Inspection, source_of
+from bwhy_tools.node.inspection_request import InspectionRequest
 from bwhy_tools.node.ps import Disk
 from bwhy_tools.schedulers.entering import NoRoom
 from bwhy_tools.schedulers.registry import JOB_VARIABLES, job_with
@@ -49,7 +50,7 @@ async def look_inside(
     answers = await gather(
         on_host(sources, job, evidence.hosts, host, request, may_queue) for host in hosts
     )
-    inspections = [each for each in answers if isinstance(each, Inspection)]
+    inspections = _once_each([each for each in answers if isinstance(each, Inspection)])
     failures = [each for each in answers if isinstance(each, CouldNotLook)]
     gaps = [each.gap for each in failures]
     for no_room in (each for each in failures if isinstance(each, NoRoom)):
@@ -57,6 +58,14 @@ async def look_inside(
     if not inspections:
         return evidence.with_gaps(*gaps[:1])
     return (await with_look(sources, evidence, inspections)).with_gaps(*gaps[:1])
+
+
+def _once_each(inspections: list[Inspection]) -> list[Inspection]:
+    """Some launchers go to the job's first host, whichever was asked for. The rest are unseen."""
+    by_machine: dict[object, Inspection] = {}
+    for each in inspections:
+        by_machine.setdefault(each.machine or each.host, each)
+    return list(by_machine.values())
 
 
 async def on_host(
@@ -107,7 +116,12 @@ async def with_look(
     look = Look(evidence.job, inspections, _license_servers(evidence), job_with)
     source = inspections[0].source
     if not look.own:
-        return replace(evidence, looks=()).with_gaps(Gap(source, say("gap.no_own_process")))
+        groups = {gap.source for each in inspections for gap in each.gaps if gap.reason == "group"}
+        whys = [
+            say("inside.gap.group", source=x, hosts=inspections[0].host) for x in sorted(groups)
+        ]
+        gaps = [Gap(source, why) for why in (say("gap.no_own_process"), *whys)]
+        return replace(evidence, looks=()).with_gaps(*gaps)
 
     job, now = evidence.job, sources.site.now()
     seen = (each for each in inspections if each.has_clients)

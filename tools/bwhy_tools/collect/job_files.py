@@ -17,7 +17,8 @@ from bwhy_tools.collect.inside import MAX_HOSTS
 from bwhy_tools.collect.process_tree import PREFIX, parse_pid
 from bwhy_tools.collect.reach import JobPlaces, Place, joined
 from bwhy_tools.facts.job import FINISHED, Job
-from bwhy_tools.node.inspection import File, FilePart, Inspection, InspectionRequest
+from bwhy_tools.node.inspection import File, FilePart, Inspection
+from bwhy_tools.node.inspection_request import InspectionRequest
 from bwhy_tools.node.inspector.file_parts import MAX_ENTRIES, Wanted, part_of
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sources.inspections import inspect_host, ways_onto

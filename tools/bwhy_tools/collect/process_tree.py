@@ -26,7 +26,8 @@ from bwhy_tools.facts.host import Host
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.licenses.servers import distinct
 from bwhy_tools.logs.reading import read_log
-from bwhy_tools.node.inspection import Inspection, InspectionRequest, Totals, source_of
+from bwhy_tools.node.inspection import Inspection, Totals, source_of
+from bwhy_tools.node.inspection_request import InspectionRequest
 from bwhy_tools.schedulers.registry import parse_job_id
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sources.inspections import direct_way, inspect_host

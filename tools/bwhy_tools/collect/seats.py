@@ -25,7 +25,8 @@ from bwhy_tools.facts.licenses import (
 from bwhy_tools.licenses.claims import Claim, Contest, JobIndex
 from bwhy_tools.licenses.servers import endpoints
 from bwhy_tools.node.clients import clients_in
-from bwhy_tools.node.inspection import Inspection, InspectionRequest
+from bwhy_tools.node.inspection import Inspection
+from bwhy_tools.node.inspection_request import InspectionRequest
 from bwhy_tools.schedulers.registry import JOB_VARIABLES, job_with
 from bwhy_tools.sources.cache import Sources
 

@@ -10,6 +10,9 @@ class Kind(Enum):
 
     SIGNAL = "signal", Cause.SUSPENDED_USER, "signal"
     STORAGE = "storage", Cause.IO_HANG, "storage"
+    SLOW_STORAGE = "slow-storage", Cause.IO_HANG, "slow"
+    FROZEN = "frozen", Cause.SUSPENDED_SYSTEM, "frozen"
+    THRASHING = "thrashing", Cause.MEMORY_PRESSURE, "thrashing"
     DISK_FULL = "disk-full", Cause.DISK_FULL, "named"
     LOG_FLOOD = "log-flood", Cause.LOG_FLOOD, None
     OUTPUT_DELETED = "output-deleted", Cause.OUTPUT_LOST, None
@@ -34,6 +37,8 @@ class Kind(Enum):
     RANK_DEADLOCK = "rank-deadlock", Cause.DEADLOCK, "rank-deadlock"
     LOCK_HELD = "lock-held", Cause.DEADLOCK, "lock-held"
     LOCK_HELD_ELSEWHERE = "lock-held-elsewhere", Cause.DEADLOCK, "lock-held-elsewhere"
+    LOCK_HELD_UNSEEN = "lock-held-unseen", Cause.DEADLOCK, "lock-held-unseen"
+    FILE_LIMIT = "file-limit", Cause.BLOCKED, "file-limit"
     RANKS_MISSING = "ranks-missing", Cause.BLOCKED, "ranks-missing"
     STALE_LOCK = "stale-lock", Cause.BLOCKED, "stale-lock"
     SEMAPHORE = "semaphore", Cause.BLOCKED, "semaphore"
@@ -55,6 +60,8 @@ class Kind(Enum):
     NAN = "nan", Cause.BUSY_HANG, "nan"
     HEARTBEAT_STOPPED = "heartbeat-stopped", Cause.BUSY_HANG, "heartbeat"
     COUNT_STALLED = "count-stalled", Cause.BUSY_HANG, "count-stalled"
+    GPU_SPIN = "gpu-spin", Cause.BUSY_HANG, "gpu-spin"
+    THROTTLED = "throttled", Cause.INEFFICIENT, "throttled"
     GC_THRASH = "gc-thrash", Cause.INEFFICIENT, "gc-thrash"
     TOO_MANY_THREADS = "too-many-threads", Cause.INEFFICIENT, "too-many-threads"
     SHARED_CORE = "shared-core", Cause.INEFFICIENT, "shared-core"
@@ -63,6 +70,7 @@ class Kind(Enum):
     SLOW_NAMES = "slow-names", Cause.INEFFICIENT, "slow-names"
     RUN_LIMIT = "run-limit", Cause.HEALTHY, "run-limit"
     MEMORY_LIMIT = "memory-limit", Cause.HEALTHY, "memory-limit"
+    MANY_FILES = "many-files", Cause.HEALTHY, "many-files"
     IDLE_CPUS = "idle-cpus", Cause.HEALTHY, "idle-cpus"
     MOVING = "moving", Cause.HEALTHY, "moving"
     TURN = "turn", Cause.HEALTHY, "moving"

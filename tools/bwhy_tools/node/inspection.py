@@ -1,90 +1,18 @@
-"""How to ask the inspector, and what it answers.
+"""What the inspector answers.
 
 Answers are kept in recordings, so a later version must read them: unknown keys are ignored, and
 every key but a few has a default. A count without `total` in its name is the change in the sample.
 """
 
-import json
-import os
-import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
-from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from bwhy_tools.node.inspector import MARKER
-from bwhy_tools.node.inspector.file_parts import Wanted
-
-INSPECTOR = Path(__file__).with_name("inspector")
-# What the inspector may need beyond its sample: tracers that end late, and mounts that hang.
-EXTRA_SECONDS = 10.0
-# In a recording, the host and the job say what was asked.
-GIST = r" (?:host|tag|read|seats-of)=\S+"
-# In the place of Python's own options, which lsrun would take for its own.
-_ISOLATION = ("env", "PYTHONPATH=", "PYTHONHOME=", "PYTHONNOUSERSITE=1")
+from bwhy_tools.node.inspector import MARKER, is_on_disk
 
 
 def source_of(host: str) -> str:
     return f"inspector @ {host}"
-
-
-@dataclass(frozen=True)
-class InspectionRequest:
-    # A process is the job's if it has all these variables, or descends from one that has.
-    tags: Mapping[str, str] = field(default_factory=dict)
-    roots: Sequence[int] = ()
-    # Variables that name the job of any other process, such as a lock's holder.
-    labels: Sequence[str] = ()
-    folders: Sequence[str] = ()
-    logs: Sequence[str] = ()
-    # Hosts whose addresses are wanted, to tell which sockets lead there.
-    peers: Sequence[str] = ()
-    # In the place of a job: a user whose processes may hold licenses.
-    seats_of: str = ""
-    seconds: float = 3.0
-    # An idle job is watched until this long after the start, if a sleeper wakes by then.
-    longest: float = 0.0
-    stacks: bool = True
-    # Only if a person has asked for it: a pause can break what it pauses.
-    may_pause: bool = False
-    # Each process's limits and environment too. No verdict needs them.
-    with_settings: bool = False
-    # What is left of the job's memory, if the inspector is to run inside the job.
-    room_mb: int | None = None
-    # Files to read in place of a look, and what is wanted of each.
-    reads: Sequence[str] = ()
-    wanted: Wanted | None = None
-
-    def argv(self, host: str) -> list[str]:
-        """Return words that no launcher or shell splits, expands or takes for its own."""
-        pairs = [
-            ("host", host),
-            *(("tag", f"{name}={value}") for name, value in self.tags.items()),
-            *(("pid", str(pid)) for pid in self.roots),
-            *(("label", name) for name in self.labels),
-            *(("folder", folder) for folder in self.folders),
-            *(("log", log) for log in self.logs),
-            *(("peer", peer) for peer in self.peers),
-            *(("read", path) for path in self.reads),
-            *([("wanted", json.dumps(self.wanted._asdict()))] if self.wanted else []),
-            *([("seats-of", self.seats_of)] if self.seats_of else []),
-            ("seconds", f"{self.seconds:g}"),
-            ("longest", f"{self.longest:g}"),
-            ("stacks", "yes" if self.stacks else "no"),
-            *([("pause", "yes")] if self.may_pause else []),
-            *([("settings", "yes")] if self.with_settings else []),
-            *([] if self.room_mb is None else [("room", str(self.room_mb))]),
-            ("py-spy", str(Path(sys.executable).with_name("py-spy"))),
-        ]
-        words = [f"{key}={_plain(value)}" for key, value in pairs]
-        return [*_ISOLATION, sys.executable, str(INSPECTOR), *words]
-
-
-def _plain(value: str) -> str:
-    return quote(os.fsencode(value), safe="/=").replace("~", "%7E")
 
 
 class Part(BaseModel):
@@ -130,6 +58,10 @@ class OpenFile(Part):
     moved: int = 0
     # "read" or "write" if a lock is held through it.
     lock: str = ""
+
+    @property
+    def is_on_disk(self) -> bool:
+        return is_on_disk(self.target)
 
 
 class Frame(Part):
@@ -200,6 +132,7 @@ class InspectedProcess(Part):
     in_background: bool = False
     exit_status: int | None = None
     cpu: float = 0.0
+    kernel_cpu: float = 0.0  # the part of that
     cpu_total: float = 0.0
     queued: float = 0.0
     child_cpu: float = 0.0
@@ -225,6 +158,11 @@ class InspectedProcess(Part):
     # Then `script` is only its outline.
     is_script_withheld: bool = False
     file_count: int = 0
+    file_limit: int | None = None
+    is_frozen: bool = False
+    # Of the time, that its main thread waited for storage. If it did, the mounts that it uses.
+    storage_share: float = 0.0
+    mounts: list[str] = []
     limits: dict[str, str] = {}
     variable_names: list[str] = []
     safe_variables: dict[str, str] = {}  # whose values are known to be no secrets
@@ -335,6 +273,12 @@ class Gpu(Part):
     index: int
     busy_percent: int | None = None
     memory_mb: int | None = None
+    # Of the time, that its memory was read or written. A kernel that only waits does neither.
+    traffic_percent: int | None = None
+    # Others compute on it too, so its figures say nothing of the job.
+    is_shared: bool = False
+    # The job's processes on it that have NCCL, whose kernels spin while they wait.
+    nccl_pids: list[int] = []
 
 
 class Bystander(Part):
@@ -374,7 +318,10 @@ class Passing(Part):
 
 class Unseen(Part):
     source: str
-    reason: Literal["hung", "denied", "missing", "timeout", "failed", "off", "limit", "memory"]
+    reason: (
+        Literal["hung", "denied", "missing", "timeout", "failed", "off", "limit", "memory"]
+        | Literal["cut", "32_bit", "container", "foreign_ids", "group"]
+    )
 
 
 class Totals(Part):
@@ -392,12 +339,42 @@ class Cgroup(Part):
     used: int = 0
 
 
+class MemoryLimit(Part):
+    limit: int
+    hits: int = 0
+    # Bytes that were dropped to make room, and then wanted again. None on an old kernel.
+    reread: int | None = None
+
+
+class CpuLimit(Part):
+    limit: float  # in cores
+    periods: int = 0
+    hits: int = 0  # the periods in which the quota ran out
+
+
+class NfsMount(Part):
+    """What the whole host asked of it in `seconds`."""
+
+    mount: str
+    source: str = ""
+    seconds: float = 1.0
+    # The requests that were answered, their bytes, and the time that they took in all.
+    answered: int | None = None
+    moved: int = 0
+    milliseconds: int = 0
+    # Of the connections to its server: the bytes that got through, and the time since any came.
+    on_the_wire: int | None = None
+    silence: float | None = None
+
+
 class Inspection(Part):
     version: int
     host: str
     seconds: float
     at: float = 0.0
     uid: int | None = None
+    # Equal for two answers from one host, whatever names it was asked by.
+    machine: int | None = None
     cpus: int = 1
     load: float = 0.0
     memory: int = 0
@@ -408,6 +385,9 @@ class Inspection(Part):
     totals: Totals | None = None
     # The inspector's own, with the least room. It is the job's if the inspector ran inside the job.
     own_cgroup: Cgroup | None = None
+    # Of the job's cgroups, those that bind most often.
+    memory_limit: MemoryLimit | None = None
+    cpu_limit: CpuLimit | None = None
     has_paused: bool = False
     # Made from `ps`, which shows only each process's state, wait channel and CPU time.
     is_sparse: bool = False
@@ -421,6 +401,7 @@ class Inspection(Part):
     license_tails: list[Tail] = []  # of other files that the job writes
     waveforms: list[Waveform] = []
     disks: list[FileSystem] = []
+    nfs: list[NfsMount] = []
     segments: list[Segment] = []
     gpus: list[Gpu] = []
     crowd: list[Bystander] = []

@@ -11,6 +11,7 @@ from bwhy_tools.base.errors import Gap, UsageError
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import Job, Phase
+from bwhy_tools.node.inspection_request import DIRECT_GIST, ISOLATION
 from bwhy_tools.results.site import Readiness
 from bwhy_tools.schedulers import GangScheduler, Probe, Way
 from bwhy_tools.site import Output
@@ -122,9 +123,8 @@ async def _attempt(sources: Sources, way: Way, job: Job, is_full: bool) -> _Atte
 
 
 def _probe(sources: Sources) -> Probe:
-    isolation = ["env", "PYTHONPATH=", "PYTHONHOME=", "PYTHONNOUSERSITE=1"]
     stacks = "stacks=yes" if sources.settings.stacks else "stacks=no"
-    return Probe([*isolation, sys.executable, trial.__file__, stacks], name="check")
+    return Probe([*ISOLATION, sys.executable, trial.__file__, stacks], name="check")
 
 
 def _read(result: Output) -> _Trial | None:
@@ -138,7 +138,9 @@ def _read(result: Output) -> _Trial | None:
 async def _here(sources: Sources) -> Verdict:
     """This host is the one that `bwhy pid` looks at, and says little of the others."""
     probe = _probe(sources)
-    result = await or_gap(sources.site.run(probe.command(probe.argv, "^env ", sources.settings)))
+    result = await or_gap(
+        sources.site.run(probe.command(probe.argv, DIRECT_GIST, sources.settings))
+    )
     if isinstance(result, Gap):
         return "ok", say("check.stacks_untried", why=result.why)
     if seen := _read(result):

@@ -4,7 +4,6 @@ import locale
 import logging
 import os
 import pwd
-import shutil
 import stat
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
@@ -36,6 +35,7 @@ from bwhy_tools.site import (
     Reduce,
     Sifted,
     replaced,
+    search_path,
     withheld,
 )
 from bwhy_tools.site.api import Api
@@ -72,7 +72,7 @@ class LiveSite:
         return datetime.now().astimezone()
 
     def has_program(self, name: str) -> bool:
-        return shutil.which(name) is not None
+        return search_path.has_program(name)
 
     def has_api(self) -> bool:
         is_named = os.environ.get("KUBECONFIG") or os.environ.get("KUBERNETES_SERVICE_HOST")

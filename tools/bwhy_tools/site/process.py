@@ -14,7 +14,7 @@ from anyio.abc import ByteReceiveStream, Process
 
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.wording import say
-from bwhy_tools.site import HEAD_BYTES, TAIL_BYTES, Command, Filter, Output
+from bwhy_tools.site import HEAD_BYTES, TAIL_BYTES, Command, Filter, Output, search_path
 
 # A process blocked on a dead mount can outlast SIGKILL, and must not take us with it.
 SECONDS_TO_DIE = 1
@@ -104,6 +104,8 @@ async def _start_pipeline(command: Command, processes: list[Process], encoding: 
 
 async def _start(command: Command, stage: Filter, stdin: int | IO[bytes], stdout: int) -> Process:
     merged = {**os.environ, **command.env}
+    if path := merged.get("PATH"):
+        merged["PATH"] = search_path.answering(path)
     try:
         # A cancellation in mid-start would lose the process, and with it a probe's id.
         with anyio.CancelScope(shield=True):

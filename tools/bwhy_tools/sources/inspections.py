@@ -9,14 +9,8 @@ from bwhy_tools.base.errors import CouldNotLook, Gap, GapKind
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import Job, Memory
-from bwhy_tools.node.inspection import (
-    EXTRA_SECONDS,
-    GIST,
-    Inspection,
-    InspectionRequest,
-    parse_inspection,
-    source_of,
-)
+from bwhy_tools.node.inspection import Inspection, parse_inspection, source_of
+from bwhy_tools.node.inspection_request import DIRECT_GIST, EXTRA_SECONDS, GIST, InspectionRequest
 from bwhy_tools.node.screening import screened
 from bwhy_tools.schedulers import Probe, Way
 from bwhy_tools.schedulers.entering import NoRoom
@@ -83,6 +77,6 @@ def ways_onto(sources: Sources, job: Job, host: str) -> list[Way]:
 
 def direct_way(sources: Sources) -> Way:
     async def run(job: Job, probe: Probe, host: str) -> Output:
-        return await sources.site.run(probe.command(probe.argv, "^env ", sources.settings))
+        return await sources.site.run(probe.command(probe.argv, DIRECT_GIST, sources.settings))
 
     return Way("python", run)

@@ -38,6 +38,8 @@ def check_license_wait(evidence: Evidence) -> Finding | None:
         return None
     if complaint:
         reading, trail = complaint
+        if not queued and not reading.is_looping and evidence.has_worked_on(reading):
+            return None
         # A refusal followed by a prompt is over: the tool now waits for a person.
         if trail.meaning is not Meaning.UNREACHABLE and Sign.PROMPT not in reading.signs:
             return _from_log(evidence, reading, trail, queued)
@@ -160,7 +162,7 @@ def _weigh_log_and_seats(
         (may_be_old and may_hold_it and waits_beside_a_seat, LIKELY),
         (may_be_old and may_hold_it, POSSIBLE),
         (may_be_old and _may_be_computing(evidence), POSSIBLE),
-        (may_be_old and _has_computed_since(evidence, reading), POSSIBLE),
+        (may_be_old and evidence.cores_since(reading) > BUSY_CORES, POSSIBLE),
         (log_went_on and exhausted and evidence.idle, LIKELY),
         (log_went_on, POSSIBLE),
         (exhausted and is_waiting and is_own_log, CONFIRMED),
@@ -284,15 +286,6 @@ def _may_be_computing(evidence: Evidence) -> bool:
     if activity.pace is Pace.UNKNOWN:
         return activity.cores is None or activity.cores >= NEARLY_ALWAYS_COMPUTING
     return activity.pace is Pace.SLOW and activity.basis is not Basis.LIFETIME
-
-
-def _has_computed_since(evidence: Evidence, reading: LogReading) -> bool:
-    """True if it has used more CPU than the time before its last line could hold."""
-    job, age = evidence.job, reading.age_seconds
-    if not (age and job.cpu_seconds and job.run_seconds):
-        return False
-    could_hold = max(0.0, job.run_seconds - age) * job.slots
-    return job.cpu_seconds - could_hold > BUSY_CORES * age
 
 
 def _waits_on_something_else(evidence: Evidence) -> bool:

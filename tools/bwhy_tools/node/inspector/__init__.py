@@ -1,7 +1,7 @@
 """Samples a job's processes on one host, and prints one line of JSON.
 
 It runs as `python FOLDER WORDS...`, so it uses the standard library and relative imports
-only. `node/inspection.py` builds the words and describes the result.
+only. `node/inspection_request.py` builds the words, and `node/inspection.py` describes the result.
 """
 
 MARKER = "BWHY-INSPECTION"
@@ -18,3 +18,10 @@ JVM_THREADS = (
     *("C1 Compiler", "C2 Compiler", "Sweeper thread", "Notification Th", "VM Periodic"),
     *("Common-Cleaner", "Attach Listener", "process reaper", "Cleaner-"),
 )
+
+
+def is_on_disk(target: str) -> bool:
+    """`target` is where a descriptor leads."""
+    is_device = target.startswith("/dev/") and not target.startswith("/dev/shm/")
+    is_virtual = target.startswith(("/proc/", "/sys/", "/memfd:"))
+    return target.startswith("/") and not is_device and not is_virtual

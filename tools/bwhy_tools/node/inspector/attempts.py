@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from . import c_library, perf, procfs
+from . import c_library, namespaces, perf, procfs
 from .perf import Sample
 from .procfs import Json
 from .programs import ToolFailed
@@ -50,7 +50,7 @@ def counted(attempts: Iterable[Attempt]) -> list[Json]:
 
 def locked_file(pid: int, fd: int, earlier: list[Attempt]) -> str:
     """If it has been closed again, it is the one that was opened just before."""
-    return procfs.link(f"/proc/{pid}/fd/{fd}") or (earlier[-1].target if earlier else "")
+    return namespaces.link(pid, f"fd/{fd}") or (earlier[-1].target if earlier else "")
 
 
 class Watch:
@@ -121,10 +121,10 @@ class Watch:
         # The calls that end in "at" take a folder's descriptor before the path.
         folder_fd = sample.registers["di"]
         base = f"fd/{folder_fd}" if register == "si" and 2 < folder_fd < 1 << 20 else "cwd"
-        folder = procfs.link(f"/proc/{self.pid}/{base}")
-        if not text.startswith("/") and not folder.startswith("/"):
-            return ""
-        return os.path.normpath(text if text.startswith("/") else f"{folder}/{text}")
+        folder = namespaces.link(self.pid, base)
+        if text.startswith("/"):
+            return namespaces.host_path(self.pid, os.path.normpath(text))
+        return os.path.normpath(f"{folder}/{text}") if folder.startswith("/") else ""
 
     def _address(self, sample: Sample) -> str:
         data = self._pointed_to(sample, "si").ljust(24, b"\0")

@@ -13,6 +13,7 @@ _TCP_INFO = _UNIX_PEER = 2
 _UNIX_NAME = 0
 _SHOW_NAME_AND_PEER = 5
 _STATES = {1: "established", 2: "connecting", 8: "closed-by-peer", 10: "listening"}
+_NFS_PORT = ":2049"
 _ALL_BUT_TIME_WAIT = 0xFFF & ~(1 << 6)
 
 
@@ -34,6 +35,12 @@ def established_peers() -> dict[int, str]:
     """Return the other end of every TCP connection, by its inode. Raises OSError."""
     tcp = (*_tcp(socket.AF_INET), *_tcp(socket.AF_INET6))
     return {each["inode"]: each["peer"] for each in tcp if each["state"] == "established"}
+
+
+def to_nfs_servers() -> list[Json]:
+    """Return this host's connections to NFS servers. Raises OSError."""
+    tcp = (*_tcp(socket.AF_INET), *_tcp(socket.AF_INET6))
+    return [each for each in tcp if each["peer"].endswith(_NFS_PORT)]
 
 
 def describe_sockets(first: dict[int, Json], last: dict[int, Json]) -> list[Json]:

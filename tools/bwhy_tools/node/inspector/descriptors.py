@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from . import MAX_FILES_READ, procfs
+from . import MAX_FILES_READ, is_on_disk, namespaces, procfs
 from .procfs import Json
 
 MAX_PATH_CHARS = 400
@@ -22,12 +22,7 @@ class Descriptor(NamedTuple):
 
     @property
     def is_on_disk(self) -> bool:
-        is_device = self.target.startswith("/dev/") and not self.target.startswith("/dev/shm/")
-        return self.target.startswith("/") and not is_device and not self.is_virtual
-
-    @property
-    def is_virtual(self) -> bool:
-        return self.target.startswith(("/proc/", "/sys/", "/memfd:"))
+        return is_on_disk(self.target)
 
 
 def read_descriptors(pid: int, fds: list[int], awaited: list[int]) -> dict[int, Descriptor]:
@@ -38,7 +33,7 @@ def read_descriptors(pid: int, fds: list[int], awaited: list[int]) -> dict[int, 
 
 
 def _read(pid: int, fd: int) -> Descriptor | None:
-    target = procfs.link(f"/proc/{pid}/fd/{fd}")
+    target = namespaces.link(pid, f"fd/{fd}")
     if not target or target.startswith("anon_inode:"):
         return None
     # lock:	1: FLOCK  ADVISORY  WRITE 359 00:13:11691 0 EOF

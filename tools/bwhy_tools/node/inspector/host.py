@@ -1,10 +1,12 @@
-"""The host around the job: its memory, its GPUs, and who else uses its CPUs."""
+"""The host around the job: its memory, its accounts, and who else uses its CPUs."""
 
+import grp
 import os
 import pwd
 import socket
+import zlib
 
-from . import procfs, programs
+from . import procfs
 from .procfs import Json, Stat
 
 MAX_CROWD = 16
@@ -13,8 +15,10 @@ MIN_CROWD_SECONDS = 0.1
 
 def describe_host() -> Json:
     memory = procfs.table("/proc/meminfo")
+    boot = procfs.read("/proc/sys/kernel/random/boot_id")
     return {
         "uid": os.getuid(),
+        "machine": zlib.crc32(os.fsencode(os.uname().nodename + boot)),
         "cpus": os.cpu_count(),
         "load": os.getloadavg()[0],
         "memory": int(memory.get("MemTotal", "0").split()[0]) * 1024,
@@ -41,6 +45,13 @@ def user_name(uid: int) -> str:
         return str(uid)
 
 
+def group_name(gid: int) -> str:
+    try:
+        return grp.getgrgid(gid).gr_name
+    except KeyError:
+        return str(gid)
+
+
 def user_id(name: str) -> int | None:
     try:
         return pwd.getpwnam(name).pw_uid
@@ -53,29 +64,3 @@ def addresses_of(name: str) -> list[str]:
         return sorted({str(found[4][0]) for found in socket.getaddrinfo(name, None)})
     except (OSError, ValueError):
         return []
-
-
-def read_gpus(pids: set[int], seconds: float) -> list[Json]:
-    """Return the GPUs that `pids` compute on. Raises ToolFailed."""
-    # GPU-5f1c, 4711          GPU-5f1c, 0, 97, 30210
-    users = _query("--query-compute-apps=gpu_uuid,pid", seconds / 2)
-    used = {row[0] for row in users if row[-1].isdigit() and int(row[-1]) in pids}
-    gpus = _query("--query-gpu=uuid,index,utilization.gpu,memory.used", seconds / 2)
-    return [
-        {
-            "index": int(row[1]),
-            "busy_percent": int(row[2]) if row[2].isdigit() else None,
-            "memory_mb": int(row[3]) if row[3].isdigit() else None,
-        }
-        for row in gpus
-        # In a container the pids differ, and then any GPU may be the job's.
-        if len(row) == 4 and row[1].isdigit() and (row[0] in used or not used)
-    ]
-
-
-def _query(question: str, seconds: float) -> list[list[str]]:
-    words = [programs.find("nvidia-smi"), question, "--format=csv,noheader,nounits"]
-    status, output = programs.run(words, seconds)
-    if status:
-        raise programs.failure("nvidia-smi", status, output)
-    return [[cell.strip() for cell in line.split(",")] for line in output.splitlines()]

@@ -4,14 +4,18 @@ import os
 import threading
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from . import (
     VERSION,
+    blind_spots,
+    cgroups,
     clients,
     connections,
+    gpus,
     host,
     locks,
+    nfs,
     processes,
     procfs,
     programs,
@@ -19,14 +23,13 @@ from . import (
     shells,
     sources,
 )
-from .descriptors import Descriptor
+from .job_files import JobFiles
 from .members import Members
 from .patience import Patience, process_place
-from .processes import Reading
+from .processes import Moment, Reading, descriptors_of
 from .procfs import Json, Stat
 from .programs import Failures, noting_failure
 from .request import Request
-from .storage import Statuses, Storage
 from .watching import Watching
 
 if TYPE_CHECKING:
@@ -35,19 +38,8 @@ if TYPE_CHECKING:
 
 MAX_PROCESSES = 256
 MAX_SHELLS = 32
-MAX_FOLDERS = 8
-MAX_LOGS = 10
-MAX_OPEN_FILES = 400
 MAX_ENDED = 12
 IDLE_CORES = 0.1
-_LOG_ENDINGS = (".log", ".out", ".err", "stdout", "stderr", "transcript")
-
-
-class Moment(NamedTuple):
-    at: float
-    census: dict[int, Stat]
-    readings: dict[int, Reading]
-    sockets: dict[int, Json]
 
 
 def look(request: Request) -> Json:
@@ -58,7 +50,7 @@ class _Look:
     def __init__(self, request: Request):
         self.request = request
         self.patience = Patience()
-        self.storage = Storage(self.patience)
+        self.files = JobFiles(request, self.patience)
         self.members = Members(request, self.patience)
         self.neighbours: set[int] = set()
         self.gaps: Failures = {}
@@ -69,10 +61,9 @@ class _Look:
         if self.request.room is not None:
             programs.allowance.fit_into(self.request.room)
         first = self._moment(None)
-        folders = self._folders(first)
-        first_files = self._files(first, folders)
-        first_times = self.storage.simulated_times(self._written(first), first_files)
-        maps = self.patience.each(self._in_job(first), procfs.mappings, process_place)
+        pressure = cgroups.Pressure(list(first.job))
+        self.files.begin(first)
+        maps = self.patience.each(first.job, procfs.mappings, process_place)
         segments = shared_memory.find_segments(maps)
         first_sums = shared_memory.checksums(segments)
         # Even after a wait for a dead mount, there must be something to compare.
@@ -91,7 +82,7 @@ class _Look:
             "host": self.request.host,
             "at": time.time(),
             "seconds": last.at - first.at,
-            "left_out": len(self.members.job) - len(self._in_job(last)),
+            "left_out": len(self.members.job) - len(last.job),
             "totals": self._totals(first, last),
             "memory_series": watching.memory,
             "passing": watching.passing(),
@@ -103,6 +94,7 @@ class _Look:
                 for path, checksum in first_sums.items()
             ],
             "crowd": self._crowd(first, last),
+            **pressure.describe(),
             "processes": described,
         }
         result |= clients.describe_licensing(
@@ -116,12 +108,16 @@ class _Look:
         for process in described:
             process["attempts"] = attempts.get(process["pid"])
             process["time_spent"] = watching.time_spent(process["pid"])
+            process["storage_share"] = watching.storage_share(process["pid"])
         polled = [each["target"] for found in attempts.values() for each in found]
         polled += self._add_scripts(described, last)
-        result |= self._describe_storage(last, folders, first_files, first_times, polled)
+        result |= self.files.describe(last, described, polled)
         if stacks:
             self._add_stacks(described, stacks)
         gpu_reader.join(1)
+        if gpu_reader.is_alive():
+            self.gaps["nvidia-smi", "timeout"] = None
+        self.gaps |= blind_spots.find(self.members, last.job, last.census, self.patience)
         gaps = [*self.gaps, *((place, "hung") for place in self.patience.hung)]
         return result | {
             "gpus": self.gpus,
@@ -137,15 +133,16 @@ class _Look:
         at = time.monotonic()
         known = first.readings if first else {}
         readings = self._read(self._most_telling(census, first), known)
+        job = dict(readings)
         sockets = self._sockets(readings)
         shared = {f"socket:[{inode}]" for inode in sockets}
         shared |= {
             each.target
-            for each in _descriptors(readings.values())
+            for each in descriptors_of(readings.values())
             if each.is_on_disk or each.target.startswith("pipe:")
         }
         holders = {lock["pid"] for lock in self._locks(readings)}
-        folders = self._folders(Moment(at, census, readings, sockets))
+        folders = self.files.folders(job)
         if first:
             # Only what is new, or newly holds a lock, can have become a neighbour.
             family = self.neighbours | holders | census.keys() - first.census.keys()
@@ -155,7 +152,9 @@ class _Look:
             candidates = census
         self.neighbours = self.members.neighbours(candidates, shared, holders, folders)
         readings |= self._read(sorted(self.neighbours), known)
-        return Moment(at, census, readings, self._sockets(readings) if self.neighbours else sockets)
+        return Moment(
+            at, census, job, readings, self._sockets(readings) if self.neighbours else sockets
+        )
 
     def _most_telling(self, census: dict[int, Stat], first: Moment | None) -> list[int]:
         """Of too many, take those that work, then those that were read before, then the eldest."""
@@ -183,13 +182,12 @@ class _Look:
             return processes.read_process(pid, known.get(pid))
 
         found = self.patience.each(pids, read, process_place)
-        return {pid: reading for pid, reading in found.items() if reading}
-
-    def _in_job(self, moment: Moment) -> dict[int, Reading]:
-        return {pid: each for pid, each in moment.readings.items() if pid in self.members.job}
+        readings = {pid: reading for pid, reading in found.items() if reading}
+        self.files.note_open(readings)
+        return readings
 
     def _sockets(self, readings: dict[int, Reading]) -> dict[int, Json]:
-        targets = (each.target for each in _descriptors(readings.values()))
+        targets = (each.target for each in descriptors_of(readings.values()))
         try:
             return connections.read_sockets(
                 {int(target[8:-1]) for target in targets if target.startswith("socket:[")}
@@ -199,30 +197,8 @@ class _Look:
             return {}
 
     def _locks(self, readings: dict[int, Reading]) -> list[Json]:
-        files = [each for each in _descriptors(readings.values()) if each.is_on_disk]
+        files = [each for each in descriptors_of(readings.values()) if each.is_on_disk]
         return locks.read_locks(set(readings), {each.inode for each in files if each.inode})
-
-    def _folders(self, moment: Moment) -> list[str]:
-        current = (procfs.link(f"/proc/{pid}/cwd") for pid in self._in_job(moment))
-        return list(filter(None, dict.fromkeys([*self.request.folders, *current])))[:MAX_FOLDERS]
-
-    def _named_files(self, moment: Moment) -> list[str]:
-        """Return the logs, the files that are being opened, and those that are open."""
-        threads = (t for each in moment.readings.values() for t in each.threads.values())
-        opening = [
-            thread.call["path"] for thread in threads if thread.call and thread.call.get("path")
-        ]
-        files = [each for each in _descriptors(moment.readings.values()) if each.is_on_disk]
-        files.sort(key=lambda each: not each.writes)
-        paths = dict.fromkeys([*self.request.logs, *opening, *(each.target for each in files)])
-        return list(paths)[:MAX_OPEN_FILES]
-
-    def _written(self, moment: Moment) -> list[str]:
-        files = _descriptors(self._in_job(moment).values())
-        return [each.target for each in files if each.is_on_disk and each.writes]
-
-    def _files(self, moment: Moment, folders: list[str]) -> Statuses:
-        return self.storage.scan(folders) | self.storage.statuses(self._named_files(moment))
 
     def _start_readers(
         self, first: Moment, maps: dict[int, list[procfs.Mapping]], end: float
@@ -233,11 +209,13 @@ class _Look:
         from .sleepers import Sleepers
         from .stacks import Stacks
 
-        job = self._in_job(first)
+        job = first.job
         own = {pid: job[pid] for pid in job if maps.get(pid) and procfs.owner(pid) == os.getuid()}
         for pid in list(own)[:1]:
             if not procfs.read(f"/proc/{pid}/syscall") and procfs.owner(pid) is not None:
                 self.gaps["ptrace", "denied"] = None
+        if any(procfs.is_32_bit(maps[pid]) for pid in own):
+            self.gaps["stacks", "32_bit"] = None
         sleepers = Sleepers(own, maps, end, self.gaps)
         if self.request.may_pause:
             sleepers.trace()
@@ -248,17 +226,17 @@ class _Look:
 
     def _start_gpus(self, first: Moment, end: float) -> threading.Thread:
         def read() -> None:
-            files = _descriptors(self._in_job(first).values())
+            files = descriptors_of(first.job.values())
             if any(each.target.startswith("/dev/nvidia") for each in files):
                 with noting_failure(self.gaps):
-                    self.gpus = host.read_gpus(self.members.job, end + 1 - time.monotonic())
+                    self.gpus = gpus.read_gpus(self.members.job, end)
 
         reader = threading.Thread(target=read, daemon=True)
         reader.start()
         return reader
 
     def _watch(self, first: Moment, end: float, sleepers: "Sleepers | None") -> Watching:
-        job = self._in_job(first)
+        job = first.job
         programs_ = [
             pid for pid in job if job[pid].stat.name != "sleep" and not shells.name_of(pid)
         ]
@@ -297,8 +275,13 @@ class _Look:
         def read(pid: int) -> shells.Script | None:
             return shells.read_script(pid, last.readings[pid], shells.commands_of(pid, described))
 
-        pids = [pid for pid in self._in_job(last) if shells.name_of(pid)][:MAX_SHELLS]
-        scripts = self.patience.each(pids, read, process_place)
+        pids = [pid for pid in last.job if shells.name_of(pid)][:MAX_SHELLS]
+
+        def place(pid: int) -> str:
+            mount = self.files.storage.mount_of(shells.open_script(last.readings[pid]))
+            return mount if mount in nfs.mounts() else process_place(pid)
+
+        scripts = self.patience.each(pids, read, place)
         tested = []
         for process in described:
             if script := scripts.get(process["pid"]):
@@ -306,7 +289,7 @@ class _Look:
                 if script.file and script.line and self.request.stacks:
                     frame = {"file": script.file, "line": script.line}
                     process["stacks"] = [{"language": "shell", "frames": [frame]}]
-                tested += shells.tested_files(script, process.get("folder", ""))
+                tested += shells.tested_files(process["pid"], script, process.get("folder", ""))
         return tested
 
     def _identify(self, pids: Iterable[int]) -> dict[int, Json]:
@@ -324,48 +307,10 @@ class _Look:
             for pid, known in self._identify(used).items()
         ]
 
-    def _describe_storage(
-        self,
-        last: Moment,
-        folders: list[str],
-        first_files: Statuses,
-        first_times: dict[str, Json],
-        polled: list[str],
-    ) -> Json:
-        polled = [path for path in polled if path.startswith("/")]
-        polled = [path for path in polled if not path.startswith(("/proc/", "/sys/"))]
-        beside_polled = [path.rpartition("/")[0] for path in polled[:2]]
-        files = self._files(last, [*folders, *beside_polled]) | self.storage.statuses(polled)
-        job = self._in_job(last).values()
-        streams = [each.descriptors.get(fd) for each in job for fd in (1, 2)]
-        written = self._written(last)
-        newest = sorted(files, key=lambda path: -files[path].st_mtime)
-        logs = [
-            *self.request.logs,
-            *(stream.target for stream in streams if stream and stream.is_on_disk),
-            *(path for path in (*written, *newest) if path.endswith(_LOG_ENDINGS)),
-        ]
-        logs = list(dict.fromkeys(logs))[:MAX_LOGS]
-        # A tool's own log may have any name. Its end is read only for what it says of licenses.
-        others = [path for path in dict.fromkeys(written) if path not in logs]
-        wanted = [*logs, *polled, *self._named_files(last)]
-        return {
-            "files": self.storage.describe(first_files, files, wanted),
-            "tails": self.storage.tails(logs, files),
-            "license_tails": clients.about_licenses(self.storage.tails(others[:MAX_LOGS], files)),
-            "waveforms": [
-                {"path": path, "before": first_times.get(path, {}).get("time")} | reached
-                for path, reached in self.storage.simulated_times(written, files).items()
-            ],
-            "disks": self.storage.disks([*written, *polled, *folders]),
-        }
-
     def _add_stacks(self, described: list[Json], stacks: "Stacks") -> None:
         taken = stacks.finish()
         for process in described:
             process.setdefault("stacks", taken.get(process["pid"], []))
-        sources.add_source_lines([s for each in described for s in each["stacks"]], self.storage)
-
-
-def _descriptors(readings: Iterable[Reading]) -> list[Descriptor]:
-    return [each for reading in readings for each in reading.descriptors.values()]
+        sources.add_source_lines(
+            [s for each in described for s in each["stacks"]], self.files.storage
+        )

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 
-from . import procfs
+from . import namespaces, procfs
 from .patience import Patience, process_place
 from .procfs import Stat
 from .request import Request
@@ -55,6 +55,13 @@ class Members:
     def _is_tagged(self, pid: int) -> bool:
         return procfs.variables(pid, list(self._request.tags)) == self._request.tags
 
+    def hidden_by_their_group(self, census: dict[int, Stat]) -> set[int]:
+        """Return the primary groups of the user's processes that cannot be read for that reason."""
+        # With no process found, any of the user's may be the job's.
+        ids = (procfs.ids(pid) for pid in self.job or census)
+        groups = {each.gid for each in ids if each and each.uid == os.getuid() != 0}
+        return groups - {os.getgid()}
+
     def neighbours(
         self, census: dict[int, Stat], shared: set[str], holders: set[int], folders: list[str]
     ) -> set[int]:
@@ -63,11 +70,11 @@ class Members:
         sharing, nearby = [], []
         links_left = MAX_LINKS
         for pid in sorted(census.keys() - self.job - self.onlookers, reverse=True):
-            if not (folder := procfs.link(f"/proc/{pid}/cwd")):
+            if not (folder := namespaces.link(pid, "cwd")):
                 continue
             fds = procfs.numbered(f"/proc/{pid}/fd")[:64] if links_left > 0 else []
             links_left -= len(fds)
-            targets = [procfs.link(f"/proc/{pid}/fd/{fd}") for fd in fds]
+            targets = [namespaces.link(pid, f"fd/{fd}") for fd in fds]
             if not shared.isdisjoint(targets):
                 sharing.append(pid)
             elif any(path.startswith(inside) for path in (f"{folder}/", *targets)):

@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from . import procfs, programs, snapshot
+from . import namespaces, programs, snapshot
 from .attempts import Attempt, locked_file
 from .programs import ToolFailed
 from .snapshot import Snapshot
@@ -85,12 +85,13 @@ def _register_set(tid: int, kind: int) -> bytes:
 
 def traced_attempts(pid: int, tids: list[int], seconds: float) -> list[Attempt]:
     """Children are not followed: a traced child would lose its setuid rights. Raises ToolFailed."""
-    words = [programs.find("strace"), "-qq", "-xx", "-s512", "-esignal=none"]
-    words += ["-etrace=%file,connect,flock,fcntl", *(f"-p{tid}" for tid in tids)]
+    words = [programs.find("strace"), "-xx", "-s512", "-esignal=none"]
+    # Before 4.17, strace knows the class only without its `%`.
+    words += ["-etrace=file,connect,flock,fcntl", *(f"-p{tid}" for tid in tids)]
     status, output = programs.run(words, seconds, enough=ENOUGH_BYTES)
-    if "attach:" in output:
+    if "attach:" in output or " attached" not in output:
         raise programs.failure("strace", status, output)
-    folder = procfs.link(f"/proc/{pid}/cwd")
+    folder = namespaces.link(pid, "cwd")
     attempts: list[Attempt] = []
     for line in output.splitlines():
         attempts += filter(None, [_attempt(pid, folder, line, attempts)])
@@ -111,5 +112,5 @@ def _attempt(pid: int, folder: str, line: str, earlier: list[Attempt]) -> Attemp
     if call[1] == "connect":
         port = _PORT.search(arguments)
         return Attempt("connect", f"{name}:{port[1]}" if port else name, error)
-    path = os.path.normpath(name if name.startswith("/") else f"{folder}/{name}")
-    return Attempt("file", path, error)
+    path = namespaces.host_path(pid, name) if name.startswith("/") else f"{folder}/{name}"
+    return Attempt("file", os.path.normpath(path), error)

@@ -1,11 +1,13 @@
 """One reading of a process and its threads, and the change between two readings."""
 
 import os
+import re
 import signal
 import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from . import MAX_THREADS, RANK_VARIABLES, procfs
+from . import MAX_THREADS, RANK_VARIABLES, cgroups, namespaces, procfs
 from .calls import current_call
 from .clients import license_variables
 from .descriptors import Descriptor, describe_descriptors, read_descriptors
@@ -53,6 +55,19 @@ class Reading(NamedTuple):
     file_count: int
 
 
+class Moment(NamedTuple):
+    at: float
+    census: dict[int, Stat]
+    job: dict[int, Reading]
+    # The job's, and those of its neighbours.
+    readings: dict[int, Reading]
+    sockets: dict[int, Json]
+
+
+def descriptors_of(readings: Iterable[Reading]) -> list[Descriptor]:
+    return [each for reading in readings for each in reading.descriptors.values()]
+
+
 def read_process(pid: int, first: Reading | None = None) -> Reading | None:
     if not (stat := procfs.stat(f"/proc/{pid}")):
         return None
@@ -97,10 +112,14 @@ def turns_on_a_cpu(pid: int, tid: int) -> int:
 def identify(pid: int, labels: list[str]) -> Json:
     variables = procfs.variables(pid, [*KNOWN_VARIABLES, *labels])
     swapped = procfs.table(f"/proc/{pid}/status").get("VmSwap", "0")
+    ids = procfs.ids(pid)
+    file_limit = re.search(r"Max open files +(\d+)", procfs.read(f"/proc/{pid}/limits"))
     return {
-        "uid": procfs.owner(pid),
+        "uid": ids.uid if ids else None,
+        "is_frozen": cgroups.is_frozen(pid),
+        "file_limit": int(file_limit[1]) if file_limit else None,
         "command": first_words(" ".join(procfs.arguments(pid)), MAX_COMMAND_CHARS),
-        "folder": procfs.link(f"/proc/{pid}/cwd"),
+        "folder": namespaces.link(pid, "cwd"),
         "labels": {name: variables.pop(name) for name in labels if name in variables},
         "variables": {name: value[:12] for name, value in variables.items()},
         "licenses": license_variables(pid),
@@ -158,6 +177,7 @@ def describe(pid: int, first: Reading | None, last: Reading, uptime: float) -> J
         ),
         "exit_status": stat.exit_status if stat.state == "Z" else None,
         "cpu": stat.cpu - old.cpu,
+        "kernel_cpu": stat.kernel_cpu - old.kernel_cpu if first else None,
         "cpu_total": stat.cpu,
         "queued": sum(each["queued"] for each in threads),
         "child_cpu": stat.child_cpu - old.child_cpu,

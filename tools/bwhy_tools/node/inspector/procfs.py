@@ -19,6 +19,7 @@ class Stat(NamedTuple):
     child_faults: int
     major_faults: int
     cpu: float
+    kernel_cpu: float
     child_cpu: float
     threads: int
     started: float
@@ -114,6 +115,19 @@ def owner(pid: int) -> int | None:
     return status.st_uid if status else None
 
 
+class Ids(NamedTuple):
+    uid: int
+    gid: int
+
+
+def ids(pid: int) -> Ids | None:
+    """The real ones. /proc shows root as the `owner` of a process that guards its memory."""
+    status = table(f"/proc/{pid}/status")
+    if "Uid" not in status or "Gid" not in status:
+        return None
+    return Ids(int(status["Uid"].split()[0]), int(status["Gid"].split()[0]))
+
+
 def table(path: str) -> dict[str, str]:
     """Parse lines such as `rchar: 4711`."""
     pairs = (line.partition(":") for line in read(path).splitlines())
@@ -135,6 +149,7 @@ def stat(folder: str) -> Stat | None:
         child_faults=int(fields[8]),
         major_faults=int(fields[9]),
         cpu=(int(fields[11]) + int(fields[12])) / TICKS_PER_SECOND,
+        kernel_cpu=int(fields[12]) / TICKS_PER_SECOND,
         child_cpu=(int(fields[13]) + int(fields[14])) / TICKS_PER_SECOND,
         threads=int(fields[17]),
         started=int(fields[19]) / TICKS_PER_SECOND,
@@ -175,6 +190,10 @@ class Mapping(NamedTuple):
     mode: str
     offset: int
     path: str
+
+
+def is_32_bit(maps: list[Mapping]) -> bool:
+    return bool(maps) and maps[-1].end <= 1 << 32
 
 
 def mappings(pid: int) -> list[Mapping]:

@@ -17,7 +17,7 @@ Failures = dict[tuple[str, str], None]
 
 
 class ToolFailed(Exception):
-    """`reason` is "missing", "denied", "timeout", "memory" or "failed"."""
+    """`reason` is one of those that `Unseen` in `node/inspection.py` lists."""
 
     def __init__(self, tool: str, reason: str):
         super().__init__(f"{tool}: {reason}")
@@ -57,7 +57,8 @@ allowance = _Allowance()
 
 
 def find(tool: str, *first: str) -> str:
-    folders = [*os.environ.get("PATH", "").split(":"), "/usr/bin", "/bin"]
+    # The system's own come first: a folder in the user's PATH may be on a dead mount.
+    folders = ["/usr/bin", "/bin", *os.environ.get("PATH", "").split(":")]
     for path in (*first, *(f"{folder}/{tool}" for folder in folders if folder.startswith("/"))):
         if os.access(path, os.X_OK):
             return path

@@ -39,8 +39,9 @@ def _chunks(pid: int, mapping: Mapping, count: int) -> Iterable[bytes]:
         # To read a page that is not there would create it, at the job's expense.
         pages = procfs.resident_pages(pid, mapping.start, count)
         return (procfs.memory(pid, address, PAGE_BYTES) for address in pages)
+    path = f"/proc/{pid}/root{mapping.path}"
     return (
         chunk
         for offset in range(0, count, CHUNK_BYTES)
-        if (chunk := procfs.read_at(mapping.path, mapping.offset + offset, CHUNK_BYTES))
+        if (chunk := procfs.read_at(path, mapping.offset + offset, CHUNK_BYTES))
     )

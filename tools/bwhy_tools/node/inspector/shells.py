@@ -10,7 +10,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from . import procfs, symbols
+from . import namespaces, procfs, symbols
 from .excerpts import last_lines
 from .processes import Reading
 from .procfs import Json, Mapping
@@ -59,7 +59,7 @@ def read_script(pid: int, reading: Reading, child_commands: list[str]) -> Script
         return None
     maps = procfs.mappings(pid)
     bash = _Bash(pid, maps) if name == "bash" else None
-    file = (bash.source_file() if bash else "") or _open_script(reading)
+    file = (bash.source_file() if bash else "") or open_script(reading)
     whole = _text_of(pid, file)
     if not whole or "\0" in whole:
         return None
@@ -82,20 +82,26 @@ def read_script(pid: int, reading: Reading, child_commands: list[str]) -> Script
     return Script(file, line, _FILE_TEST.sub(lambda path: _VARIABLE.sub(value_of, path[0]), text))
 
 
-def tested_files(script: Script, folder: str) -> list[str]:
+def tested_files(pid: int, script: Script, folder: str) -> list[str]:
     names = (name.replace('"', "").replace("'", "") for name in _FILE_TEST.findall(script.text))
-    paths = [name if name.startswith("/") else f"{folder}/{name}" for name in names]
-    return [os.path.normpath(path) for path in reversed(paths)]
+    paths = [
+        # The script's own words are what the result is looked up by.
+        namespaces.as_named_by(pid, os.path.normpath(name))
+        if name.startswith("/")
+        else os.path.normpath(f"{folder}/{name}")
+        for name in names
+    ]
+    return paths[::-1]
 
 
 def _text_of(pid: int, file: str) -> str:
     if file:
-        return os.fsdecode(procfs.read_at(file, 0, MAX_SCRIPT_BYTES))
+        return os.fsdecode(procfs.read_at(namespaces.reachable(file), 0, MAX_SCRIPT_BYTES))
     words = procfs.arguments(pid)
     return words[words.index("-c") + 1] if "-c" in words[:-1] else ""
 
 
-def _open_script(reading: Reading) -> str:
+def open_script(reading: Reading) -> str:
     """A shell moves its script to a high descriptor, out of the way of the script's own."""
     files = [each for fd, each in reading.descriptors.items() if fd >= FIRST_OWN_DESCRIPTOR]
     return next(
@@ -182,8 +188,8 @@ class _Bash:
         return ""
 
     def _beside(self, name: str) -> str:
-        path = os.path.normpath(f"{procfs.link(f'/proc/{self._pid}/cwd')}/{name}")
-        return path if name and procfs.file_status(path) else ""
+        path = os.path.normpath(f"{namespaces.link(self._pid, 'cwd')}/{name}")
+        return path if name and procfs.file_status(namespaces.reachable(path)) else ""
 
     def value(self, name: str) -> str:
         if name.isdecimal():

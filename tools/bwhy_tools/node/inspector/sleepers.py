@@ -46,6 +46,8 @@ class Sleepers:
             # These shells' paths are gone before they can be read, so their script is read instead.
             if shells.name_of(pid) in shells.BOURNE or pid in self.traced:
                 continue
+            if procfs.is_32_bit(self._maps[pid]):
+                continue
             functions = c_library.functions(pid, self._maps[pid])
             for tid in self._threads_of(pid)[: MAX_WATCHES - len(watches)]:
                 with noting_failure(self._failures):

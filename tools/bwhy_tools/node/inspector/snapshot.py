@@ -10,7 +10,7 @@ import struct
 from contextlib import closing
 from typing import NamedTuple
 
-from . import calls, perf, procfs
+from . import calls, namespaces, perf, procfs
 from .procfs import PAGE_BYTES, Mapping
 from .programs import ToolFailed
 
@@ -46,6 +46,17 @@ class Snapshot(NamedTuple):
     # Of all the thread's values, where all were seen.
     fingerprint: int | None = None
     paused: float = 0.0
+
+    def register(self, name: str) -> int:
+        return self.registers[layout().places[name]]
+
+    def lacks(self, name: str) -> bool:
+        return name in layout().places and not self.register(name)
+
+    def with_register(self, name: str, value: int) -> "Snapshot":
+        registers = list(self.registers)
+        registers[layout().places[name]] = value
+        return self._replace(registers=registers)
 
 
 def layout() -> Layout:
@@ -105,9 +116,10 @@ class CoreWriter:
             for each in mappings
             if each.path == "[vdso]"
         ]
+        root = f"/proc/{pid}/root" if namespaces.has_its_own(pid, "mnt") else ""
         table = struct.pack("QQ", len(files), PAGE_BYTES)
         table += b"".join(struct.pack("QQQ", f.start, f.end, f.offset // PAGE_BYTES) for f in files)
-        table += b"".join(os.fsencode(each.path) + b"\0" for each in files)
+        table += b"".join(os.fsencode(root + each.path) + b"\0" for each in files)
         process = struct.pack("24xi108x", pid)
         self._notes = _note(3, process) + _note(_FILES, table)
         self._notes += _note(_AUXV, procfs.read_bytes(f"/proc/{pid}/auxv"))

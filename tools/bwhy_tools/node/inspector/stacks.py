@@ -6,7 +6,17 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable
 from functools import partial
 
-from . import JVM_THREADS, native_stacks, procfs, programs, python_stacks, shells, snapshot
+from . import (
+    JVM_THREADS,
+    frame_pointers,
+    namespaces,
+    native_stacks,
+    procfs,
+    programs,
+    python_stacks,
+    shells,
+    snapshot,
+)
 from .processes import Reading
 from .procfs import Json, Mapping
 from .programs import Failures, ToolFailed, noting_failure
@@ -14,6 +24,8 @@ from .request import Request
 
 MAX_PROCESSES = 64
 MAX_NATIVE_THREADS = 6
+# A stack that ends early says enough if it has more. A JIT compiler's frames always end one.
+FEW_FRAMES = 4
 SAMPLES = 10
 GRACE_SECONDS = 1.0
 SETTLE_SECONDS = 0.2
@@ -57,6 +69,8 @@ class Stacks:
     def finish(self) -> dict[int, list[Json]]:
         for worker in self._workers:
             worker.join(max(0.0, self._end + GRACE_SECONDS + 0.6 - time.monotonic()))
+            if worker.is_alive():
+                self._failures["stacks", "timeout"] = None
         return {pid: _merged(list(samples)) for pid, samples in list(self._samples.items())}
 
     def _attempt(self, work: Callable[[], None]) -> bool:
@@ -71,6 +85,8 @@ class Stacks:
     def _sample(self, pid: int, may_pause: bool) -> None:
         time.sleep(SETTLE_SECONDS)
         is_busy = bool(self._busy_threads(pid))
+        if procfs.is_32_bit(self._maps[pid]):
+            return
         takers = self._takers(pid, is_busy, may_pause)
         for samples_left in range(SAMPLES if is_busy else 1, 0, -1):
             with self._turns:
@@ -151,9 +167,22 @@ class Stacks:
                     "thread": threads[tid].name if is_java else None,
                     "fingerprint": taken.fingerprint,
                     "paused": taken.paused * 1000,
-                    "frames": native_stacks.unwind(writer.core(taken), self._patience()),
+                    "frames": self._unwind(pid, writer, taken),
                 }
-                self._add(pid, [stack])
+                self._samples[pid].append(stack)
+
+    def _unwind(
+        self, pid: int, writer: snapshot.CoreWriter, taken: snapshot.Snapshot
+    ) -> list[Json]:
+        frames, stopped_at = native_stacks.unwind(writer.core(taken), self._patience())
+        if stopped_at and taken.lacks("bp"):
+            stack_pointer = taken.register("sp")
+            if pointer := frame_pointers.find(pid, self._maps[pid], stack_pointer, stopped_at):
+                whole = writer.core(taken.with_register("bp", pointer))
+                frames, stopped_at = native_stacks.unwind(whole, self._patience())
+        if stopped_at and len(frames) <= FEW_FRAMES:
+            self._failures["stacks", "cut"] = None
+        return _on_the_host(pid, frames)
 
     def _waiting_threads(self, pid: int, is_java: bool) -> list[int]:
         threads = self._readings[pid].threads
@@ -172,7 +201,20 @@ class Stacks:
         return chosen[:MAX_NATIVE_THREADS]
 
     def _add(self, pid: int, stacks: list[Json]) -> None:
+        """A runtime in a container names its threads and its files as it knows them."""
+        for stack in stacks:
+            stack["frames"] = _on_the_host(pid, stack["frames"])
+            for key in ("tid", "blocked_by") if namespaces.has_its_own(pid, "pid") else ():
+                if stack.get(key) and stack[key] not in self._readings[pid].threads:
+                    stack[key] = namespaces.host_tid(pid, stack[key])
         self._samples[pid] += stacks
+
+
+def _on_the_host(pid: int, frames: list[Json]) -> list[Json]:
+    return [
+        frame | {"file": namespaces.host_path(pid, frame["file"])} if frame.get("file") else frame
+        for frame in frames
+    ]
 
 
 def _snapshot(pid: int, tid: int, may_pause: bool) -> snapshot.Snapshot | None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import TypeVar
 
-from . import procfs
+from . import namespaces, nfs, procfs
 from .excerpts import last_lines
 from .patience import Patience
 from .procfs import Json
@@ -21,6 +21,7 @@ Statuses = dict[str, os.stat_result]
 MAX_ENTRIES = 3000
 MAX_ENTRIES_PER_FOLDER = 1000
 MAX_DEPTH = 4
+MAX_LINKS = 40
 SCAN_SECONDS = 0.3
 MAX_FILES_SHOWN = 300
 MAX_RECENT = 24
@@ -32,19 +33,47 @@ LOCK_NAME = re.compile(r"(?:\b|_)(?:lock|lck|lockfile|lockdir|cdslck)(?:\b|_)", 
 class Storage:
     def __init__(self, patience: Patience):
         self._patience = patience
-        self._mounts = _read_mounts()
+        # For each path, where it leads. If a mount hung on the way, it leads into that mount.
+        self._real: dict[str, str] = {}
+        self._links: dict[str, str] = {}
+        # Open for writing on NFS.
+        self.unflushed: set[str] = set()
 
     def mount_of(self, path: str) -> str:
-        while path and path not in self._mounts:
-            path = path.rpartition("/")[0]
-        return path or "/"
+        return namespaces.mount_point(self._real.get(path, path))
 
-    def each(self, paths: Iterable[str], call: Callable[[str], Value]) -> dict[str, Value]:
-        return self._patience.each(dict.fromkeys(paths), call, self.mount_of)
+    def each(self, paths: Iterable[str], call: Callable[[str], Value | None]) -> dict[str, Value]:
+        """`call` gets the path by which the file can be opened from here."""
+
+        def follow_and_call(path: str) -> Value | None:
+            is_reached = self._follow_links(path)
+            return call(namespaces.reachable(path)) if is_reached else None
+
+        found = self._patience.each(dict.fromkeys(paths), follow_and_call, self.mount_of)
+        return {path: value for path, value in found.items() if value is not None}
+
+    def _follow_links(self, path: str) -> bool:
+        """Go one name at a time, so that a hang is laid at the right mount. False if one has."""
+        here, names, hops = "/", path.split("/")[::-1], 0
+        while names and hops < MAX_LINKS:
+            self._real[path] = step = os.path.normpath(f"{here.rstrip('/')}/{names.pop()}")
+            if self._patience.hung and self.mount_of(path) in self._patience.hung:
+                return False
+            if step not in self._links:
+                self._links[step] = procfs.link(namespaces.reachable(step))
+            if target := self._links[step]:
+                here = "/" if target.startswith("/") else here
+                names += target.split("/")[::-1]
+                hops += 1
+            else:
+                here = step
+        return True
 
     def statuses(self, paths: Iterable[str]) -> Statuses:
-        found = self.each(paths, procfs.file_status)
-        return {path: status for path, status in found.items() if status}
+        def status(path: str) -> os.stat_result | None:
+            return nfs.cached_status(path) if path in self.unflushed else procfs.file_status(path)
+
+        return self.each(paths, status)
 
     def scan(self, folders: Iterable[str]) -> Statuses:
         """List what lies under `folders`, nearest and newest first, within a budget."""
@@ -53,9 +82,9 @@ class Storage:
         left = deque((folder, 1) for folder in dict.fromkeys(folders) if folder != "/")
         while left and len(found) < MAX_ENTRIES and time.monotonic() < deadline:
             folder, depth = left.popleft()
-            names = self.each([folder], _list_folder).get(folder, [])
-            entries = self.each((name for name in names if name not in found), _link_status)
-            fresh = {path: status for path, status in entries.items() if status}
+            fresh = {
+                path: each for path, each in self._entries(folder).items() if path not in found
+            }
             found |= fresh
             if depth < MAX_DEPTH:
                 inner = [path for path in fresh if stat.S_ISDIR(fresh[path].st_mode)]
@@ -63,33 +92,41 @@ class Storage:
                 left += [(path, depth + 1) for path in inner if not path.endswith("/.git")]
         return found
 
+    def _entries(self, folder: str) -> Statuses:
+        """A link is not followed. What is being written has its status from `statuses`."""
+        names = self.each([folder], _list_folder).get(folder, [])
+        real_folder = self._real.get(folder, folder)
+        paths = {f"{folder}/{name}": f"{real_folder}/{name}" for name in names}
+        wanted = [path for path, real in paths.items() if real not in self.unflushed]
+        self._real = paths | self._real
+        found = self._patience.each(wanted, _link_status, self.mount_of)
+        return {path: status for path, status in found.items() if status}
+
     def disks(self, paths: Iterable[str]) -> list[Json]:
         one_per_mount = {self.mount_of(path): path for path in paths}
         return [
-            space | {"mount": self.mount_of(path), "type": self._mounts.get(self.mount_of(path))}
+            space | {"mount": self.mount_of(path), "type": _type_of(self.mount_of(path))}
             for path, space in self.each(one_per_mount.values(), _space).items()
             if space
         ]
 
     def tails(self, paths: Iterable[str], statuses: Statuses) -> list[Json]:
-        def tail(path: str) -> Json:
-            size = statuses[path].st_size
+        def tail(path: str) -> str:
+            size = sizes[path]
             start = max(0, size - TAIL_BYTES)
             data = procfs.read_at(path, start, size - start)
             text = "" if b"\0" in data else data.decode(errors="replace")
-            return {"path": path, "text": last_lines(text, len(text) - 1) if start else text}
+            return last_lines(text, len(text) - 1) if start else text
 
         files = [path for path in paths if path in statuses]
-        return list(
-            self.each([p for p in files if stat.S_ISREG(statuses[p].st_mode)], tail).values()
-        )
+        files = [path for path in files if stat.S_ISREG(statuses[path].st_mode)]
+        sizes = _sizes(files, statuses)
+        return [{"path": path, "text": text} for path, text in self.each(files, tail).items()]
 
     def simulated_times(self, paths: Iterable[str], statuses: Statuses) -> dict[str, Json]:
         waveforms = [path for path in paths if path.endswith(".vcd") and path in statuses]
-        found = self.each(
-            waveforms[:MAX_WAVEFORMS], lambda p: simulated_time(p, statuses[p].st_size)
-        )
-        return {path: each for path, each in found.items() if each}
+        sizes = _sizes(waveforms, statuses)
+        return self.each(waveforms[:MAX_WAVEFORMS], lambda path: simulated_time(path, sizes[path]))
 
     def describe(self, first: Statuses, last: Statuses, wanted: Iterable[str]) -> list[Json]:
         """Describe the `wanted` files, the newest others, and those that are named like locks."""
@@ -121,26 +158,26 @@ def _kind(mode: int) -> str:
     return kinds.get(stat.S_IFMT(mode), "other")
 
 
-def _read_mounts() -> dict[str, str]:
-    # server:/export /my\040work nfs4 rw,relatime 0 0
-    mounts = {}
-    for line in procfs.read("/proc/self/mounts", 1 << 22).split("\n")[:-1]:
-        _, point, kind, *_ = line.split(" ")
-        mounts[re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), point)] = kind
-    return mounts
+def _sizes(paths: list[str], statuses: Statuses) -> dict[str, int]:
+    return {namespaces.reachable(path): statuses[path].st_size for path in paths}
+
+
+def _type_of(point: str) -> str | None:
+    mount = namespaces.mounts_of().get(point)
+    return mount.type if mount else None
 
 
 def _list_folder(folder: str) -> list[str]:
     try:
         with os.scandir(folder) as entries:
-            return [entry.path for entry in islice(entries, MAX_ENTRIES_PER_FOLDER)]
+            return [entry.name for entry in islice(entries, MAX_ENTRIES_PER_FOLDER)]
     except (OSError, ValueError):
         return []
 
 
 def _link_status(path: str) -> os.stat_result | None:
     try:
-        return os.lstat(path)
+        return os.lstat(namespaces.reachable(path))
     except OSError:
         return None
 

@@ -20,6 +20,7 @@ class Watching:
         self._seen, self._family, self._job = set(everyone), set(job), list(job)
         self._glanced = glanced[:MAX_GLANCED]
         self._calls: dict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
+        self._in_storage: Counter[int] = Counter()
         self._passing: Counter[str] = Counter()
         self.memory: list[int] = []
 
@@ -28,6 +29,8 @@ class Watching:
             time.sleep(max(0.0, (end - time.monotonic()) / left))
             for pid in self._glanced:
                 self._calls[pid][calls.name_and_target(pid)] += 1
+                stat = procfs.stat(f"/proc/{pid}")
+                self._in_storage[pid] += stat is not None and stat.state == "D"
             if left % GLANCES_PER_TICK == 1:
                 stats = (procfs.stat(f"/proc/{pid}") for pid in self._job)
                 self.memory.append(sum(stat.rss for stat in stats if stat))
@@ -50,6 +53,10 @@ class Watching:
             for (name, target), count in seen.most_common(MAX_SHARES)
             if name
         ]
+
+    def storage_share(self, pid: int) -> float | None:
+        """Of the time, that its main thread waited for storage. This needs no ptrace."""
+        return self._in_storage[pid] / (TICKS * GLANCES_PER_TICK) or None
 
     def _note_new_processes(self) -> None:
         for pid in sorted(set(procfs.numbered("/proc")) - self._seen):

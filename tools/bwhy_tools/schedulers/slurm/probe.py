@@ -17,6 +17,8 @@ from bwhy_tools.site import Command, Output, Site
 
 # It ends a probe whose srun is gone, and it sets a probe's processes apart from the job's own.
 _PROBE_PARENT = ("timeout", "--signal=KILL", "50")
+# The search for a program would hang at a folder on a dead mount, which is what we came to find.
+_SYSTEM_FIRST = "export PATH=/usr/bin:/bin:$PATH;"
 _STEP_DAEMON = re.compile(r"slurmstepd: \[([0-9]+)\.(\w+)")
 _GIST = r"^srun | --(?:jobid|nodelist)=\S+"
 _QUEUED = re.compile(r"^srun: job ([1-9][0-9]*) queued and waiting", re.M)
@@ -33,14 +35,15 @@ def step_argv(job: Job, argv: Sequence[str], host: str | None = None) -> list[st
         "--ntasks=1",
         "--cpus-per-task=1",
         "--mem=0",
-        "--gres=none",
+        # Under ConstrainDevices, a step without the job's GPUs could not ask how busy they are.
+        *([] if job.request.devices or job.request.devices_in_all else ["--gres=none"]),
         "--mpi=none",
         "--chdir=/",
         "--export=PATH",
         "--quiet",
         "--time=1",
         f"--job-name={PROBE_NAME}",
-        *("/bin/sh", "-c", f'{BE_THE_FIRST_VICTIM}; exec "$@"', "sh"),
+        *("/bin/sh", "-c", f'{BE_THE_FIRST_VICTIM}; {_SYSTEM_FIRST} exec "$@"', "sh"),
     ]
     return launch.as_words(srun, argv)
 
@@ -71,6 +74,9 @@ class SlurmProbes:
         result = await or_gap(client.site.run(command))
         if isinstance(result, Gap):
             raise CouldNotLook(Gap(source, result.why))
+        # Slurm 22.05 says so to a user whose primary group is not the job's.
+        if "Invalid job credential" in result.stderr:
+            raise CouldNotLook(Gap(source, say("gap.job_credential")))
         if result.exit is None or "Unable to create step" in result.stderr:
             raise CouldNotLook(Gap(source, result.failure().gap.why))
         return result

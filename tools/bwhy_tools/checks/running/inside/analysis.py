@@ -9,7 +9,15 @@ from bwhy_tools.checks import cite
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared
-from bwhy_tools.checks.running.inside import liveness, observations, output, pace, stacks, verdicts
+from bwhy_tools.checks.running.inside import (
+    limits,
+    liveness,
+    observations,
+    output,
+    pace,
+    stacks,
+    verdicts,
+)
 from bwhy_tools.checks.running.inside.graph import WaitGraph
 from bwhy_tools.checks.running.inside.kinds import Verdict
 from bwhy_tools.checks.running.inside.liveness import Doubt
@@ -58,7 +66,12 @@ class Analysis:
             waits = [each for each in waits if each.confidence is Confidence.CONFIRMED]
         if self._slowness:
             waits = [each for each in waits if each.kind.cause is not Cause.BUSY_HANG]
-        found = [*output.output_faults(situation), *crashes[:1], *waits]
+        found = [
+            *output.output_faults(situation),
+            *limits.out_of_files(situation),
+            *crashes[:1],
+            *waits,
+        ]
         found.sort(key=lambda each: list(Confidence).index(each.confidence))
         one_of_a_kind = {each.kind: each for each in reversed(found)}
         return [self._finding(each) for each in found if one_of_a_kind[each.kind] is each][
@@ -77,6 +90,7 @@ class Analysis:
             return [self._finding(each) for each in self._slowness[:1]]
         warnings = [*self._slowness, *pace.limits_ahead(situation, self.progress)]
         warnings += [] if self._slowness else pace.idle_cpus(situation)
+        warnings += limits.many_files(situation) if health.kind.cause in WORKING else []
         with_proof = [each._replace(seen=[*each.seen, *health.seen]) for each in warnings]
         return [self._finding(each) for each in with_proof[:MAX_VERDICTS] or [health]]
 
@@ -121,6 +135,9 @@ class Analysis:
             if is_working
             else self.observations
         )
+        # The part that was not seen may be the part that is stuck.
+        if kind.cause is Cause.HEALTHY and look.is_full and not look.is_complete:
+            verdict = verdict._replace(confidence=Confidence.POSSIBLE)
         finding = verdict._replace(seen=[*verdict.seen, *rest]).finding()
         if is_working and self.progress:
             finding = replace(
@@ -217,9 +234,7 @@ class Analysis:
             task
             for log in floods
             for task in log.writers
-            if all(
-                f.target in paths for f in task.process.files if f.writes and f.inode and f.fd > 2
-            )
+            if all(f.target in paths for f in task.data_files if f.writes)
         }
         found = [move.seen for move in situation.own_moves]
         found += [
@@ -297,8 +312,12 @@ class Analysis:
     @property
     def gaps(self) -> list[Text]:
         look, found = self.graph.look, list(self.unseen_parts)
-        if not look.is_readable:
+        opaque = [task for task in look.own if task.is_opaque]
+        has_other_group = any(g.reason == "group" for each in look.inspections for g in each.gaps)
+        if any(task.process.uid != task.inspection.uid or not look.is_full for task in opaque):
             found.append(say("inside.gap.not_yours"))
+        elif opaque and not has_other_group:
+            found.append(say("inside.gap.guarded", who=who(opaque[0])))
         for task in look.own:
             for key, count, read in (
                 ("inside.gap.threads", task.process.thread_count, MAX_THREADS),

@@ -25,6 +25,7 @@ class Row(NamedTuple):
 # What a wait means if its end is still. One that is not here proves no fault by itself.
 WHEN_STILL = {
     On.SIGNAL: Row(Kind.SIGNAL, CONFIRMED),
+    On.FROZEN: Row(Kind.FROZEN, CONFIRMED),
     On.THREADS: Row(Kind.THREAD_CYCLE, CONFIRMED, is_unusual=True),
     On.STORAGE: Row(Kind.STORAGE, CONFIRMED, is_unusual=True),
     On.PROMPT: Row(Kind.STDIN, CONFIRMED, Kind.PROMPT, is_unusual=True),
@@ -37,6 +38,7 @@ WHEN_STILL = {
     On.PIPE_READ: Row(Kind.IDLE_HELPERS, LIKELY, Kind.ALL_ASLEEP),
     On.LOCK: Row(Kind.LOCK_HELD, CONFIRMED, Kind.LOCK_CYCLE, is_unusual=True),
     On.UNSEEN_LOCK: Row(Kind.LOCK_HELD_ELSEWHERE),
+    On.HIDDEN_LOCK: Row(Kind.LOCK_HELD_UNSEEN),
     On.SEMAPHORE: Row(Kind.SEMAPHORE),
     On.LOCK_FILE: Row(Kind.STALE_LOCK),
     On.WAKE_UP: Row(Kind.ALL_ASLEEP),

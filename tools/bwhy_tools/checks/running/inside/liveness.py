@@ -12,7 +12,7 @@ from bwhy_tools.checks.running.inside.kinds import WHEN_STILL, Verdict
 from bwhy_tools.checks.running.inside.look import Task
 from bwhy_tools.checks.running.inside.observations import Observation, cpu_use
 from bwhy_tools.checks.running.inside.process_waits import SCHEDULERS_OWN
-from bwhy_tools.checks.running.inside.progress import BEATS, LONGEST_NAP, Weight
+from bwhy_tools.checks.running.inside.progress import BEATS, LONGEST_NAP, Weight, busy_gpus
 from bwhy_tools.checks.running.inside.situation import Situation
 from bwhy_tools.checks.running.inside.waits import On
 from bwhy_tools.facts.job import IDLE_CORES
@@ -27,6 +27,7 @@ LEAST_WAKEUPS = 100
 LEAST_NAP_SECONDS = 1.0
 # Anyone near the job could end these, and not just a process that the kernel names.
 _OPEN_TO_ALL = (On.FILE, On.CONTENT, On.LOCK_FILE, On.COMMAND, On.RETRY, On.FIFO, On.SEMAPHORE)
+_FINAL = (On.SIGNAL, On.FROZEN, On.THREADS)
 # Messages that pass through these leave no trace in /proc.
 _BYPASS_DEVICES = ("/dev/infiniband/", "/dev/nvidia", "/dev/kfd", "/dev/hfi", "/dev/cxi")
 
@@ -54,7 +55,7 @@ class Judgement(NamedTuple):
 
 
 def judge(situation: Situation, end: End) -> Judgement:
-    if end.wait.certainty is CONFIRMED and (end.cycle or end.wait.on in (On.SIGNAL, On.THREADS)):
+    if end.wait.certainty is CONFIRMED and (end.cycle or end.wait.on in _FINAL):
         return Judgement(Liveness.STILL)
     if verdict := loops.in_vain(situation, end.task):
         return Judgement(Liveness.STILL, in_vain=verdict)
@@ -67,7 +68,9 @@ def judge(situation: Situation, end: End) -> Judgement:
 
 
 def is_computing(situation: Situation) -> bool:
-    return bool(situation.computing) or (not situation.look.is_full and situation.evidence.busy)
+    if not situation.look.is_full and situation.evidence.busy:
+        return True
+    return bool(situation.computing) or situation.has_a_gpu_at_work
 
 
 def _could_end_it(situation: Situation, end: End) -> list[Task]:
@@ -221,7 +224,7 @@ def _shows_life(situation: Situation, end: End) -> bool:
     stirs = [m for m in situation.moves if m.weight is Weight.STIR and task in m.tasks]
     if end.wait.is_polled:
         return not task.is_shell and any(move.seen.is_of_a_log for move in stirs)
-    if end.wait.on in VAGUE and _may_have_handed_work_out(situation):
+    if end.wait.on in VAGUE and (_may_have_handed_work_out(situation) or _gpu_is_unseen(task)):
         return True
     # A server that moves data may be at work on this request, or on another's.
     bulk = {each for move in situation.moves if move.weight is Weight.BULK for each in move.tasks}
@@ -233,6 +236,13 @@ def _shows_life(situation: Situation, end: End) -> bool:
     was_woken = thread and thread.wakeups and thread.call and not thread.call.timed
     # A reader of a JVM's threads wakes them too.
     return bool(was_woken and not task.is_java) or bool(stirs) or _may_be_serving(situation, end)
+
+
+def _gpu_is_unseen(task: Task) -> bool:
+    """A process may sleep while its GPU works."""
+    inspection = task.inspection
+    is_unread = any(gap.source == "nvidia-smi" for gap in inspection.gaps)
+    return is_unread or any(gpu.is_shared for gpu in busy_gpus(inspection))
 
 
 def _runs_its_own_code(situation: Situation, task: Task) -> bool:
@@ -288,4 +298,4 @@ def _is_other_side_unseen(situation: Situation, end: End) -> bool:
             return not behind and (wait.seconds or 0) < LONG_SILENCE_SECONDS
         case On.RANKS:
             return not messages_can_be_seen(situation)
-    return wait.on in (On.UNSEEN_LOCK, On.UNKNOWN, On.SLEEP, On.COMMAND, On.CLIENTS)
+    return wait.on in (On.UNSEEN_LOCK, On.HIDDEN_LOCK, On.UNKNOWN, On.SLEEP, On.COMMAND, On.CLIENTS)

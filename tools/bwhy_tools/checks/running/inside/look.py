@@ -17,6 +17,8 @@ BUSY_CORES = 0.1
 BUSY_DEMAND = 0.5
 # In one look. Less than this is what a monitor or a keep-alive moves.
 BULK_BYTES = 4096
+# Through which bash reads its script.
+SCRIPT_FD = 255
 SHELLS = frozenset({"bash", "sh", "dash", "csh", "tcsh", "zsh", "ksh", "slurm_script"})
 
 
@@ -93,6 +95,23 @@ class Task:
     def files(self) -> dict[int, OpenFile]:
         return {file.fd: file for file in self.process.files}
 
+    @property
+    def data_files(self) -> list[OpenFile]:
+        """Without its standard streams and, in a shell, its script."""
+        return [each for each in self.process.files if each.is_on_disk and 2 < each.fd != SCRIPT_FD]
+
+    @property
+    def nfs_files(self) -> list[OpenFile]:
+        folders = tuple(f"{each.mount.rstrip('/')}/" for each in self.inspection.nfs)
+        return [each for each in self.data_files if each.target.startswith(folders)]
+
+    @property
+    def is_opaque(self) -> bool:
+        """Its files cannot be read. That hides nothing of a starter that sleeps over its child."""
+        is_asleep = not any(each.cpu or each.wakeups != 0 for each in self.process.threads)
+        is_a_starter = is_asleep and any(each.process.io is not None for each in self.children)
+        return self.process.io is None and not is_a_starter
+
     def per_second(self, amount: float) -> float:
         return amount / max(0.1, self.inspection.seconds)
 
@@ -168,7 +187,7 @@ class Look:
     @cached_property
     def is_readable(self) -> bool:
         """Of another user's process, the kernel shows little more than its state and CPU time."""
-        return all(task.process.io is not None for task in self.own)
+        return not any(task.is_opaque for task in self.own)
 
     @cached_property
     def is_complete(self) -> bool:

@@ -10,6 +10,7 @@ from bwhy_tools.checks.running.inside.counters import Series
 from bwhy_tools.checks.running.inside.kinds import Verdict
 from bwhy_tools.checks.running.inside.look import Task
 from bwhy_tools.checks.running.inside.observations import Seen, seen
+from bwhy_tools.checks.running.inside.progress import busy_gpus
 from bwhy_tools.checks.running.inside.situation import Situation
 from bwhy_tools.checks.running.inside.wording import number, quote, who
 from bwhy_tools.facts.kinds import Kind
@@ -23,6 +24,7 @@ MIN_SILENCE_SECONDS = 10.0
 MIN_EMPTY_READS = 20_000
 MIN_BEATS = 5
 MISSED_BEATS = 20
+SPINNING_PERCENT = 95
 BUFFER_BYTES = 4096
 # A pause to validate or to save is shorter than this, or than the work before it.
 LONG_PAUSE_SECONDS = 1800.0
@@ -71,6 +73,27 @@ def _loops(situation: Situation) -> Iterator[Verdict]:
         yield from filter(None, loops)
     yield from filter(None, (_lost_beat(situation, main, each) for each in situation.series))
     yield from _standing_waveform(situation, main)
+    yield from _spinning_gpus(situation)
+
+
+def _spinning_gpus(situation: Situation) -> Iterator[Verdict]:
+    """Ranks that wait in NCCL keep a core and a GPU busy each. One that works would show."""
+    gpus = [(each.host, gpu) for each in situation.look.inspections for gpu in busy_gpus(each)]
+    is_spinning = all(
+        (gpu.busy_percent or 0) >= SPINNING_PERCENT and gpu.traffic_percent == 0 for _, gpu in gpus
+    )
+    if not is_spinning or situation.quiet_seconds < situation.evidence.patience:
+        return
+    own = {(host, pid): gpu for host, gpu in gpus if not gpu.is_shared for pid in gpu.nccl_pids}
+    tasks = situation.computing
+    if all(task.rank is not None and (task.host, task.process.pid) in own for task in tasks):
+        proofs = []
+        for task in tasks[:2]:
+            gpu = own[task.host, task.process.pid]
+            proofs.append(seen(Seen.GPU_SPINS, task, index=gpu.index, percent=gpu.busy_percent))
+        proofs += [each for rank in situation.graph.ranks for each in observations.standing(rank)]
+        values = {"who": who(tasks[0]), "time": duration(situation.quiet_seconds)}
+        yield Verdict(Kind.GPU_SPIN, POSSIBLE, proofs, values)
 
 
 def _samples(task: Task) -> list[Stack]:

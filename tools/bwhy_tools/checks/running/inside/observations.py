@@ -9,7 +9,7 @@ from bwhy_tools.checks.finding import Proof
 from bwhy_tools.checks.running.inside import polls, stacks
 from bwhy_tools.checks.running.inside.graph import End, WaitGraph
 from bwhy_tools.checks.running.inside.logs import JobLog
-from bwhy_tools.checks.running.inside.look import Look, Task
+from bwhy_tools.checks.running.inside.look import SCRIPT_FD, Look, Task
 from bwhy_tools.checks.running.inside.waits import On
 from bwhy_tools.checks.running.inside.wording import (
     amount,
@@ -28,8 +28,6 @@ MAX_THREADS = 4
 MAX_FAILING = 2
 MAX_INPUTS = 2
 LEAST_REREAD_BYTES = 10 << 20
-# Through which bash reads its script.
-SCRIPT_FD = 255
 LEAST_SHARE = 0.3
 # An error with more lines than this after it has been survived, as far as anyone can tell.
 RECENT_ERROR_LINES = 30
@@ -65,6 +63,16 @@ class Seen(StrEnum):
     NAN = "proof.nan"
     IN_KERNEL = "proof.in_kernel"
     MOUNT_HUNG = "proof.mount_hung"
+    NFS_DEAD = "proof.nfs_dead"
+    NFS_ANSWERS = "proof.nfs_answers"
+    NFS_CRAWLS = "proof.nfs_crawls"
+    IN_STORAGE = "proof.in_storage"
+    FROZEN = "proof.frozen"
+    LIMIT_HITS = "proof.limit_hits"
+    PAGES_IN = "proof.pages_in"
+    THROTTLED = "proof.throttled"
+    OPEN_FILES = "proof.open_files"
+    GPU_SPINS = "proof.gpu_spins"
     SYN_SENT = "proof.syn_sent"
     NO_PRODUCER = "proof.no_producer"
     LOCK_FILE = "proof.lock_file"

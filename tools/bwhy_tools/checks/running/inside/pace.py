@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, duration, first_few, say
 from bwhy_tools.checks.finding import LIKELY, POSSIBLE
-from bwhy_tools.checks.running.inside import observations, progress
+from bwhy_tools.checks.running.inside import limits, mounts, observations, progress
 from bwhy_tools.checks.running.inside.counters import Series
 from bwhy_tools.checks.running.inside.kinds import Verdict
 from bwhy_tools.checks.running.inside.look import Task
@@ -22,6 +22,7 @@ MARGIN = 1.1
 MIN_CPUS_TO_WASTE = 4
 GC_SHARE = 0.85
 SYNC_SHARE = 0.5
+STORAGE_SHARE = 0.6
 MIN_SYNCS = 20
 MIN_CPU_SECONDS = 0.3
 THREADS_PER_CPU = 4
@@ -115,10 +116,12 @@ def idle_cpus(situation: Situation) -> Iterator[Verdict]:
 
 
 def slowness(situation: Situation) -> Iterator[Verdict]:
-    """Yield the ways in which the job slows itself down. Another host would not help these."""
+    """Yield what slows the job down, apart from a crowded host."""
     look = situation.look
     if not look.is_full:
         return
+    yield from limits.binding(situation)
+    yield from _slow_storage(situation)
     yield from filter(None, map(_gc_thrash, situation.computing))
     for inspection in look.inspections:
         busy = [task for task in look.own if task.inspection is inspection and task.is_busy]
@@ -129,6 +132,21 @@ def slowness(situation: Situation) -> Iterator[Verdict]:
     for task in situation.graph.path if situation.work or situation.computing else ():
         if task.in_job and (found := _time_goes_elsewhere(situation, task)):
             yield found
+
+
+def _slow_storage(situation: Situation) -> Iterator[Verdict]:
+    for task in situation.graph.path:
+        share, mount = task.process.storage_share, mounts.slow_one(task)
+        if task.in_job and mount and share >= STORAGE_SHARE and not situation.computing:
+            proofs = [
+                seen(Seen.IN_STORAGE, task, percent=round(100 * share)),
+                mounts.figures(task, mount),
+                observations.command(task),
+            ]
+            place = {"mount": quote(mount.mount), "server": mounts.server_of(task, mount.mount)}
+            values = {"who": who(task), "host": task.host, **place}
+            yield Verdict(Kind.SLOW_STORAGE, LIKELY, proofs, values)
+            return
 
 
 def _time_goes_elsewhere(situation: Situation, task: Task) -> Verdict | None:

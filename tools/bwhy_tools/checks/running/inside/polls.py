@@ -78,8 +78,9 @@ def _from_attempt(look: Look, task: Task, attempt: Attempt) -> Wait | None:
         return None
     if attempt.call == "connect":
         # A connection that does not block learns of its refusal later, and is then tried anew.
-        is_connected = any(each.peer == target for each in look.sockets(task))
-        is_retried = error == "EINPROGRESS" and attempt.count >= MIN_TRIES and not is_connected
+        may_be_connected = any(each.peer == target for each in look.sockets(task))
+        may_be_connected |= any(gap.source == "sockets" for gap in task.inspection.gaps)
+        is_retried = error == "EINPROGRESS" and attempt.count >= MIN_TRIES and not may_be_connected
         return (
             _polls(On.SERVICE, target) if is_retried or error not in ("", "EINPROGRESS") else None
         )

@@ -39,12 +39,19 @@ class Ranks(NamedTuple):
 
 def wait_of(look: Look, task: Task, ranks: Ranks) -> Wait:
     wait = _stuck_threads(task) or _rank_wait(task, ranks)
-    wait = wait or (None if task.name in SCHEDULERS_OWN else poll_wait(look, task))
+    # A loop whose test hangs on storage is not waiting for what it tests.
+    may_poll = task.name not in SCHEDULERS_OWN and not _test_hangs(task)
+    wait = wait or (poll_wait(look, task) if may_poll else None)
     wait = wait or (Wait(On.CPU) if task.is_busy else _wait_while_idle(look, task))
     # A program that has its license keeps that socket too, and a thread that listens on it.
     if wait.on in (On.CONNECT, On.SERVICE, On.PEER) and look.is_license_server(wait.thing):
         return replace(wait, on=On.LICENSE) if wait.is_certain else Wait(On.UNKNOWN)
     return wait
+
+
+def _test_hangs(task: Task) -> bool:
+    tests = (child for child in task.children if not child.process.in_background)
+    return any(waits.storage_wait(t, thread) for t in tests for thread in t.process.threads[:1])
 
 
 def _wait_while_idle(look: Look, task: Task) -> Wait:
@@ -69,6 +76,8 @@ def _wait_while_idle(look: Look, task: Task) -> Wait:
 
 def _stuck_threads(task: Task) -> Wait | None:
     lead = waits.leading_thread(task)
+    if waits.is_frozen(task):
+        return Wait(On.FROZEN, certainty=CONFIRMED if task.process.is_frozen else LIKELY)
     if lead and lead.state == "T" and lead.first_state in ("T", ""):
         return Wait(On.SIGNAL, certainty=LIKELY if task.inspection.is_sparse else CONFIRMED)
     if ring := thread_ring(task):

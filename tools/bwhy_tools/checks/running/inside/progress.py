@@ -1,27 +1,29 @@
-"""Everything that is seen to move. CPU time is not among it: a dead job can spin."""
+"""Everything that is seen to move. CPU and GPU time are not among it: a dead job can spin."""
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import pairwise
 from statistics import median
 
 from bwhy_tools.base.wording import duration
 from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
+from bwhy_tools.checks.running.inside import mounts
 from bwhy_tools.checks.running.inside.graph import WaitGraph
 from bwhy_tools.checks.running.inside.logs import JobLog
 from bwhy_tools.checks.running.inside.look import BULK_BYTES, Task
 from bwhy_tools.checks.running.inside.observations import Observation, Seen, seen
-from bwhy_tools.checks.running.inside.waits import On
+from bwhy_tools.checks.running.inside.waits import On, never_woke
 from bwhy_tools.checks.running.inside.wording import amount, quote
 from bwhy_tools.node import scripts
-from bwhy_tools.node.inspection import File, Inspection
+from bwhy_tools.node.inspection import File, Gpu, Inspection
 
 # In one look, less than this is what heartbeats among a job's own processes move.
 FLOW_BYTES = 256 << 10
 CHILD_SECONDS = 0.03
 BUSY_GPU_PERCENT = 5
+SERVED_SHARE = 0.5
 GROWTH_BYTES = 1 << 20
 MIN_RISES = 3
 SMALL_FALL = 0.05
@@ -30,6 +32,8 @@ BEATS = 2.5
 LONGEST_NAP = 900.0
 # They read /proc all the time, for the scheduler's figures.
 _ACCOUNTANTS = ("slurmstepd", "sbatchd")
+# Without one of these, the files that a process opens and closes again are unseen.
+_WATCHERS = ("stacks", "ptrace", "perf", "calls")
 
 
 class Weight(IntEnum):
@@ -52,6 +56,8 @@ class Move:
     may_be_jobs: bool = True
     # False for such a file, if only a monitor or another bystander in the job can have.
     may_be_work: bool = True
+    # It may be a heartbeat, or a look at /proc. What would tell could not be read.
+    is_unread: bool = False
 
 
 def find_moves(evidence: Evidence, graph: WaitGraph, logs: list[JobLog]) -> list[Move]:
@@ -64,6 +70,7 @@ def find_moves(evidence: Evidence, graph: WaitGraph, logs: list[JobLog]) -> list
     for task in look.tasks:
         if not graph.is_polling(task) and task.name not in _ACCOUNTANTS:
             own = [*_open_file_moves(graph, task, logs), *_socket_moves(graph, task)]
+            own += [] if own else _mount_moves(task)
             moves += [*own, *_child_moves(task)]
             moves += [] if any(each.weight for each in own) else _stream_moves(task, logs)
     named = {move.seen.values.get("path") for move in moves}
@@ -85,11 +92,12 @@ def _on(inspection: Inspection, what: Seen, **values: object) -> Observation:
 def _open_file_moves(graph: WaitGraph, task: Task, logs: list[JobLog]) -> Iterator[Move]:
     log_paths = {log.reading.log.source for log in logs if task in log.writers}
     for file in task.process.files:
-        if file.moved and file.inode and not (file.writes and file.target in log_paths):
+        if file.moved and file.is_on_disk and not (file.writes and file.target in log_paths):
             path, rate = graph.look.short_path(file.target), task.per_second(abs(file.moved))
             what = Seen.WRITES if file.writes else Seen.READS
             weight = Weight.BULK if abs(file.moved) >= BULK_BYTES else Weight.TRICKLE
-            yield _by(task, what, weight, path=quote(path), rate=amount(rate))
+            move = _by(task, what, weight, path=quote(path), rate=amount(rate))
+            yield replace(move, is_unread=file.fd in (1, 2) and weight is Weight.TRICKLE)
 
 
 def _socket_moves(graph: WaitGraph, task: Task) -> Iterator[Move]:
@@ -110,6 +118,15 @@ def _socket_moves(graph: WaitGraph, task: Task) -> Iterator[Move]:
             yield _by(task, what, weight, peer=socket.peer, rate=rate)
 
 
+def _mount_moves(task: Task) -> Iterator[Move]:
+    """A flush, or a large request on a slow link, moves no offset for a long time."""
+    threads = task.process.threads
+    is_served = task.process.storage_share >= SERVED_SHARE and not all(map(never_woke, threads))
+    carrying = [each for each in mounts.used_by(task) if is_served and each.moved >= BULK_BYTES]
+    for mount in filter(None, [mounts.slow_one(task) or next(iter(carrying), None)]):
+        yield Move(mounts.figures(task, mount), Weight.TRICKLE, (task,))
+
+
 def _stream_moves(task: Task, logs: list[JobLog]) -> Iterator[Move]:
     """Pipes, `pread` and files that are opened and closed again show only in the totals."""
     process = task.process
@@ -121,11 +138,13 @@ def _stream_moves(task: Task, logs: list[JobLog]) -> Iterator[Move]:
     is_logging = any(log.has_grown and task in log.writers for log in logs)
     count = process.io.read + (0 if was_asked or is_logging else process.io.written)
     has_data = not task.watches_the_system and any(
-        (file.inode and file.fd > 2) or (file.fd < 2 and file.target.startswith("pipe:"))
+        (file.is_on_disk and file.fd > 2) or (file.fd < 2 and file.target.startswith("pipe:"))
         for file in process.files
     )
     if count >= (8 * BULK_BYTES if has_data else 4 * FLOW_BYTES):
-        yield _by(task, Seen.STREAMS, Weight.BULK, rate=amount(task.per_second(count)))
+        move = _by(task, Seen.STREAMS, Weight.BULK, rate=amount(task.per_second(count)))
+        is_unwatched = any(gap.source in _WATCHERS for gap in task.inspection.gaps)
+        yield replace(move, is_unread=is_unwatched and count < 4 * FLOW_BYTES)
 
 
 def _child_moves(task: Task) -> Iterator[Move]:
@@ -153,13 +172,16 @@ def memory_growth(inspection: Inspection) -> float:
     return gained / (inspection.seconds * len(steps) / len(series))
 
 
+def busy_gpus(inspection: Inspection) -> list[Gpu]:
+    return [gpu for gpu in inspection.gpus if (gpu.busy_percent or 0) >= BUSY_GPU_PERCENT]
+
+
 def _host_moves(graph: WaitGraph, inspection: Inspection) -> Iterator[Move]:
-    # A GPU spins while its rank waits for the others.
-    all_wait = graph.ranks and all(graph.waits[rank].on is On.RANKS for rank in graph.ranks)
-    for gpu in inspection.gpus:
-        if (gpu.busy_percent or 0) >= BUSY_GPU_PERCENT:
-            use = _on(inspection, Seen.GPU, index=gpu.index, percent=gpu.busy_percent)
-            yield Move(use, Weight.STIR if all_wait else Weight.BULK)
+    # Like a CPU, a GPU is just as busy while its rank waits for the others.
+    for gpu in busy_gpus(inspection):
+        yield Move(
+            _on(inspection, Seen.GPU, index=gpu.index, percent=gpu.busy_percent), Weight.STIR
+        )
     found = []
     for each in inspection.waveforms:
         if each.before is not None and each.time > each.before:
@@ -257,7 +279,7 @@ def _between_two_bursts(graph: WaitGraph) -> list[Task]:
 
 def _works_near(graph: WaitGraph, task: Task, path: str) -> bool:
     """Files are also listed beside whatever a process has tried to open, which may be anywhere."""
-    written = (each.target for each in task.process.files if each.writes and each.inode)
+    written = (each.target for each in task.process.files if each.writes and each.is_on_disk)
     folders = graph.look.folder, task.process.folder, *map(posixpath.dirname, written)
     return any(path.startswith(f"{folder}/") for folder in folders if folder)
 

@@ -7,7 +7,7 @@ from bwhy_tools.checks.running.inside.counters import Series, find_series
 from bwhy_tools.checks.running.inside.graph import WaitGraph
 from bwhy_tools.checks.running.inside.logs import JobLog, job_logs
 from bwhy_tools.checks.running.inside.look import Task
-from bwhy_tools.checks.running.inside.progress import Move, Weight, find_moves
+from bwhy_tools.checks.running.inside.progress import Move, Weight, busy_gpus, find_moves
 from bwhy_tools.checks.running.inside.waits import On
 from bwhy_tools.logs.signs import Sign
 
@@ -61,6 +61,14 @@ class Situation:
     def computing(self) -> list[Task]:
         """The job's busy processes, the busiest first."""
         return sorted(filter(self.computes, self.look.own), key=lambda task: -task.process.cpu)
+
+    @cached_property
+    def has_a_gpu_at_work(self) -> bool:
+        """A kernel that waits for another rank keeps its GPU busy, and leaves its memory alone."""
+        gpus = [gpu for each in self.look.inspections for gpu in busy_gpus(each)]
+        ranks = self.graph.ranks
+        all_wait = ranks and all(self.graph.waits[rank].on is On.RANKS for rank in ranks)
+        return any(gpu.traffic_percent or not all_wait for gpu in gpus if not gpu.is_shared)
 
     @cached_property
     def main_logs(self) -> list[JobLog]:

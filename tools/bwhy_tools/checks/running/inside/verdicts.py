@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bwhy_tools.base.wording import duration, first_few
 from bwhy_tools.checks import license_figures
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Confidence
-from bwhy_tools.checks.running.inside import liveness, observations, polls, process_waits
+from bwhy_tools.checks.running.inside import liveness, mounts, observations, polls, process_waits
 from bwhy_tools.checks.running.inside.graph import VAGUE, End, world_size
 from bwhy_tools.checks.running.inside.kinds import WHEN_STILL, Verdict
 from bwhy_tools.checks.running.inside.liveness import Doubt, Judgement, Liveness
@@ -25,8 +25,9 @@ _TOLD = {
     Sign.NO_STEP: On.STEP,
     Sign.LOCK: On.UNSEEN_LOCK,
 }
+_FOR_A_FILE = (On.FILE, On.CONTENT, On.LOCK_FILE)
 # An error before one of these is not what keeps the job from going on.
-_OUTRANK_AN_ERROR = (On.PROMPT, On.PERSON, On.SIGNAL, On.STORAGE, On.LICENSE)
+_OUTRANK_AN_ERROR = (On.PROMPT, On.PERSON, On.SIGNAL, On.FROZEN, On.STORAGE, On.LICENSE)
 
 
 class Judged(NamedTuple):
@@ -44,8 +45,12 @@ def _as_the_logs_tell(situation: Situation, end: End) -> End:
     wait, look, evidence = end.wait, situation.look, situation.evidence
     if wait.on in (On.STDIN, On.TERMINAL):
         return _wait_for_input(situation, end)
-    if wait.on is On.STORAGE and end.task and hung_mounts(situation, end) and wait.is_certain:
-        return end.but(certainty=CONFIRMED)
+    if end.task and wait.on is On.STORAGE:
+        is_proven = wait.is_certain and mounts.dead_ones(end.task, only_its_own=True)
+        return end.but(certainty=CONFIRMED) if is_proven else end
+    # That a file was not found there says nothing of the file.
+    if end.task and wait.on in _FOR_A_FILE and mounts.is_on_a_silent_mount(end.task, wait.thing):
+        return end.but(on=On.STORAGE if mounts.dead_ones(end.task) else On.UNKNOWN)
     is_vague = (
         wait.on in VAGUE or wait.on is On.COMMAND or (wait.on is On.PEER and not look.is_full)
     )
@@ -66,6 +71,9 @@ def _as_the_logs_tell(situation: Situation, end: End) -> End:
     )
     if complaints := [log.complaint for log in situation.own_logs if log.complaint]:
         is_driver = is_delegating or any(word in wait.thing for word in process_waits.QUERIES)
+        # With no process seen, its retries may stand between pieces of work that it does not log.
+        if not look.own:
+            return end
         if not look.is_full and says(complaints[0], Sign.WAITING):
             return end.but(on=On.SERVICE, thing="", certainty=POSSIBLE)
         return end if is_driver else end.but(on=On.RETRY, thing=complaints[0], is_polled=True)
@@ -95,11 +103,6 @@ def _wait_for_input(situation: Situation, end: End) -> End:
 
 def _at_most(confidence: Confidence, most: Confidence) -> Confidence:
     return max(confidence, most, key=list(Confidence).index)
-
-
-def hung_mounts(situation: Situation, end: End) -> list[str]:
-    gaps = end.task.inspection.gaps if end.task else []
-    return [g.source for g in gaps if g.reason == "hung" and not g.source.startswith("/proc/")]
 
 
 def fault_of(situation: Situation, judged: Judged) -> Verdict | None:
@@ -135,6 +138,11 @@ def crash_behind(situation: Situation, judged: Judged) -> Verdict | None:
         return None
     is_idle = situation.look.is_complete or situation.evidence.idle
     log = situation.log_that_ends_in(Sign.CRASH, Sign.NO_MEMORY)
+    # With no process seen, only the job's silence and its CPU time can say that it was the end.
+    if log and not situation.look.own:
+        is_fresh = situation.quiet_seconds < situation.evidence.patience / 2
+        if is_fresh or situation.evidence.has_worked_on(log.reading):
+            return None
     # An error that is retried is the wait's own, and the wait names it better.
     if log and end.wait.on is On.SERVICE and Sign.CONNECTION in log.signs:
         return None
@@ -162,7 +170,8 @@ def _values(situation: Situation, end: End) -> dict[str, object]:
     other = next(iter(wait.targets), None)
     # What was left running is the subject, and not who waits for it.
     subject = other if wait.on in (On.BACKGROUND, On.HELD_PIPE) else task
-    thing = quote(look.short_path(wait.thing)) or next(iter(hung_mounts(situation, end)), None)
+    thing = quote(look.short_path(wait.thing)) or None
+    mount = next(iter(mounts.dead_ones(task)), None) if task and wait.on is On.STORAGE else None
     threads = []
     if task and wait.on in (On.THREADS, On.EXIT):
         threads = process_waits.thread_ring(task) or process_waits.threads_at_monitors(task)
@@ -174,6 +183,9 @@ def _values(situation: Situation, end: End) -> dict[str, object]:
         "host": subject.host if subject else next(iter(look.job.hosts), None),
         "path": thing,
         "peer": thing,
+        "mount": mount and quote(mount),
+        "server": mounts.server_of(task, mount) if task and mount else None,
+        "holder_pid": wait.hidden_pid,
         "holder": whose(look, other, situation.evidence.asker) if other else None,
         "reader": who(task if wait.on is On.HELD_PIPE else other),
         "time": duration(situation.quiet_seconds if wait.seconds is None else wait.seconds),
@@ -192,12 +204,13 @@ def _proofs(situation: Situation, end: End) -> Iterator[Observation]:
     if task is None or not look.is_full:
         return
     match wait.on:
-        case On.STORAGE if wait.thread:
-            state, channel = wait.thread.state, wait.thread.channel or None
-            yield seen(Seen.IN_KERNEL, task, state=state, channel=channel)
-            yield from (
-                seen(Seen.MOUNT_HUNG, task, mount=each) for each in hung_mounts(situation, end)
-            )
+        case On.STORAGE:
+            if wait.thread:
+                state, channel = wait.thread.state, wait.thread.channel or None
+                yield seen(Seen.IN_KERNEL, task, state=state, channel=channel)
+            yield from mounts.proofs(task)
+        case On.FROZEN:
+            yield seen(Seen.FROZEN, task)
         case On.CONNECT if wait.socket:
             yield seen(Seen.SYN_SENT, task, peer=wait.thing, retries=wait.socket.retries)
         case On.LOCK if not end.cycle:
@@ -247,11 +260,8 @@ def health(situation: Situation, ends: list[Judged]) -> Verdict:
             values = {"who": who(end.task), "wait": waits_for(look, end.task, end.wait)}
             return Verdict(Kind.TURN, LIKELY, judgement.others[:3], values)
     if situation.work:
-        is_now = liveness.is_computing(situation) or not all(
-            move.is_past for move in situation.work
-        )
         proofs = [move.seen for move in situation.work[:3]]
-        return Verdict(Kind.MOVING, LIKELY if is_now else POSSIBLE, proofs, {})
+        return Verdict(Kind.MOVING, LIKELY if _surely_moves(situation) else POSSIBLE, proofs, {})
     if liveness.is_computing(situation):
         task = next(iter(situation.computing), None)
         return Verdict(Kind.COMPUTING, POSSIBLE, [], {"who": who(task)})
@@ -262,6 +272,16 @@ def health(situation: Situation, ends: list[Judged]) -> Verdict:
     if all(_is_a_planned_pause(situation, each.end) for each in ends):
         return Verdict(Kind.WAITING, POSSIBLE, [], values)
     return Verdict(Kind.IDLE, POSSIBLE, [], values)
+
+
+def _surely_moves(situation: Situation) -> bool:
+    work, is_computing = situation.work, liveness.is_computing(situation)
+    if not situation.look.own and not is_computing:
+        return False
+    plain = [move for move in work if not move.is_unread and not move.seen.is_of_a_log]
+    if any(move.is_unread for move in work) and not plain:
+        return False
+    return is_computing or not all(move.is_past for move in work)
 
 
 def _is_serving(situation: Situation, end: End) -> bool:

@@ -1,7 +1,7 @@
 """What can be waited for, and what one thread's system call says that it waits for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from bwhy_tools.checks.finding import LIKELY, POSSIBLE, Confidence
@@ -14,6 +14,7 @@ class On(StrEnum):
 
     CPU = "nothing"
     SIGNAL = "signal"
+    FROZEN = "frozen"
     STORAGE = "storage"
     FIFO = "fifo"
     PIPE_READ = "pipe_read"
@@ -30,6 +31,7 @@ class On(StrEnum):
     CLIENTS = "clients"
     LOCK = "lock"
     UNSEEN_LOCK = "unseen_lock"
+    HIDDEN_LOCK = "hidden_lock"
     SEMAPHORE = "semaphore"
     THREADS = "threads"
     WAKE_UP = "wake_up"
@@ -70,6 +72,8 @@ class Wait:
     socket: Socket | None = None
     # It sleeps and tries again, and is not blocked.
     is_polled: bool = False
+    # The process that has taken the lock, if it is on this host and cannot be seen.
+    hidden_pid: int | None = None
 
     @property
     def tid(self) -> int | None:
@@ -82,6 +86,7 @@ class Wait:
 
 _TERMINALS = ("/dev/pts/", "/dev/tty")
 _STORAGE_CHANNELS = ("request_wait_answer", "rpc_wait", "nfs_wait", "ptlrpc")
+_FREEZER_CHANNELS = ("refrigerator", "do_freezer_trap")
 _VFORK_CHANNELS = ("kernel_clone", "vfork", "do_fork")
 # To `ps`, and where ptrace is forbidden, the kernel still names the function that a thread sleeps
 # in. The names change from kernel to kernel, so only their stems are matched.
@@ -119,6 +124,10 @@ def call_of(task: Task, thread: Thread) -> Call:
     kinds = ("pipe:",) if "pipe" in thread.channel else ("socket:", *_TERMINALS)
     files = [file for file in task.process.files if file.target.startswith(kinds)]
     fds = [file.fd for file in files if (file.writes if name == "write" else file.reads)]
+    # NFS 4 sleeps for a lock in the same function as a socket or a terminal does for its data.
+    if name == "flock" or ("wait_woken" in thread.channel and not fds and task.nfs_files):
+        files = task.nfs_files if name != "flock" else task.data_files
+        return Call(name="flock", fds=[file.fd for file in files if not file.lock], timed=True)
     return Call(name=name, fds=fds, timed=True)
 
 
@@ -142,6 +151,13 @@ def never_woke(thread: Thread) -> bool:
     return thread.first_state == thread.state != "R" and not thread.cpu and not thread.wakeups
 
 
+def is_frozen(task: Task) -> bool:
+    """In version 1 of cgroups, a frozen process has the state of one that waits for storage."""
+    channels = (thread.channel for thread in task.process.threads[:1])
+    by_channel = any(stem in channel for channel in channels for stem in _FREEZER_CHANNELS)
+    return task.process.is_frozen or by_channel
+
+
 def storage_wait(task: Task, thread: Thread) -> Wait | None:
     is_in_storage = thread.state == "D" or any(c in thread.channel for c in _STORAGE_CHANNELS)
     if not is_in_storage or any(channel in thread.channel for channel in _VFORK_CHANNELS):
@@ -150,7 +166,7 @@ def storage_wait(task: Task, thread: Thread) -> Wait | None:
     if not never_woke(thread) and not is_one_glance:
         return None
     call = call_of(task, thread)
-    paths = [task.files[fd].target for fd in call.fds if fd in task.files]
+    paths = [task.files[fd].target for fd in call.fds if fd in task.files and thread.call]
     # To flush a large file takes many seconds on a sound disk.
     certainty = POSSIBLE if is_one_glance or call.name == "sync" else LIKELY
     return Wait(On.STORAGE, call.path or "".join(paths[:1]), thread=thread, certainty=certainty)
@@ -162,8 +178,10 @@ def lock_wait(look: Look, task: Task, polled_path: str = "") -> Wait | None:
     paths = {file.inode: file.target for file in task.process.files if file.inode}
     inodes = [lock.inode for lock in locks if lock.waiting and lock.pid == pid]
     for thread in task.process.threads:
-        if thread.call and thread.call.name == "flock" and thread.state == "S":
-            inodes += [task.files[fd].inode or 0 for fd in thread.call.fds if fd in task.files]
+        if thread.state == "S" and (call := call_of(task, thread)).name == "flock":
+            files = [task.files[fd] for fd in call.fds if fd in task.files]
+            # Without ptrace, the call may be for any of them.
+            inodes += [file.inode or 0 for file in files] if len(files) < 2 else [0]
     inodes += [file.inode or 0 for _, file in look.openers(task.host, polled_path)]
     if not inodes and not polled_path:
         return None
@@ -180,7 +198,9 @@ def lock_wait(look: Look, task: Task, polled_path: str = "") -> Wait | None:
     eldest = [holder for holder in holders if holder.parent not in holders]
     path = paths.get(inode or 0, polled_path)
     if not eldest:
-        return Wait(On.UNSEEN_LOCK, path, certainty=POSSIBLE, is_polled=bool(polled_path))
+        hidden = next((lock.pid for lock in held if 0 < lock.pid != pid), None)
+        on = On.HIDDEN_LOCK if hidden else On.UNSEEN_LOCK
+        return Wait(on, path, certainty=POSSIBLE, is_polled=bool(polled_path), hidden_pid=hidden)
     return Wait(On.LOCK, path, eldest, is_polled=bool(polled_path))
 
 
@@ -196,7 +216,17 @@ def descriptor_wait(look: Look, task: Task, thread: Thread) -> Wait | None:
     files = [task.files[fd] for fd in call.fds if fd in task.files]
     waits = [wait for file in files if (wait := _file_wait(look, task, thread, call, file))]
     order = (On.CONNECT, On.PEER, On.PIPE_WRITE, On.CLIENTS, On.TERMINAL, On.STDIN, On.PIPE_READ)
-    return min(waits, key=lambda wait: order.index(wait.on), default=None)
+    waits.sort(key=lambda wait: order.index(wait.on))
+    is_a_guess = call is not thread.call
+    return _any_of(waits) if waits and is_a_guess else next(iter(waits), None)
+
+
+def _any_of(waits: list[Wait]) -> Wait:
+    """Without ptrace the descriptor is unknown, so whoever could end one of these could end it."""
+    if all(set(each.targets) == set(waits[0].targets) and each.targets for each in waits[1:]):
+        return waits[0]
+    targets = list(dict.fromkeys(target for each in waits for target in each.targets))
+    return replace(waits[0], targets=targets, certainty=POSSIBLE)
 
 
 def _file_wait(look: Look, task: Task, thread: Thread, call: Call, file: OpenFile) -> Wait | None:

@@ -1,0 +1,114 @@
+"""What passes between this host and its NFS servers. Nothing here asks a server anything."""
+
+import ctypes
+import os
+import struct
+import time
+from collections import Counter
+from contextlib import suppress
+
+from . import connections, namespaces, procfs
+from .namespaces import Mount
+from .procfs import Json
+
+MAX_MOUNTS = 32
+_STATX = {"x86_64": 332, "aarch64": 291, "ppc64le": 383}.get(os.uname().machine, -1)
+_AT_FDCWD, _DONT_SYNC, _BASIC_STATS = -100, 0x4000, 0x7FF
+
+
+def mounts() -> dict[str, Mount]:
+    found = namespaces.mounts_of().items()
+    return {point: mount for point, mount in found if mount.type in ("nfs", "nfs4")}
+
+
+def cached_status(path: str) -> os.stat_result | None:
+    """For a file that this host writes. A `stat` would first send all its unwritten pages."""
+    data = ctypes.create_string_buffer(256)
+    arguments = (_AT_FDCWD, os.fsencode(path), _DONT_SYNC, _BASIC_STATS, data)
+    if ctypes.CDLL(None).syscall(_STATX, *arguments):
+        return procfs.file_status(path)  # a kernel before 4.11, or a file that is gone
+    mode, inode, size, seconds, nanoseconds = struct.unpack_from("28xH2xQQ64xqI", data)
+    modified = {"st_mtime": seconds + nanoseconds / 1e9}
+    modified["st_mtime_ns"] = seconds * 10**9 + nanoseconds
+    return os.stat_result((mode, inode, 0, 1, 0, 0, size, 0, seconds, 0), modified)
+
+
+class Traffic:
+    """Counts from now on. The figures are the host's: every job on a mount adds to them."""
+
+    def __init__(self) -> None:
+        self._start = time.monotonic()
+        self._requests, self._wires = _requests(), _wires()
+
+    def describe(self, points: list[str]) -> list[Json]:
+        seconds, on_nfs, wires = time.monotonic() - self._start, mounts(), _wires()
+        changes = {
+            point: now - self._requests.get(point, Counter()) for point, now in _requests().items()
+        }
+        described = []
+        for mount in [on_nfs[point] for point in points if point in on_nfs][:MAX_MOUNTS]:
+            found: Json = {"mount": mount.point, "source": mount.source, "seconds": seconds}
+            if (change := changes.get(mount.point)) is not None:
+                found |= {name: change[name] for name in ("moved", "milliseconds")}
+                # A soft mount counts a request as done when it gives it up.
+                found["answered"] = change["done"] if change["received"] else 0
+            described.append(found | self._on_the_wire(mount, wires, changes))
+        return described
+
+    def _on_the_wire(
+        self, mount: Mount, wires: list[Json], changes: dict[str, Counter[str]]
+    ) -> Json:
+        own = [each for each in wires if _host_of(each["peer"]) == _address_of(mount)]
+        if not own:
+            return {}
+        before = {each["local"]: _bytes_of(each) for each in self._wires}
+        count = sum(_bytes_of(each) - before.get(each["local"], 0) for each in own)
+        # A server's mounts share its connections, and one of its volumes may hang alone.
+        others = {
+            each.device: changes.get(each.point, Counter())["moved"]
+            for each in mounts().values()
+            if _address_of(each) == _address_of(mount) and each.device != mount.device
+        }
+        silences = [each["since_received"] for each in own if "since_received" in each]
+        return {
+            "on_the_wire": max(0, count - 2 * sum(others.values())),
+            "silence": min(silences, default=None),
+        }
+
+
+def _address_of(mount: Mount) -> str:
+    return next((each[5:] for each in mount.options if each.startswith("addr=")), "")
+
+
+def _host_of(peer: str) -> str:
+    return peer.rpartition(":")[0].strip("[]")
+
+
+def _bytes_of(connection: Json) -> int:
+    return int(connection.get("sent_total", 0) + connection.get("received_total", 0))
+
+
+def _wires() -> list[Json]:
+    """A request is counted only at its end, but its connection shows it on its way."""
+    with suppress(OSError):
+        return connections.to_nfs_servers() if mounts() else []
+    return []
+
+
+def _requests() -> dict[str, Counter[str]]:
+    # device filer:/export mounted on /proj with fstype nfs4 statvers=1.1
+    #     READ: 12 12 0 2352 12584400 1 210 213 0
+    # After a name: requests, transmissions, timeouts, bytes sent and received, and the
+    # milliseconds in the queue, on the way and in all.
+    found: dict[str, Counter[str]] = {}
+    counts: Counter[str] = Counter()
+    for line in procfs.read("/proc/self/mountstats", 1 << 24).splitlines() if mounts() else ():
+        words = line.split()
+        if line.startswith("device "):
+            counts = found[namespaces.unescaped(words[4])] = Counter()
+        elif len(words) >= 9 and words[0].isupper() and all(map(str.isdecimal, words[1:])):
+            done, _, _, sent, received, _, _, milliseconds = map(int, words[1:9])
+            counts.update(
+                done=done, received=received, moved=sent + received, milliseconds=milliseconds
+            )
+    return found
