@@ -1,6 +1,7 @@
 """The live site's limits, and the rules of a replay."""
 
 import os
+import subprocess
 import sys
 import threading
 
@@ -87,3 +88,14 @@ async def test_replay_never_looks_at_the_real_machine():
     assert await site.read_tail(__file__, 1) is None
     with pytest.raises(CouldNotLook, match="not in the recording"):
         await site.run(Command(["echo"], 1))
+
+
+def test_read_that_never_returns_does_not_keep_the_process_alive():
+    code = """
+import anyio, threading
+from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.site.live import in_time
+read = in_time(lambda path: threading.Event().wait(), "/nfs/a.log", 0.1)
+print(anyio.run(or_gap, read).source)"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stdout) == (0, "/nfs/a.log\n")

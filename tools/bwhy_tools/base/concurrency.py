@@ -1,8 +1,12 @@
 """Asking several things at the same time, and asking each only once."""
 
+import asyncio
+import contextvars
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterable
+from concurrent.futures import Future
 from typing import Any, TypeVar, cast
 
 import anyio
@@ -53,6 +57,26 @@ async def in_turns(work: Callable[[T], Awaitable[None]], items: Iterable[T], at_
 async def off_the_loop(work: Callable[..., T], *arguments: Any) -> T:
     """Parse in a thread, so that one user's large text does not hold up a shared server."""
     return await anyio.to_thread.run_sync(work, *arguments)
+
+
+async def within(seconds: float, work: Callable[..., T], *arguments: Any) -> T:
+    """Do file work that may hang, as it does on a dead mount. Raises TimeoutError.
+
+    The thread is a daemon. Python would wait for one of a pool's before it exits, and so for ever.
+    """
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work(*arguments))
+        except BaseException as error:  # noqa: BLE001 - raised again in the task that waits
+            outcome.set_exception(error)
+
+    with anyio.fail_after(seconds):
+        async with anyio.to_thread.current_default_thread_limiter():
+            threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+            return await asyncio.wrap_future(outcome)
 
 
 async def or_gap(work: Awaitable[T]) -> T | Gap:

@@ -8,9 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-import anyio
-import anyio.to_thread
-
+from bwhy_tools.base.concurrency import within
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
@@ -49,8 +47,7 @@ class StateFolder:
     async def use(self, work: Callable[[Path], T]) -> T:
         """Do file work under a time limit, since home directories are on NFS."""
         try:
-            with anyio.fail_after(self._timeout):
-                return await anyio.to_thread.run_sync(self._in_folder, work, abandon_on_cancel=True)
+            return await within(self._timeout, self._in_folder, work)
         except OSError as error:
             why = error.strerror or say("gap.file_hung", seconds=f"{self._timeout:g}")
             raise BwhyError(say("error.state_unusable", path=self.path, why=why)) from error

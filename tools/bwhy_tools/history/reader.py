@@ -4,9 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import anyio
-import anyio.to_thread
-
+from bwhy_tools.base.concurrency import within
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap
 from bwhy_tools.base.wording import say
 from bwhy_tools.site import NO_HISTORY, Site
@@ -33,10 +31,7 @@ class History:
         if self._path is None:
             raise CouldNotLook(NO_HISTORY)
         try:
-            with anyio.fail_after(self._timeout):
-                return await anyio.to_thread.run_sync(
-                    _ask, self._path, query, abandon_on_cancel=True
-                )
+            return await within(self._timeout, _ask, self._path, query)
         except OSError as error:
             why = error.strerror or say("gap.file_hung", seconds=f"{self._timeout:g}")
             raise CouldNotLook(Gap(SOURCE, say("gap.failed", said=why))) from error

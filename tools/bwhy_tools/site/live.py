@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import anyio
-import anyio.to_thread
 
+from bwhy_tools.base.concurrency import within
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap
 from bwhy_tools.base.regular_files import NotRegular, open_regular, real_path_of
 from bwhy_tools.base.settings import Settings
@@ -194,8 +194,7 @@ class LiveSite:
 async def in_time(read: Callable[[str], T], path: str, timeout: float) -> T:
     """Read in a thread that is left behind if it hangs, as it does on a dead mount."""
     try:
-        with anyio.fail_after(timeout):
-            return await anyio.to_thread.run_sync(read, path, abandon_on_cancel=True)
+        return await within(timeout, read, path)
     except TimeoutError as error:
         raise FileHung(path, timeout) from error
     except (OSError, ValueError) as error:
