@@ -169,7 +169,8 @@ def _holders_right(answer: Answer, holders: list[str] | None) -> bool | None:
 def _rules(text: str, answer: Answer, reference: Reference) -> dict[str, bool]:
     """Say for each rule that applies whether it was kept."""
     commands = CommandFilter(reference.known, {" ".join(argv): "-" for argv in answer.offered}, "-")
-    commands.answer(text)
+    # In a report, Markdown's escapes would make the job's own command look like another.
+    commands.answer(re.sub(r"\\([^\w\s]|_)", r"\1", text))
     hidden = [each for each in commands.hidden if each not in reference.own_advice]
     has_a_limit = reference.diagnosis and reference.diagnosis.details.mem_limit_mb
     kept = {

@@ -68,21 +68,26 @@ play() {
     fi
     start_job &
     local job=$!
+    disown
     [ -e "$folder/host.sh" ] && setsid bash "$folder/host.sh" &
     local host_script=$!
     sleep "$settle_seconds"
-    (as_user "$BWHY" capture "pid/$job" -o "/home/user/$name.json") |& cat
+    local start=$SECONDS
+    # Users have folders on NFS in their PATH, and bwhy must outlive those too.
+    local capture=(/usr/bin/timeout 200 "$BWHY" capture "pid/$job" -o "/home/user/$name.json")
+    (as_user PATH=/proj/bin:/usr/bin "${capture[@]}") |& cat
+    echo "$name: $((SECONDS - start)) s"
     grep -qs '^State:.[^Z]' "/proc/$job/status" || touch "/share/out/$name.ended"
     cp "/home/user/$name.json" /share/out/
 
     kill -- "-$host_script" 2>/dev/null
     nfs-server start
+    nfs-server run "date -s @$(date +%s) >/dev/null"
     freeze-job undo
     (as_user kill -KILL -1)
     umount -l /proj
     nfs-server run "cp job.out /share/out/$name.out; cd /; fuser -sk /export/proj/run; rm -rf /export/proj/run"
     rm -rf /home/user/{*,.[a-z]*}
-    echo "played $name at $SECONDS s"
 }
 
 # The first start reads all of Python over 9p, which would eat up the time that a look may take.

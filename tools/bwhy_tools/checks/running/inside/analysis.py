@@ -12,6 +12,7 @@ from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared
 from bwhy_tools.checks.running.inside import (
     limits,
     liveness,
+    mounts,
     observations,
     output,
     pace,
@@ -327,7 +328,8 @@ class Analysis:
         hosts: dict[tuple[str, str], list[str]] = {}
         for each in look.inspections:
             for gap in (gap for gap in each.gaps if not gap.source.startswith("/proc/")):
-                hosts.setdefault((gap.source, gap.reason), []).append(each.host)
+                reason = "slow" if gap.source in mounts.alive_ones(each) else gap.reason
+                hosts.setdefault((gap.source, reason), []).append(each.host)
         return found + [
             say(f"inside.gap.{reason}", source=source, hosts=first_few(names))
             for (source, reason), names in hosts.items()

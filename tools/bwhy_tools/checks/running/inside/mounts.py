@@ -49,10 +49,14 @@ def slow_one(task: Task) -> NfsMount | None:
     return None if dead_ones(task, only_its_own=True) else next(found, None)
 
 
+def alive_ones(inspection: Inspection) -> set[str]:
+    return {m.mount for m in inspection.nfs if service_of(inspection, m) is not Service.DEAD}
+
+
 def dead_ones(task: Task, only_its_own: bool = False) -> list[str]:
     """Return the mount points that do not answer, of any type. Those that it uses come first."""
     inspection, own = task.inspection, task.process.mounts
-    alive = {m.mount for m in inspection.nfs if service_of(inspection, m) is not Service.DEAD}
+    alive = alive_ones(inspection)
     dead = [point for point in _unanswered(inspection) if point not in alive]
     # An answer that lists no process's mounts asked only for the job's own.
     its_own = [point for point in dead if point in own or not own]

@@ -1,0 +1,1 @@
+exec flock /tmp/license.lock sleep 3000

@@ -1,0 +1,2 @@
+sleep 8
+nfs-server stop

@@ -1,0 +1,1 @@
+nfs-server slow 8mbit

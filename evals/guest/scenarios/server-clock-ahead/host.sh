@@ -1,0 +1,1 @@
+nfs-server run "date -s '+10 minutes' >/dev/null"
