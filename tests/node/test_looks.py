@@ -41,7 +41,7 @@ def test_polling_loop_gets_one_verdict_in_any_language(
     found = answer("pid", pid)
     if any("not permitted" in gap for gap in found["gaps"]):
         pytest.skip("this host forbids perf_event_open")
-    assert (found["cause"], found["kind"]) == ("blocked", "missing-file")
+    assert (found["cause"], found["kind"]) == ("blocked", "missing-file"), found
     assert "ready.flag" in found["summary"]
 
 

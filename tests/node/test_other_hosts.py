@@ -65,7 +65,7 @@ def built(tmp_path, source, *options):
 
 def settled(start, *words):
     """Runs a command, and returns once all of it sleeps."""
-    if words[0] == "unshare" and subprocess.run([*CONTAINER, "true"]).returncode:
+    if "unshare" in " ".join(words) and subprocess.run([*CONTAINER, "true"]).returncode:
         pytest.skip("this host forbids namespaces")
     pid = start(f"print(flush=True); os.execvp({words[0]!r}, {words!r})")
 
@@ -111,6 +111,26 @@ def test_log_in_a_container_is_read(start, tmp_path, mount):
     assert [(x.path, x.text) for x in inspection.tails] == [(f"{folder}/tool.log", "dc_shell> ")]
 
 
+def test_containers_own_folder_does_not_hide_the_hosts_of_that_name(start, tmp_path):
+    inside = f"mount -t tmpfs tmpfs {tmp_path}; cd {tmp_path}; echo begun; exec sleep 99"
+    script = f"exec >job.out; exec {' '.join(CONTAINER)} sh -c '{inside}'"
+    inspection = inspect(settled(start, "sh", "-c", script))
+    assert [(x.path, x.text) for x in inspection.tails] == [(f"{tmp_path}/run/job.out", "begun\n")]
+    assert (str(tmp_path), "tmpfs") in [(each.mount, each.type) for each in inspection.disks]
+
+
+def test_file_that_a_script_in_a_container_tests_is_read_only_under_the_hosts_name(start, tmp_path):
+    for name in ("keys", "run/bound"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "keys/cli.log").write_text("secret\n")
+    bound = f"{tmp_path}/run/bound"
+    (tmp_path / "loop.sh").write_text(f"while [ -f {bound}/cli.log ]; do sleep 99; done\n")
+    script = f"mount --bind {tmp_path}/keys {bound}; exec bash {tmp_path}/loop.sh"
+    inspection = inspect(settled(start, *CONTAINER, "sh", "-c", script))
+    assert f"{bound}/cli.log" in [each.path for each in inspection.files]
+    assert [each.path for each in inspection.tails] == [f"{tmp_path}/keys/cli.log"]
+
+
 @pytest.mark.skipif(os.getuid(), reason="only root can change its group")
 def test_other_primary_group_is_named(start):
     pid = start("os.setgid(1); os.setuid(65534); print(flush=True); time.sleep(99)")
@@ -131,8 +151,8 @@ def dead_mount(tmp_path, monkeypatch):
     """Whatever touches it hangs until the test is over."""
     folder, is_over = tmp_path / "nfs", threading.Event()
     folder.mkdir()
-    mounts = {str(folder): namespaces.Mount(str(folder), "0:9", "/", "nfs", "filer:/x", [])}
-    monkeypatch.setattr(namespaces, "mounts_of", lambda process="self": mounts)
+    mounts = {str(folder): namespaces.Mount("7", str(folder), "0:9", "/", "nfs", "filer:/x", [])}
+    monkeypatch.setattr(namespaces, "own_mounts", lambda: mounts)
 
     def hanging(call):
         def wrapper(path, *more, **options):
@@ -206,7 +226,8 @@ def test_only_gpus_on_which_the_job_computes_are_read(stand_in):
     ]
 
 
-def test_gpu_listed_under_another_hosts_ids_is_a_gap(stand_in):
-    stand_in("nvidia-smi", nvidia_smi("GPU-a, 99999999\\n"))
+@pytest.mark.parametrize("users", ["GPU-a, 99999999\\n", ""])
+def test_busy_gpu_whose_users_are_unknown_here_is_a_gap(stand_in, users):
+    stand_in("nvidia-smi", nvidia_smi(users))
     with pytest.raises(programs.ToolFailed, match="foreign_ids"):
         gpus.read_gpus({77}, end=time.monotonic() + 2)

@@ -248,7 +248,7 @@ def on_nfs(hung=False, wakeups=0, **figures):
 
 def paging(major_faults=900, **figures):
     waiting = thread(1, state="D", first_state="D", wakeups=900)
-    reader = threaded(waiting, major_faults=major_faults, storage_share=0.8)
+    reader = threaded(waiting, major_faults=major_faults, storage_share=0.8, rss=90 << 20)
     return host(reader, memory_limit={"limit": 100 << 20, "hits": 7202} | figures)
 
 

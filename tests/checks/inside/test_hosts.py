@@ -5,13 +5,15 @@ from pathlib import Path
 import pytest
 
 from bwhy_tools.node.inspection import Inspection
-from support.inspections import analysed, findings, host, is_protected, kinds, process, told
+from support.inspections import LOG, analysed, findings, host, is_protected, kinds, process, told
 from support.jobs import (
     FUTEX,
     POLL,
     WAIT,
     end,
+    lines,
     locked_by,
+    logging,
     mutexes,
     nap,
     on_gpus,
@@ -176,3 +178,48 @@ def test_looks_at_a_real_gpu(name, kind):
     """Taken on an H200: a kernel that spins, one that only calculates, and two training loops."""
     recorded = Path(__file__).with_name("h200") / f"{name}.json"
     assert kinds(analysed(Inspection.model_validate_json(recorded.read_text()))) == [kind]
+
+
+def test_timer_thread_does_not_make_others_traffic_the_jobs_own():
+    stuck = on_nfs(answered=900, moved=1 << 30, milliseconds=1800)
+    [reader] = stuck.model_dump()["processes"]
+    reader["threads"].append(thread(2, sleeps(0.1), wakeups=30))
+    assert kinds(analysed(changed(stuck, processes=[reader]))) == ["storage"]
+
+
+@pytest.mark.parametrize(
+    "mount",
+    [
+        {"hung": True, "on_the_wire": 500_000, "silence": 900},
+        {"answered": 3, "moved": 900, "milliseconds": 400},
+    ],
+)
+def test_server_that_takes_requests_in_or_answers_others_is_not_just_slow(mount):
+    assert kinds(analysed(on_nfs(**mount))) == ["storage"]
+
+
+def test_quota_does_not_hide_a_busy_hang():
+    spinning = on_gpus(0, 0)
+    limited = changed(spinning, cpu_limit={"limit": 0.5, "periods": 30, "hits": 30})
+    assert kinds(analysed(limited)) == ["gpu-spin", "throttled"]
+
+
+def test_limit_that_others_fill_is_not_the_jobs_thrashing():
+    assert "thrashing" not in kinds(analysed(paging(limit=500 << 30, reread=80 << 20)))
+
+
+def test_gpu_without_a_figure_may_be_at_work():
+    found = analysed(host(threaded(thread(1, FUTEX)), gpus=[{"index": 0}]))
+    assert (kinds(found), is_protected(found)) == (["idle"], True)
+
+
+@pytest.mark.parametrize("path", [LOG, "/proj/result_7.dat"])
+def test_file_dated_ahead_is_no_progress_and_no_proof_of_silence(path):
+    asleep = logging(lines("step {}"), FUTEX)
+    files = {LOG: asleep.files[0].model_dump(), path: {"path": path, "ahead": 100, "grown": 0}}
+    found = analysed(changed(asleep, files=list(files.values())))
+    assert [(each.kind, each.confidence) for each in findings(found)] == [
+        ("all-asleep", "possible")
+    ]
+    assert "ahead of this host's clock" in told(found)
+    assert found.signs_of_work

@@ -23,6 +23,9 @@ class Growth(NamedTuple):
         return self.added_bytes / self.seconds
 
 
+CLOCKS_DIFFER_SECONDS = 5.0
+
+
 @dataclass(frozen=True)
 class LogReading:
     log: Log
@@ -34,9 +37,11 @@ class LogReading:
 
     @property
     def age_seconds(self) -> float | None:
+        """None also if a file server whose clock is ahead has dated it in the future."""
         if self.log.modified is None:
             return None
-        return max(0.0, (self.log.at - self.log.modified).total_seconds())
+        age = (self.log.at - self.log.modified).total_seconds()
+        return max(0.0, age) if age > -CLOCKS_DIFFER_SECONDS else None
 
     @property
     def is_looping(self) -> bool:

@@ -27,7 +27,7 @@ def folders(process: str, controller: str) -> Iterator[str]:
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             own["cgroup" if controllers else "cgroup2"] = path
-    for mount in namespaces.mounts_of().values():
+    for mount in namespaces.own_mounts().values():
         if mount.type in own and (mount.type == "cgroup2" or controller in mount.options):
             folder = mount.point + own[mount.type].removeprefix(mount.root.rstrip("/")).rstrip("/")
             while len(folder) >= len(mount.point):

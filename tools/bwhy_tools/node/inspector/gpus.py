@@ -21,8 +21,7 @@ def read_gpus(pids: set[int], end: float) -> list[Json]:
     users = _query("--query-compute-apps=gpu_uuid,pid", end)
     users = [row for row in users if row[-1].isdecimal()]
     gpus: dict[str, Json] = {row[0]: {"nccl_pids": []} for row in users if int(row[-1]) in pids}
-    # In a container, the driver may give the ids of the host outside it.
-    if not gpus and any(not procfs.file_status(f"/proc/{row[-1]}") for row in users):
+    if not gpus and _has_unknown_users([row[-1] for row in users], end):
         raise ToolFailed("nvidia-smi", "foreign_ids")
     for name, pid in ((row[0], int(row[-1])) for row in users if row[0] in gpus):
         if pid not in pids:
@@ -41,6 +40,13 @@ def read_gpus(pids: set[int], end: float) -> list[Json]:
             break
         time.sleep(PAUSE_SECONDS)
     return [gpu for gpu in gpus.values() if "index" in gpu]
+
+
+def _has_unknown_users(listed: list[str], end: float) -> bool:
+    """In a container, the driver may list nobody, or give the ids of the host outside it."""
+    if listed:
+        return any(not procfs.file_status(f"/proc/{pid}") for pid in listed)
+    return any(row != ["0"] for row in _query("--query-gpu=utilization.gpu", end))
 
 
 def _has_nccl(pid: int) -> bool:

@@ -19,6 +19,8 @@ class JobFiles:
         self._request = request
         self._patience = patience
         self._traffic = nfs.Traffic()
+        for path in (*request.folders, *request.logs):
+            namespaces.named_by_the_host(path)
         self._folders: list[str] = []
         self._first: Statuses = {}
         self._first_times: dict[str, Json] = {}

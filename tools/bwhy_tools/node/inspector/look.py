@@ -110,8 +110,12 @@ class _Look:
             process["time_spent"] = watching.time_spent(process["pid"])
             process["storage_share"] = watching.storage_share(process["pid"])
         polled = [each["target"] for found in attempts.values() for each in found]
-        polled += self._add_scripts(described, last)
-        result |= self.files.describe(last, described, polled)
+        tested = self._add_scripts(described, last)
+        result |= self.files.describe(last, described, [*polled, *tested.values()])
+        # A loop's file is looked up by the script's own words, which in a container differ.
+        by_path = {file["path"]: file for file in result["files"]}
+        renamed = {words: path for words, path in tested.items() if words != path}
+        result["files"] += [by_path[p] | {"path": w} for w, p in renamed.items() if p in by_path]
         if stacks:
             self._add_stacks(described, stacks)
         gpu_reader.join(1)
@@ -269,7 +273,7 @@ class _Look:
             described.append(process)
         return described
 
-    def _add_scripts(self, described: list[Json], last: Moment) -> list[str]:
+    def _add_scripts(self, described: list[Json], last: Moment) -> dict[str, str]:
         """Return the files that the scripts test."""
 
         def read(pid: int) -> shells.Script | None:
@@ -282,14 +286,14 @@ class _Look:
             return mount if mount in nfs.mounts() else process_place(pid)
 
         scripts = self.patience.each(pids, read, place)
-        tested = []
+        tested: dict[str, str] = {}
         for process in described:
             if script := scripts.get(process["pid"]):
                 process |= {"script": script.text, "script_file": script.file}
                 if script.file and script.line and self.request.stacks:
                     frame = {"file": script.file, "line": script.line}
                     process["stacks"] = [{"language": "shell", "frames": [frame]}]
-                tested += shells.tested_files(process["pid"], script, process.get("folder", ""))
+                tested |= shells.tested_files(process["pid"], script, process.get("folder", ""))
         return tested
 
     def _identify(self, pids: Iterable[int]) -> dict[int, Json]:

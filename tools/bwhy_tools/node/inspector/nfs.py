@@ -6,18 +6,22 @@ import struct
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import cache
 
 from . import connections, namespaces, procfs
 from .namespaces import Mount
 from .procfs import Json
 
 MAX_MOUNTS = 32
+# Less than this may be only new requests, which pile up at a server that hangs.
+LEAST_SENT_BYTES = 64 << 10
 _STATX = {"x86_64": 332, "aarch64": 291, "ppc64le": 383}.get(os.uname().machine, -1)
 _AT_FDCWD, _DONT_SYNC, _BASIC_STATS = -100, 0x4000, 0x7FF
 
 
+@cache
 def mounts() -> dict[str, Mount]:
-    found = namespaces.mounts_of().items()
+    found = namespaces.own_mounts().items()
     return {point: mount for point, mount in found if mount.type in ("nfs", "nfs4")}
 
 
@@ -61,8 +65,12 @@ class Traffic:
         own = [each for each in wires if _host_of(each["peer"]) == _address_of(mount)]
         if not own:
             return {}
-        before = {each["local"]: _bytes_of(each) for each in self._wires}
-        count = sum(_bytes_of(each) - before.get(each["local"], 0) for each in own)
+        before = {each["local"]: each for each in self._wires}
+        sent, received = (
+            sum(each.get(key, 0) - before.get(each["local"], {}).get(key, 0) for each in own)
+            for key in ("sent_total", "received_total")
+        )
+        count = received + (sent if sent >= LEAST_SENT_BYTES else 0)
         # A server's mounts share its connections, and one of its volumes may hang alone.
         others = {
             each.device: changes.get(each.point, Counter())["moved"]
@@ -82,10 +90,6 @@ def _address_of(mount: Mount) -> str:
 
 def _host_of(peer: str) -> str:
     return peer.rpartition(":")[0].strip("[]")
-
-
-def _bytes_of(connection: Json) -> int:
-    return int(connection.get("sent_total", 0) + connection.get("received_total", 0))
 
 
 def _wires() -> list[Json]:

@@ -82,16 +82,14 @@ def read_script(pid: int, reading: Reading, child_commands: list[str]) -> Script
     return Script(file, line, _FILE_TEST.sub(lambda path: _VARIABLE.sub(value_of, path[0]), text))
 
 
-def tested_files(pid: int, script: Script, folder: str) -> list[str]:
-    names = (name.replace('"', "").replace("'", "") for name in _FILE_TEST.findall(script.text))
-    paths = [
-        # The script's own words are what the result is looked up by.
-        namespaces.as_named_by(pid, os.path.normpath(name))
-        if name.startswith("/")
-        else os.path.normpath(f"{folder}/{name}")
-        for name in names
-    ]
-    return paths[::-1]
+def tested_files(pid: int, script: Script, folder: str) -> dict[str, str]:
+    """Return each path as the script's words give it, with the host's name for it."""
+    found = {}
+    for quoted in reversed(_FILE_TEST.findall(script.text)):
+        name = quoted.replace('"', "").replace("'", "")
+        path = os.path.normpath(name if name.startswith("/") else f"{folder}/{name}")
+        found[path] = namespaces.host_path(pid, path) if name.startswith("/") else path
+    return found
 
 
 def _text_of(pid: int, file: str) -> str:
@@ -177,7 +175,7 @@ class _Bash:
     def source_file(self) -> str:
         name = self._first_of("BASH_SOURCE")
         # Its folder may have changed since, and then the file that it has open must do.
-        return name if name.startswith("/") else self._beside(name)
+        return namespaces.host_path(self._pid, name) if name.startswith("/") else self._beside(name)
 
     def _first_of(self, array_name: str) -> str:
         """An array's list starts with an element whose index is -1: {index, value, next}."""

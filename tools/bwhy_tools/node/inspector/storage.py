@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from . import namespaces, nfs, procfs
 from .excerpts import last_lines
+from .namespaces import Mount
 from .patience import Patience
 from .procfs import Json
 from .waveforms import simulated_time
@@ -40,7 +41,11 @@ class Storage:
         self.unflushed: set[str] = set()
 
     def mount_of(self, path: str) -> str:
-        return namespaces.mount_point(self._real.get(path, path))
+        mount = self._mount_with(path)
+        return mount.point if mount else "/"
+
+    def _mount_with(self, path: str) -> Mount | None:
+        return namespaces.mount_with(self._real.get(path, path))
 
     def each(self, paths: Iterable[str], call: Callable[[str], Value | None]) -> dict[str, Value]:
         """`call` gets the path by which the file can be opened from here."""
@@ -105,7 +110,8 @@ class Storage:
     def disks(self, paths: Iterable[str]) -> list[Json]:
         one_per_mount = {self.mount_of(path): path for path in paths}
         return [
-            space | {"mount": self.mount_of(path), "type": _type_of(self.mount_of(path))}
+            space
+            | {"mount": self.mount_of(path), "type": getattr(self._mount_with(path), "type", None)}
             for path, space in self.each(one_per_mount.values(), _space).items()
             if space
         ]
@@ -160,11 +166,6 @@ def _kind(mode: int) -> str:
 
 def _sizes(paths: list[str], statuses: Statuses) -> dict[str, int]:
     return {namespaces.reachable(path): statuses[path].st_size for path in paths}
-
-
-def _type_of(point: str) -> str | None:
-    mount = namespaces.mounts_of().get(point)
-    return mount.type if mount else None
 
 
 def _list_folder(folder: str) -> list[str]:

@@ -58,6 +58,8 @@ _SENTENCES: Sequence[tuple[str, Sequence[Kind]]] = [
     (r"/(?:home|users?)/([^\W\d][\w.-]*)", ["path"]),
     (rf"\b(?:https?|ftp|tcp|ssh|redis|postgres\w*)://(?:[^\s/@]+@)?({_HOST})", ["host"]),
     (rf"^({_HOST}):/\S* +\d+ +\d+ ", ["host"]),  # a file server, in df
+    (rf'"source": ?"({_HOST}):/', ["host"]),  # the same, from the inspector
+    (r'"source": ?"([^"]{1,64})", ?"reason": ?"group"', ["user"]),
     (r"<([^<>\n]{1,200})> in cluster <([^<>\n]+)>", ["label", "label"]),
 ]
 # "frank ws-061 /dev/pts/3 (v2023.03) (lic01/27000 3402), start ..."

@@ -65,7 +65,8 @@ class Analysis:
         # The kernel's view of a wait that follows from an error is no second fault.
         if crashes and self.graph.look.is_full:
             waits = [each for each in waits if each.confidence is Confidence.CONFIRMED]
-        if self._slowness:
+        # A quota slows a loop that goes nowhere just as it does work.
+        if any(each.kind is not Kind.THROTTLED for each in self._slowness):
             waits = [each for each in waits if each.kind.cause is not Cause.BUSY_HANG]
         found = [
             *output.output_faults(situation),

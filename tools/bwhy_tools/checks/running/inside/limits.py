@@ -14,7 +14,8 @@ from bwhy_tools.node.inspection import Inspection
 
 MIN_PAGE_INS = 5  # a second
 MIN_REREAD_BYTES = 1 << 20
-WAITING_SHARE = 0.3
+OWN_SHARE = 0.5
+WAITING_SHARE = 0.5
 THROTTLED_SHARE = 0.5
 # A job that wants little more than its quota loses little.
 QUOTAS_WANTED = 1.5
@@ -37,6 +38,9 @@ def _thrashing(inspection: Inspection, tasks: list[Task]) -> Verdict | None:
     if limit is None or not limit.hits or page_ins < MIN_PAGE_INS:
         return None
     if limit.reread is not None and limit.reread < MIN_REREAD_BYTES:
+        return None
+    # If the job itself holds little of that memory, the limit is one that it shares with others.
+    if sum(each.process.rss for each in tasks) < OWN_SHARE * limit.limit:
         return None
     if task.process.storage_share < WAITING_SHARE and not _is_mostly_in_the_kernel(task):
         return None

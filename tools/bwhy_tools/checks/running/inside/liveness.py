@@ -10,7 +10,7 @@ from bwhy_tools.checks.running.inside import loops, stacks
 from bwhy_tools.checks.running.inside.graph import VAGUE, End
 from bwhy_tools.checks.running.inside.kinds import WHEN_STILL, Verdict
 from bwhy_tools.checks.running.inside.look import Task
-from bwhy_tools.checks.running.inside.observations import Observation, cpu_use
+from bwhy_tools.checks.running.inside.observations import Observation, Seen, cpu_use
 from bwhy_tools.checks.running.inside.process_waits import SCHEDULERS_OWN
 from bwhy_tools.checks.running.inside.progress import BEATS, LONGEST_NAP, Weight, busy_gpus
 from bwhy_tools.checks.running.inside.situation import Situation
@@ -242,6 +242,7 @@ def _gpu_is_unseen(task: Task) -> bool:
     """A process may sleep while its GPU works."""
     inspection = task.inspection
     is_unread = any(gap.source == "nvidia-smi" for gap in inspection.gaps)
+    is_unread |= any(gpu.busy_percent is None for gpu in inspection.gpus)
     return is_unread or any(gpu.is_shared for gpu in busy_gpus(inspection))
 
 
@@ -279,6 +280,8 @@ def _is_other_side_unseen(situation: Situation, end: End) -> bool:
     look, graph, wait = situation.look, situation.graph, end.wait
     behind = graph.reach(wait.targets)
     if not look.is_complete or any(graph.waits[task].on is On.ELSEWHERE for task in look.own):
+        return True
+    if any(move.seen.what is Seen.DATED_AHEAD for move in situation.moves):
         return True
     for task in (each for each in behind if not each.in_job):
         if task.process.io is None or graph.waits[task].on in (On.PEER, On.ELSEWHERE):

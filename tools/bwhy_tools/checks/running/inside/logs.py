@@ -11,7 +11,7 @@ from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
 from bwhy_tools.checks.running.inside.look import Look, Task
 from bwhy_tools.facts.files import Log
 from bwhy_tools.licenses.messages import Messages
-from bwhy_tools.logs.reading import Growth, LogReading, read_tail
+from bwhy_tools.logs.reading import CLOCKS_DIFFER_SECONDS, Growth, LogReading, read_tail
 from bwhy_tools.logs.signs import Sighting, Sign, find_signs, says, signs_in
 from bwhy_tools.node.inspection import File, Inspection, Tail
 
@@ -265,9 +265,11 @@ def _is_named(look: Look, path: str) -> bool:
 
 
 def _reading(evidence: Evidence, inspection: Inspection, tail: Tail, file: File) -> LogReading:
-    grown = file.grown if file.grown is not None else file.size * (file.age < inspection.seconds)
+    is_new = file.age < inspection.seconds and file.ahead < CLOCKS_DIFFER_SECONDS
+    grown = file.size * is_new if file.grown is None else file.grown
     at = evidence.job.seen_at
-    log = Log(tail.path, tail.path, tail.text, file.size, at, at - timedelta(seconds=file.age))
+    modified = at - timedelta(seconds=file.age - (0.0 if grown else file.ahead))
+    log = Log(tail.path, tail.path, tail.text, file.size, at, modified)
     return read_tail(
         log,
         Growth(inspection.seconds, max(0, grown), grown > 0, turned_over=False),

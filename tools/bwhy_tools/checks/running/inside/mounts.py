@@ -6,12 +6,15 @@ from enum import Enum, auto
 from bwhy_tools.base.wording import duration
 from bwhy_tools.checks.running.inside.look import BULK_BYTES, Task
 from bwhy_tools.checks.running.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.running.inside.waits import never_woke
 from bwhy_tools.checks.running.inside.wording import amount, quote
 from bwhy_tools.node.inspection import Inspection, NfsMount
 
 # A sound server answers in a few milliseconds, unless it is moving a great deal.
 SLOW_MILLISECONDS = 100
 SLOW_BYTES_A_SECOND = 2 << 20
+# The kernel of a server that hangs still takes requests in, and sends nothing back.
+DEAD_SECONDS = 120
 
 
 class Service(Enum):
@@ -23,8 +26,8 @@ class Service(Enum):
 def service_of(inspection: Inspection, mount: NfsMount) -> Service:
     if mount.mount in _unanswered(inspection):
         # One large request can take longer than the look, and hold up all that follow it.
-        is_alive = mount.answered or (mount.on_the_wire or 0) >= BULK_BYTES
-        if not is_alive:
+        is_flowing = (mount.on_the_wire or 0) >= BULK_BYTES and (mount.silence or 0) < DEAD_SECONDS
+        if not (mount.answered or is_flowing):
             return Service.DEAD
     elif not mount.answered:
         return Service.SOUND
@@ -46,6 +49,9 @@ def used_by(task: Task) -> list[NfsMount]:
 
 def slow_one(task: Task) -> NfsMount | None:
     found = (each for each in used_by(task) if service_of(task.inspection, each) is Service.SLOW)
+    # To wait through the whole look is no slowness, unless the mount's other requests do so too.
+    if (main := task.threads.get(task.process.pid)) and never_woke(main):
+        found = (each for each in found if each.milliseconds >= 1000 * (each.answered or 0))
     return None if dead_ones(task, only_its_own=True) else next(found, None)
 
 

@@ -122,6 +122,7 @@ class Seen(StrEnum):
     LOG_LATELY = "move.log_lately"
     FILE_GROWS = "move.file_grows"
     FILE_WRITTEN = "move.file_written"
+    DATED_AHEAD = "move.dated_ahead"
     SIMULATED_TIME = "move.simulated_time"
 
 

@@ -75,7 +75,7 @@ def find_moves(evidence: Evidence, graph: WaitGraph, logs: list[JobLog]) -> list
             moves += [] if any(each.weight for each in own) else _stream_moves(task, logs)
     named = {move.seen.values.get("path") for move in moves}
     for inspection in look.inspections:
-        moves += _host_moves(graph, inspection)
+        moves += [*_host_moves(graph, inspection), *_undated_moves(graph, inspection)]
         files = _file_moves(graph, inspection, logs)
         moves += [move for move in files if move.seen.values["path"] not in named]
     return sorted(moves, key=lambda move: move.is_past)
@@ -120,8 +120,8 @@ def _socket_moves(graph: WaitGraph, task: Task) -> Iterator[Move]:
 
 def _mount_moves(task: Task) -> Iterator[Move]:
     """A flush, or a large request on a slow link, moves no offset for a long time."""
-    threads = task.process.threads
-    is_served = task.process.storage_share >= SERVED_SHARE and not all(map(never_woke, threads))
+    main = task.threads.get(task.process.pid)
+    is_served = task.process.storage_share >= SERVED_SHARE and main and not never_woke(main)
     carrying = [each for each in mounts.used_by(task) if is_served and each.moved >= BULK_BYTES]
     for mount in filter(None, [mounts.slow_one(task) or next(iter(carrying), None)]):
         yield Move(mounts.figures(task, mount), Weight.TRICKLE, (task,))
@@ -194,6 +194,16 @@ def _host_moves(graph: WaitGraph, inspection: Inspection) -> Iterator[Move]:
     if growth := memory_growth(inspection):
         found.append(_on(inspection, Seen.MEMORY_GROWS, rate=amount(growth)))
     yield from (Move(each, Weight.BULK) for each in found)
+
+
+def _undated_moves(graph: WaitGraph, inspection: Inspection) -> Iterator[Move]:
+    """A server whose clock is ahead hides how old a file is. It may be the job's latest work."""
+    files = [each for each in inspection.files if each.kind == "file" and not each.touched]
+    if (file := max(files, key=lambda each: each.ahead, default=None)) and file.ahead >= 1:
+        path, ahead = quote(graph.look.short_path(file.path)), duration(file.ahead)
+        yield Move(
+            _on(inspection, Seen.DATED_AHEAD, path=path, time=ahead), Weight.STIR, is_past=True
+        )
 
 
 def _log_moves(graph: WaitGraph, logs: list[JobLog]) -> Iterator[Move]:

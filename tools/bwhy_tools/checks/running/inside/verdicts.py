@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from bwhy_tools.base.wording import duration, first_few
 from bwhy_tools.checks import license_figures
+from bwhy_tools.checks.evidence import WORKED_ON_CORES
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Confidence
 from bwhy_tools.checks.running.inside import liveness, mounts, observations, polls, process_waits
 from bwhy_tools.checks.running.inside.graph import VAGUE, End, world_size
 from bwhy_tools.checks.running.inside.kinds import WHEN_STILL, Verdict
 from bwhy_tools.checks.running.inside.liveness import Doubt, Judgement, Liveness
+from bwhy_tools.checks.running.inside.logs import JobLog
 from bwhy_tools.checks.running.inside.observations import Observation, Seen, seen
 from bwhy_tools.checks.running.inside.situation import Situation
 from bwhy_tools.checks.running.inside.waits import On
@@ -138,11 +140,8 @@ def crash_behind(situation: Situation, judged: Judged) -> Verdict | None:
         return None
     is_idle = situation.look.is_complete or situation.evidence.idle
     log = situation.log_that_ends_in(Sign.CRASH, Sign.NO_MEMORY)
-    # With no process seen, only the job's silence and its CPU time can say that it was the end.
-    if log and not situation.look.own:
-        is_fresh = situation.quiet_seconds < situation.evidence.patience / 2
-        if is_fresh or situation.evidence.has_worked_on(log.reading):
-            return None
+    if log and not situation.look.own and _may_go_on_after(situation, log):
+        return None
     # An error that is retried is the wait's own, and the wait names it better.
     if log and end.wait.on is On.SERVICE and Sign.CONNECTION in log.signs:
         return None
@@ -163,6 +162,16 @@ def crash_behind(situation: Situation, judged: Judged) -> Verdict | None:
     wait = waits_for(situation.look, end.task, end.wait)
     values = {"who": who(end.task), "wait": wait, "log": quote(log.name) if log else None}
     return Verdict(Kind.CRASHED, LIKELY if is_sure else POSSIBLE, proofs, values)
+
+
+def _may_go_on_after(situation: Situation, log: JobLog) -> bool:
+    """With no process seen, only its silence and its CPU time can say that an error was its end."""
+    evidence = situation.evidence
+    is_fresh = log.age is not None and log.age < evidence.patience / 2
+    has_been_busy = not evidence.idle and (evidence.job.idle_factor or 0) >= WORKED_ON_CORES
+    return evidence.has_worked_on(log.reading) or (
+        is_fresh and (has_been_busy or bool(log.repeated))
+    )
 
 
 def _values(situation: Situation, end: End) -> dict[str, object]:
