@@ -70,6 +70,20 @@ def test_host_that_was_not_seen_forbids_every_loss_and_is_named(monkeypatch):
     assert "The job's processes on cmp2 were not looked at." in found.gaps
 
 
+@pytest.mark.parametrize(("second", "is_seen"), [(1, False), (2, True)])
+def test_launcher_that_goes_to_the_first_host_twice_has_not_seen_the_second(second, is_seen):
+    incident = Incident(hosts="2 Hosts/Processors <cmp1> <cmp2>").output(WAIT).licenses(QUEUED)
+    for name, machine in (("cmp1", 1), ("cmp2", second)):
+        incident.inside(connected().model_copy(update={"machine": machine}), host=name)
+    gaps = incident.diagnose().gaps
+    assert ("The job's processes on cmp2 were not looked at." not in gaps) == is_seen
+
+
+def test_other_primary_group_is_named_where_no_process_was_found():
+    nothing = host(gaps=[{"source": "cad", "reason": "group"}])
+    assert "Run `newgrp cad`" in " ".join(Incident().inside(nothing).diagnose().gaps)
+
+
 @pytest.mark.parametrize(("seen", "is_the_waiter"), [(connected(), True), (asleep(), False)])
 def test_only_the_job_with_a_socket_to_the_server_is_the_waiter(seen, is_the_waiter):
     found = Incident().neighbours(8).licenses(QUEUED).inside(seen).diagnose()

@@ -12,6 +12,7 @@ from bwhy_tools.site.recording import Recording
 from support.cases import all_cases
 from support.cluster import run_bwhy
 from support.incident import Incident, diagnose, feature
+from support.inspections import host, process
 
 ALL = all_cases()
 WRAP = "\n" + " " * 21
@@ -39,7 +40,9 @@ def test_each_case_keeps_its_answer_and_loses_the_names_that_its_report_gives(na
     assert (after.cause, after.confidence) == (before.cause, before.confidence)
     assert (after.kind, len(after.evidence)) == (before.kind, len(before.evidence))
     job, holders = before.details, ALL[name]["truth"].get("holders") or []
-    names = {job.user, *holders, *job.hosts, job.name.removesuffix(".sh")}
+    names = {job.user, *holders, *job.hosts}
+    # A process has only its program's name.
+    names |= set() if job.job.startswith("pid/") else {job.name.removesuffix(".sh")}
     # Numbers stay, so "run_77" is as ordinary as "run".
     names |= {re.sub(r"_\d+$", "", part) for part in (job.cwd or "").split("/")}
     own = names - {"", "nobody", "default", "localhost", *kept}
@@ -96,6 +99,13 @@ def test_a_name_or_a_secret_is_found_wherever_lsf_breaks_the_line(cut):
     assert re.fullmatch(
         r"(?!okonkwo)\w{7} --pass(word[=X]|X{5})X{14}>, Queue <q>", hidden.replace(WRAP, "")
     )
+
+
+def test_file_servers_and_groups_that_the_inspector_names_are_replaced():
+    mounts = [{"mount": "/proj", "source": "zebra7:/export"}]
+    seen = host(process(1), nfs=mounts, gaps=[{"source": "falcons", "reason": "group"}])
+    copy, _ = copy_of(Incident().inside(seen).document())
+    assert re.findall("zebra|falcons", text_of(copy)) == []
 
 
 def test_a_private_key_is_crossed_out_and_what_follows_it_stays():

@@ -20,6 +20,7 @@ from bwhy_tools.facts.job import FINISHED, Job
 from bwhy_tools.node.inspection import File, FilePart, Inspection
 from bwhy_tools.node.inspection_request import InspectionRequest
 from bwhy_tools.node.inspector.file_parts import MAX_ENTRIES, Wanted, part_of
+from bwhy_tools.site import FileHung
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sources.inspections import inspect_host, ways_onto
 from bwhy_tools.sources.read_rule import Reach, ReadRule
@@ -42,6 +43,7 @@ class JobFiles:
         self._job = job
         self._wanted = wanted
         self._gaps: list[Gap] = []
+        self._hung_folders: tuple[str, ...] = ()
 
     async def read(self, typed: str) -> FilePart:
         """`HOST:PATH` names one of the job's hosts. Raises `BwhyError`."""
@@ -89,6 +91,9 @@ class JobFiles:
 
     async def _here(self, place: Place, rule: ReadRule) -> FilePart | None:
         site, settings = self._site, self._sources.settings
+        # On a dead mount, each file in turn would cost the whole time limit.
+        if place.path.startswith(self._hung_folders):
+            return None
         try:
             real = await rule.allowed(place.path)
             kind = await site.kind_of(real, settings.file_timeout)
@@ -105,6 +110,8 @@ class JobFiles:
             return None
         except CouldNotLook as error:
             self._gaps.append(error.gap)
+            if isinstance(error, FileHung):
+                self._hung_folders += (f"{posixpath.dirname(place.path)}/",)
             return None
         if read is None:
             return None

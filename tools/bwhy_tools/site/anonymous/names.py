@@ -58,8 +58,6 @@ _SENTENCES: Sequence[tuple[str, Sequence[Kind]]] = [
     (r"/(?:home|users?)/([^\W\d][\w.-]*)", ["path"]),
     (rf"\b(?:https?|ftp|tcp|ssh|redis|postgres\w*)://(?:[^\s/@]+@)?({_HOST})", ["host"]),
     (rf"^({_HOST}):/\S* +\d+ +\d+ ", ["host"]),  # a file server, in df
-    (rf'"source": ?"({_HOST}):/', ["host"]),  # the same, from the inspector
-    (r'"source": ?"([^"]{1,64})", ?"reason": ?"group"', ["user"]),
     (r"<([^<>\n]{1,200})> in cluster <([^<>\n]+)>", ["label", "label"]),
 ]
 # "frank ws-061 /dev/pts/3 (v2023.03) (lic01/27000 3402), start ..."
@@ -228,6 +226,16 @@ class Names:
         for key, value in strings_in(data):
             self.read_text(value)
             self._add_field(key, value)
+
+    def read_inspection(self, inspection: Any) -> None:
+        self.read_data(inspection)
+        if isinstance(inspection, dict):
+            for mount in inspection.get("nfs", ()):
+                server, _, export = mount.get("source", "").partition(":/")
+                self.add("host", server)
+                self.add("path", f"/{export}")
+            for gap in inspection.get("gaps", ()):
+                self.add("user", gap["source"] if gap["reason"] == "group" else "")
 
     def read_object(self, document: dict[str, Any]) -> None:
         """Find the names of a Kubernetes object, unless it is part of a scheduler."""

@@ -69,7 +69,7 @@ def _names_in(recording: Recording, truth: Any) -> Names:
     for command in recording.commands:
         names.read_arguments(list(map(_decoded, command.argv)))
         for _, found in _INSPECTION.findall(command.stdout):
-            names.read_data(_json_or_text(found))
+            names.read_inspection(_json_or_text(found))
         printed = _INSPECTION.sub("", command.stdout)
         if command.argv[0] in _PRINT_LOGS:
             names.read_text(printed)

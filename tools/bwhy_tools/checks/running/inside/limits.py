@@ -13,7 +13,7 @@ from bwhy_tools.facts.kinds import Kind
 from bwhy_tools.node.inspection import Inspection
 
 MIN_PAGE_INS = 5  # a second
-MIN_REREAD_BYTES = 1 << 20
+REREAD_BYTES_A_FAULT = 400  # a tenth of a page
 OWN_SHARE = 0.5
 WAITING_SHARE = 0.5
 THROTTLED_SHARE = 0.5
@@ -34,10 +34,11 @@ def binding(situation: Situation) -> Iterator[Verdict]:
 def _thrashing(inspection: Inspection, tasks: list[Task]) -> Verdict | None:
     """Any job that reads much fills its limit with cached files. This one needs them back."""
     limit, task = inspection.memory_limit, max(tasks, key=lambda each: each.process.major_faults)
-    page_ins = task.per_second(sum(each.process.major_faults for each in tasks))
+    faults = sum(each.process.major_faults for each in tasks)
+    page_ins = task.per_second(faults)
     if limit is None or not limit.hits or page_ins < MIN_PAGE_INS:
         return None
-    if limit.reread is not None and limit.reread < MIN_REREAD_BYTES:
+    if limit.reread is not None and limit.reread < REREAD_BYTES_A_FAULT * faults:
         return None
     # If the job itself holds little of that memory, the limit is one that it shares with others.
     if sum(each.process.rss for each in tasks) < OWN_SHARE * limit.limit:

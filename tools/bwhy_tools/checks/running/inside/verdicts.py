@@ -140,8 +140,6 @@ def crash_behind(situation: Situation, judged: Judged) -> Verdict | None:
         return None
     is_idle = situation.look.is_complete or situation.evidence.idle
     log = situation.log_that_ends_in(Sign.CRASH, Sign.NO_MEMORY)
-    if log and not situation.look.own and _may_go_on_after(situation, log):
-        return None
     # An error that is retried is the wait's own, and the wait names it better.
     if log and end.wait.on is On.SERVICE and Sign.CONNECTION in log.signs:
         return None
@@ -157,6 +155,8 @@ def crash_behind(situation: Situation, judged: Judged) -> Verdict | None:
         if log is None and not dead:
             return None
     elif log is None:
+        return None
+    if log and not situation.look.own and _may_go_on_after(situation, log):
         return None
     proofs = [*observations.errors(filter(None, [log]), are_recent=True), *dead]
     wait = waits_for(situation.look, end.task, end.wait)

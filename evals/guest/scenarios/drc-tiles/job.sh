@@ -1,0 +1,1 @@
+tcsh -f run_drc.csh

@@ -1,0 +1,3 @@
+alias cp 'cp -i'
+alias ll 'ls -l'
+setenv PROJECT kestrel

@@ -1,0 +1,2 @@
+sleep 18
+nfs-server slow 400kbit

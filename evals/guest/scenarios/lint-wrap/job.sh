@@ -1,0 +1,2 @@
+echo "lint: soc_top"
+perl run_lint.pl

@@ -1,0 +1,3 @@
+ulimit -n 128
+mkdir -p runs
+python3 collect.py

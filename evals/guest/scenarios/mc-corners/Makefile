@@ -1,0 +1,4 @@
+corners: ss.rpt tt.rpt ff.rpt
+
+%.rpt:
+	tclsh mc.tcl $* > $@

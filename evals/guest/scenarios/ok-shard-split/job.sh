@@ -1,0 +1,3 @@
+ulimit -n 512
+mkdir -p shards
+tclsh split.tcl

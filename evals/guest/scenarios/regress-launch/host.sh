@@ -1,0 +1,2 @@
+sleep 13
+nfs-server stop

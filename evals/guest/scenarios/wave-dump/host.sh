@@ -1,0 +1,2 @@
+sleep 12
+nfs-server stop
