@@ -11,6 +11,7 @@ from support.inspections import (
     stack,
     told,
 )
+from support.jobs import reads, thread
 
 WAIT = {"name": "wait"}
 PAUSE = {"name": "sleep", "timed": True, "seconds": 5000}
@@ -193,3 +194,14 @@ def test_only_a_file_is_polled_for_its_lock(kind, found):
     file = {"path": "/proj/a", "kind": kind, "age": 9000}
     trying = process(1, call={"name": "poll"}, attempts=[attempt])
     assert kinds(analysed(host(trying, files=[file]))) == [found]
+
+
+@pytest.mark.parametrize(("wakeups", "kind"), [(0, "stdin-held"), (70, "idle")])
+def test_two_that_take_turns_over_pipes_are_in_no_deadlock(wakeups, kind):
+    def party(pid, to_read, to_write, **fields):
+        files = [end(to_read, f"pipe:[{pid}]", "r"), end(to_write, f"pipe:[{3 - pid}]", "w")]
+        threads = [thread(pid, reads(to_read), wakeups=wakeups)]
+        return process(pid, call=reads(to_read), files=files, threads=threads, **fields)
+
+    found = analysed(host(party(1, 3, 4), party(2, 0, 1, parent=1)))
+    assert kinds(found) == [kind]

@@ -160,6 +160,10 @@ class WaitGraph:
         ahead = self.reach(wait.targets)
         if task not in ahead or not all(self.waits[each].targets for each in ahead):
             return End(task, wait)
+        # Two that take turns are each caught waiting for the other, and both keep waking.
+        threads = (self.waits[each].thread for each in ahead)
+        if all(thread and thread.wakeups for thread in threads):
+            return End(task, wait)
         # Another thread, or a timer, could break the cycle.
         is_closed = all(
             self.waits[each].is_certain and not self.waits[each].is_polled for each in ahead
