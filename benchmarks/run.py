@@ -26,6 +26,7 @@ from large_clusters import (
     many_clients,
     run_measured,
 )
+from license_logs import huge_license_log, replay_accuracy, year_of_licenses
 from regressions import accused_hosts, many_logs
 from site_documents import site_documents
 from timing import median_seconds
@@ -180,6 +181,9 @@ BENCHMARKS = [
     first_prompt,
     whole_eval,
     lmstat_parsing,
+    huge_license_log,
+    year_of_licenses,
+    replay_accuracy,
     large_sweep,
     against_release,
     long_watch,

@@ -51,3 +51,11 @@ groups:
           severity: warning
         annotations:
           summary: Requests for {{ $labels.feature }} have queued at {{ $labels.server }} for 30 minutes.
+
+      # The setting expiry_days says how far ahead this looks.
+      - alert: BwhyLicenseExpires
+        expr: bwhy_license_features_expiring > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Licenses on {{ $labels.server }} expire soon. `bwhy licenses` says which.

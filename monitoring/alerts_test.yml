@@ -75,3 +75,16 @@ tests:
           - exp_labels: {severity: warning, feature: Solver, server: 27000@a}
             exp_annotations:
               summary: Requests for Solver have queued at 27000@a for 30 minutes.
+
+  - name: one server with licenses that expire
+    interval: 1m
+    input_series:
+      - {series: 'bwhy_license_features_expiring{server="27000@a"}', values: 2x5}
+      - {series: 'bwhy_license_features_expiring{server="27000@b"}', values: 0x5}
+    alert_rule_test:
+      - alertname: BwhyLicenseExpires
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, server: 27000@a}
+            exp_annotations:
+              summary: Licenses on 27000@a expire soon. `bwhy licenses` says which.

@@ -107,7 +107,7 @@ def test_a_license_that_the_scheduler_counts_has_its_waiters_too():
 
 
 def test_the_ready_message_has_the_holders_host_job_and_idle_time():
-    [message] = [x.message for x in seen_by("bo", holding(), "2").actions if x.message]
+    message, _ = [x.message for x in seen_by("bo", holding(), "2").actions if x.message]
     assert message.endswith(
         "al: job 1 on cmp1 has held 1 of the 1 seats for 8 h 0 min, and its CPU has been idle "
         "for 8 h 0 min."

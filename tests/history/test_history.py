@@ -112,7 +112,7 @@ def test_usual_run_time_wait_estimate_and_look_ups(timeline):
     farm = at(60).running(7, "ada", "cmp1", name="sim_99")
     timeline.sample(farm.feature("Solver", 1, 1, [farm.holder("bo ws1")], ["ada cmp1"]))
     waits, usual, seats, _ = timeline.diagnosis().trend
-    assert "about 10 min 0 s in all: the median of the 3 waits" in waits
+    assert "took 5 min 0 s to 12 min 0 s, median 10 min 0 s (3 in the last 7 days)" in waits
     assert "usually takes 2 h 0 min" in usual
     assert "full in 7 of 7 samples" in seats
 
@@ -157,7 +157,7 @@ def test_waits_of_one_job_after_another_on_one_host_are_not_added_up(timeline):
         farm = at(minutes).running(7, "ada", "cmp1")
         holders = [farm.holder("ada cmp1", 0), farm.holder("bo ws1")]
         timeline.sample(farm.feature("Solver", 2, 2, holders, ["ada cmp1"]))
-    assert "about 2 min 0 s" in timeline.diagnosis().trend[0]
+    assert "took 2 min 0 s to 2 min 0 s" in timeline.diagnosis().trend[0]
 
 
 def test_runs_are_found_by_an_arrays_id_and_a_short_host_name(cluster, farm):

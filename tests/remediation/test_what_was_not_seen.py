@@ -48,7 +48,7 @@ def print_progress(incident, job):
 
 def test_a_holder_that_is_seen_to_be_silent_may_be_ended():
     [suggestion] = swept(as_an_operator()).suggestions
-    assert kinds(suggestion.actions) == ["wait", "ask-holders", "requeue", "kill"]
+    assert kinds(suggestion.actions) == ["wait", "ask-holders", "requeue", "kill", "ask-admin"]
 
 
 @pytest.mark.parametrize("is_inspected", [False, True])

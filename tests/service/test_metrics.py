@@ -245,7 +245,9 @@ def test_ordinary_commands_import_nothing_of_metrics_or_mail(cluster, farm, comm
 
 
 def test_the_rules_and_the_page_name_the_metrics_that_there_are():
-    names = {f"bwhy_{name}" for name in figures(on(demo_farm()))}
+    farm = demo_farm()
+    farm.features["StarRC"] = farm.features["StarRC"].replace("permanent", "30-jun-2030")
+    names = {f"bwhy_{name}" for name in figures(on(farm))}
     page = (MONITORING.parent / "docs" / "monitoring.md").read_text(encoding="utf-8")
     assert set(re.findall(r"\bbwhy_\w+", (MONITORING / "alerts.yml").read_text())) <= names
     assert set(re.findall(r"^\| `(bwhy_\w+)", page, re.MULTILINE)) == names

@@ -249,12 +249,12 @@ def test_with_only_a_plain_list_it_says_so_and_still_finds_the_queue():
     assert ("license-wait", True) in [(group.cause, group.suspected) for group in result.groups]
 
 
-@pytest.mark.parametrize(("operators", "last"), [((), []), (("ops",), [["bkill", "991"]])])
-def test_only_operators_get_commands_for_other_peoples_jobs(operators, last):
+@pytest.mark.parametrize(("operators", "programs"), [((), []), (("ops",), ["brequeue", "bkill"])])
+def test_only_operators_get_commands_for_other_peoples_jobs(operators, programs):
     incident = Incident("ops", MORNING).on(demo_farm())
-    assert (
-        swept(incident.document(), operators=operators).suggestions[1].actions[-1].commands == last
-    )
+    actions = swept(incident.document(), operators=operators).suggestions[1].actions
+    commands = [command for each in actions for command in each.commands]
+    assert commands == [[program, "991"] for program in programs]
 
 
 def test_one_jobs_diagnosis_names_the_idle_holder():

@@ -150,7 +150,7 @@ def _values(parameter: Any, function: Callable[..., Any] | None) -> list[str]:
             from bwhy_tools.service.causes import cause_names, demos
 
             is_demo = parameter.param_type_name == "argument"
-            return ["sweep", "triage", *demos()] if is_demo else cause_names()
+            return ["sweep", "triage", "usage", *demos()] if is_demo else cause_names()
     return []
 
 

@@ -108,10 +108,10 @@ def report_and_offer(service: Service, diagnosis: Diagnosis, style: Style) -> No
 def demo(
     cause: Annotated[
         str,
-        typer.Argument(metavar="CAUSE", help="sweep, triage or a cause. A wrong name lists them."),
+        typer.Argument(metavar="CAUSE", help="sweep, triage, usage or a cause, such as io-hang."),
     ] = "license-wait",
     html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="With sweep or triage: also write its page.")
+        Path | None, typer.Option(metavar="FILE", help="With no cause: also write its page.")
     ] = None,
     json: JsonOption = False,
     markdown: MarkdownOption = False,
@@ -132,11 +132,19 @@ def demo(
         with started(lang, bundled_folder("demos") / "triage.json", settings=defaults) as service:
             _triage(service, [], Style(json, markdown, verbose), html)
         return
+    if cause == "usage":
+        from bwhy_agent.cli.usage import Asked, show_usage
+
+        if markdown:
+            raise typer.BadParameter("does not go with the demo usage", param_hint="--markdown")
+        with started(lang, bundled_folder("demos") / "usage.json", settings=defaults) as service:
+            show_usage(service, Asked(), html, json)
+        return
     if html:
-        raise typer.BadParameter("needs the demo sweep or triage", param_hint="--html")
+        raise typer.BadParameter("needs the demo sweep, triage or usage", param_hint="--html")
     if cause not in demos():
         raise typer.BadParameter(
-            f"choose one of sweep, triage, {', '.join(demos())}", param_hint="CAUSE"
+            f"choose one of sweep, triage, usage, {', '.join(demos())}", param_hint="CAUSE"
         )
     with started(lang, demos()[cause], settings=defaults) as service:
         _diagnose(service, [], Style(json, markdown, verbose))

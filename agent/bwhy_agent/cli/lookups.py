@@ -1,5 +1,6 @@
 """`bwhy job`, `bwhy jobs` and `bwhy licenses`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -78,6 +79,21 @@ def licenses(
     mine: Annotated[
         bool, typer.Option("--mine", help="Your seats, and who waits for them.")
     ] = False,
+    usage: Annotated[
+        bool, typer.Option("--usage", help="Use over time, and what would help most.")
+    ] = False,
+    days: Annotated[
+        int | None,
+        typer.Option(min=1, max=3650, help="With --usage. Default: 30, or the whole of --log."),
+    ] = None,
+    log: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="With --usage: read this server log. Repeatable."),
+    ] = None,
+    csv: Annotated[bool, typer.Option("--csv", help="With --usage: print CSV.")] = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --usage: also write a page.")
+    ] = None,
     json: JsonOption = False,
     lang: LangOption = None,
     replay: ReplayOption = None,
@@ -85,8 +101,20 @@ def licenses(
     """Show license seats and who holds them. Needs no scheduler."""
     if mine and user:
         raise typer.BadParameter("does not go with --user", param_hint="--mine")
+    if not usage and (days or log or csv or html):
+        raise typer.BadParameter("needs --usage", param_hint="--days, --log, --csv or --html")
+    if usage and (mine or server):
+        raise typer.BadParameter("does not go with --mine or --server", param_hint="--usage")
+    if (csv and json) or (log and replay):
+        hint, other = ("--csv", "--json") if csv and json else ("--log", "--replay")
+        raise typer.BadParameter(f"does not go with {other}", param_hint=hint)
     with started(lang, replay) as service:
         wording = service.wording
+        if usage:
+            from bwhy_agent.cli.usage import Asked, show_usage
+
+            show_usage(service, Asked(days, log or (), feature, user), html, json, csv)
+            return
         if mine:
             info = run(lambda: own_licenses(service, feature, server))
         else:

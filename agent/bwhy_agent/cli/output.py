@@ -1,5 +1,6 @@
 """Printing to a terminal or a pipe."""
 
+import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -54,6 +55,18 @@ def showing_progress(wording: Wording) -> Iterator[Progress]:
             status.update(_with_a_bar(text, Styled(wording(text))))
 
         yield update
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """A cluster or a log is read into millions of objects, among which there is no garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        # Or the search would be made just before the program ends.
+        gc.freeze()
+        gc.enable()
 
 
 def _with_a_bar(text: Text, line: Styled) -> RenderableType:

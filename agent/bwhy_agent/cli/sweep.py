@@ -2,8 +2,7 @@
 
 import gc
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,7 @@ import anyio
 import typer
 
 from bwhy_agent.cli.common import JsonOption, LangOption, ReadOnlyOption, ReplayOption, run, started
-from bwhy_agent.cli.output import print_json, show, showing_progress, warn
+from bwhy_agent.cli.output import no_collection, print_json, show, showing_progress, warn
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.user_files import replacing
 from bwhy_tools.base.wording import say
@@ -21,18 +20,6 @@ from bwhy_tools.service.history import RunQuestion, job_history
 from bwhy_tools.service.sweep import sweep as run_sweep
 
 GROUPS_SHOWN = 10
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """A cluster is read into a million objects, and a search for garbage among them finds none."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        # Or the search would be made just before the program ends.
-        gc.freeze()
-        gc.enable()
 
 
 def sweep(
@@ -55,7 +42,7 @@ def sweep(
     read_only: ReadOnlyOption = False,
 ) -> None:
     """Rank what is stuck in the whole cluster, and show who blocks whom."""
-    with started(lang, replay, read_only=read_only) as service, _no_collection():
+    with started(lang, replay, read_only=read_only) as service, no_collection():
         show_sweep(service, html, json, limit, user, queue)
 
 
@@ -123,7 +110,7 @@ def watch(
                 await anyio.sleep(max(0, interval - (time.monotonic() - start)))
 
         run(watcher.prepare)
-        with watcher.alone(), _no_collection():
+        with watcher.alone(), no_collection():
             run(one_round if once else for_ever)
 
 

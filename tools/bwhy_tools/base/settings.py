@@ -48,6 +48,16 @@ def _known_encoding(name: str) -> str:
     return name
 
 
+def _known_zone(name: str) -> str:
+    from zoneinfo import ZoneInfo
+
+    try:
+        ZoneInfo(name)
+    except (KeyError, OSError, ValueError) as error:
+        raise ValueError(f"{name!r} is not a time zone, as UTC and Asia/Shanghai are") from error
+    return name
+
+
 def _web_address(text: str) -> str:
     if not re.fullmatch(r"https?://\S+", text.strip()):
         raise ValueError("must start with https:// or http://, and hold no blank")
@@ -98,6 +108,10 @@ class Settings(BaseModel):
     rlmstat: Words = ()
     license_prefix: Words = ()
     license_messages: Paths = ()
+    license_logs: Paths = ()
+    license_log_zone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    license_options: Paths = ()
+    expiry_days: Annotated[int, Field(ge=0, le=3650)] = 14
 
     site_checks: Paths = ()
     progress_counters: Paths = ()
@@ -126,6 +140,7 @@ class Settings(BaseModel):
     sweep_timeout: Seconds = 120
     history_file: HomePath | None = None
     history_days: Annotated[float, Field(gt=0, le=3650)] = 30
+    license_history_days: Annotated[float, Field(gt=0, le=3650)] = 400
     webhook_url: Annotated[str, AfterValidator(_web_address)] | None = None
     webhook_shape: WebhookShape = "json"
     webhook_secret: SecretStr | None = None

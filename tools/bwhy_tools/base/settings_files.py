@@ -19,6 +19,8 @@ _PATH_SETTINGS = (
     "skills_dir",
     "docs_dirs",
     "license_messages",
+    "license_logs",
+    "license_options",
     "site_checks",
     "progress_counters",
     "failure_kinds",

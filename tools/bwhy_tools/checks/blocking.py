@@ -93,6 +93,12 @@ def _holding(claims: list[Claim], trails: Trails, now: datetime) -> Holding:
     return Holding(claim, seats, held, is_idle, flat_since, idle_seconds=idle)
 
 
+def may_be_idle(job: Job, trails: Trails) -> bool:
+    """A quick test, which every job passes whose seats could count as idle."""
+    is_flat = job.id in trails and trails[job.id].flat_since(job)
+    return bool(is_flat or job.phase in SUSPENDED or (job.idle_factor or 0) < IDLE_CORES)
+
+
 def _idle_seconds(claim: Claim, held: float, trails: Trails, now: datetime) -> float | None:
     """None: it works, or may have lately."""
     if claim.is_seen_busy:

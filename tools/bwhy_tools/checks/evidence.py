@@ -19,6 +19,7 @@ from bwhy_tools.facts.host import Booking, Host, Layout, Queue
 from bwhy_tools.facts.job import WAITING, Job, Memory, Phase
 from bwhy_tools.facts.job_sets import has_ended_unseen
 from bwhy_tools.facts.kinds import FlowKind
+from bwhy_tools.facts.license_use import Denial
 from bwhy_tools.facts.licenses import Clients, Licenses, ServerStatus
 from bwhy_tools.licenses.claims import JobIndex
 from bwhy_tools.licenses.messages import Messages
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from bwhy_tools.checks.running.inside.waits import On
     from bwhy_tools.checks.site_checks import SiteCheck
     from bwhy_tools.facts.gang import Survey
+    from bwhy_tools.licenses.records.options import Options
     from bwhy_tools.logs.failure.catalogue import FailureCatalogue
     from bwhy_tools.logs.failure.trace import Traced
 
@@ -165,6 +167,9 @@ class Evidence:
     output_is_missing: bool = False
     remains: Remains | None = None
     licenses: Licenses | None = None
+    # From the servers' own files: for its user on its hosts while it ran, and their rules.
+    denials: tuple[Denial, ...] = ()
+    license_options: "Sequence[Options]" = ()
     # The same user's other running jobs on the same hosts. None: unknown.
     neighbours: tuple[str, ...] | None = None
     hosts: tuple[Host, ...] = ()

@@ -70,6 +70,8 @@ class Finding:
     values: Mapping[str, object] = field(default_factory=dict)
     # The id of the other job that holds this one up, and that the options are for.
     culprit: str | None = None
+    # The users whose seats count against the same cap as this job's.
+    sharers: Sequence[str] = ()
 
     @property
     def topic(self) -> str:

@@ -35,6 +35,9 @@ def related_features(evidence: Evidence, feature: Feature) -> list[Feature]:
 def holders_of(evidence: Evidence, finding: Finding) -> tuple[Contest, list[Holding]] | None:
     if finding.cause != Cause.LICENSE_WAIT or not finding.feature or evidence.holders_jobs is None:
         return None
+    # No holder is in the way of a job that the server shuts out.
+    if finding.variant == "barred":
+        return None
     job = evidence.job
     contest = evidence.job_index.contest(finding.feature, suspects=[job])
     return contest, blocking.holdings(contest, evidence.past.trails, job.seen_at)
@@ -52,7 +55,8 @@ def _with_its_request(contest: Contest, job: Job) -> Contest:
 
 def with_context(evidence: Evidence, finding: Finding) -> Finding:
     held = holders_of(evidence, finding)
-    if held is None:
+    # The summary has named those under the same cap, and the others' seats would not help.
+    if held is None or finding.variant == "capped":
         return finding
     (contest, holdings), job = held, evidence.job
     index = evidence.job_index

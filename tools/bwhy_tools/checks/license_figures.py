@@ -1,9 +1,5 @@
 """Which feature a job wants, and the figures of its seats."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from datetime import date, timedelta
-
 from bwhy_tools.base.patterns import any_of
 from bwhy_tools.base.wording import Text, duration, first_few, say
 from bwhy_tools.checks.evidence import Evidence
@@ -201,21 +197,3 @@ def place_in_queue(evidence: Evidence, feature: Feature) -> list[Proof]:
         place=feature.waiters.index(ours[0]) + 1,
     )
     return [Proof(text, evidence.licenses.source_of(feature))]
-
-
-def expiries(features: Sequence[Feature], today: date) -> list[Text]:
-    """Warn of the seats that expire soon, or have, with one line for each day and server."""
-    by_day: dict[tuple[int, str], list[str]] = defaultdict(list)
-    for feature in features:
-        if (days := feature.days_left(today)) is not None:
-            by_day[days, feature.server or ""].append(feature.name)
-    return [
-        say(
-            "seat.expired" if days < 0 else "seat.expires",
-            features=first_few(names),
-            server=server,
-            day=today + timedelta(days=days),
-            days=days,
-        )
-        for (days, server), names in sorted(by_day.items())
-    ]

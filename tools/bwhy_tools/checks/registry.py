@@ -28,6 +28,15 @@ def _check_gang(evidence: Evidence) -> list[Finding]:
     return gang_findings(evidence, evidence.survey) if evidence.survey else []
 
 
+def _check_denials(evidence: Evidence) -> Finding | None:
+    if not evidence.denials:
+        return None
+    # Imported only at a site that names its license logs, to keep the start quick.
+    from bwhy_tools.checks.license_refusal import check_denials
+
+    return check_denials(evidence)
+
+
 def _check_faults(evidence: Evidence) -> list[Finding]:
     return evidence.analysis.faults
 
@@ -42,6 +51,7 @@ CHECKS: dict[str, tuple[Check, ...]] = {
     "running": (
         license_server.check_license_server,
         license_wait.check_license_wait,
+        _check_denials,
         check_site_rules,
         host.check_host_unreachable,
         host.check_memory_pressure,
@@ -51,7 +61,7 @@ CHECKS: dict[str, tuple[Check, ...]] = {
         _check_health,
     ),
     "pending": (check_site_rules, pending.check_pending),
-    "failed": (check_site_rules, check_failed),
+    "failed": (check_site_rules, check_failed, _check_denials),
     "gang": (_check_gang,),
     "stated": (state.check_suspended, state.check_out_of_contact, exit_zero.check_done),
 }
@@ -98,6 +108,10 @@ def _with_other_jobs(evidence: Evidence, own: list[Finding]) -> list[Finding]:
 
 def _checked(evidence: Evidence) -> list[Finding]:
     found = _run(CHECKS[_FAMILIES.get(evidence.job.phase, "stated")], evidence)
+    if evidence.denials or evidence.license_options:
+        from bwhy_tools.checks.license_refusal import explained
+
+        found = list(filter(None, (explained(evidence, each) for each in found)))
     found.sort(key=lambda finding: list(Confidence).index(finding.confidence))
     return _reconciled(evidence, found) if found and evidence.job.phase is Phase.RUNNING else found
 

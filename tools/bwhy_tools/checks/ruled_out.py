@@ -5,6 +5,7 @@ from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding, Proof
+from bwhy_tools.checks.license_expiry import outlasted
 from bwhy_tools.checks.running.host import is_overloaded, is_short_of_memory
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import NEAR_ITS_LIMIT, Phase
@@ -17,6 +18,14 @@ def license_note(evidence: Evidence, finding: Finding) -> tuple[Text, bool] | No
         return None
     if evidence.busy:
         return say("ruled_out.license_computing"), True
+    for denial in (each for each in evidence.denials if not each.granted):
+        return say("refused.disputed", feature=denial.feature, at=denial.last), False
+    is_seen = evidence.licenses and evidence.licenses.is_whole
+    for denial in (
+        evidence.denials if is_seen and not license_figures.may_be_queued(evidence) else ()
+    ):
+        values = {"feature": denial.feature, "at": denial.last, "granted": denial.granted}
+        return about(Cause.LICENSE_WAIT, say("refused.history", **values)), True
     has_no_socket = evidence.inside and evidence.inside.has_license_socket is False
     if has_no_socket and not license_figures.latest_complaint(evidence):
         return say("ruled_out.license_no_socket"), True
@@ -80,4 +89,4 @@ def warnings(evidence: Evidence, finding: Finding) -> list[Proof]:
         proofs.append(Proof(text, job.source))
     if evidence.disk and evidence.disk.full and finding.cause != Cause.DISK_FULL:
         proofs.append(cite.disk_space(evidence.disk))
-    return proofs
+    return [*proofs, *outlasted(evidence, finding)]

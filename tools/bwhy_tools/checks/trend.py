@@ -15,9 +15,9 @@ def trend_lines(evidence: Evidence, finding: Finding) -> list[Text]:
     lines = []
     # Past waits ended because a seat came free, which in a cycle none will.
     if past.waits and finding.cause == Cause.LICENSE_WAIT and finding.variant is None:
-        median, longest, count = past.waits
+        median, longest, count, least = past.waits
         figures = {"median": duration(median), "longest": duration(longest), "count": count}
-        lines.append(say("trend.waits", feature=feature, **figures))
+        lines.append(say("trend.waits", feature=feature, shortest=duration(least), **figures))
     if past.usual_run:
         usual = past.usual_run
         lines.append(say("trend.usual", median=duration(usual.median), count=usual.samples))

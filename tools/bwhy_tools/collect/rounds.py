@@ -23,6 +23,7 @@ from bwhy_tools.collect.gang import collect_gang
 from bwhy_tools.collect.inside import look_inside, own_servers
 from bwhy_tools.collect.logs import read_logs, with_logs
 from bwhy_tools.collect.pending import PendingContextReader
+from bwhy_tools.collect.refusals import server_files
 from bwhy_tools.collect.seats import with_kept_pending, with_seats
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.files import Log
@@ -176,11 +177,12 @@ class Collector:
         self._evidence = replace(self._evidence, job=job or self._job)
         await self._add_logs([], found)
         self._evidence = await with_remains(self._sources, self._evidence)
+        self._evidence = (await server_files(self._sources, self._job)).added_to(self._evidence)
         kinds = [each.cause.kind for each in logged_causes(self._evidence)]
         trails = [reading.trail for reading in self._evidence.logs]
-        if any(each and each.blame == "license" for each in kinds) or (
-            self._job.phase is Phase.FAILED and any(each and each.is_trouble for each in trails)
-        ):
+        has_signs = self._evidence.denials or any(each and each.is_trouble for each in trails)
+        is_blamed = any(each and each.blame == "license" for each in kinds)
+        if is_blamed or (self._job.phase is Phase.FAILED and has_signs):
             await self._read_licenses()
 
     async def _read_logs(self) -> None:
@@ -220,6 +222,7 @@ class Collector:
         self._evidence = replace(self._evidence, gaps=gaps)
         self._note(*licenses.gaps)
         self._evidence = replace(self._evidence, licenses=licenses)
+        self._evidence = (await server_files(self._sources, self._job)).added_to(self._evidence)
 
     async def _read_seats(self) -> None:
         query = self._sources.licenses

@@ -57,7 +57,7 @@ async def with_clients(sources: Sources, snapshot: Snapshot, is_routine: bool = 
 async def take_snapshot(sources: Sources) -> Snapshot:
     servers = await sources.licenses.servers()
     (census, table), licenses = await both(
-        both(sources.census(), or_gap(sources.all_hosts())), sources.licenses.ask(servers)
+        both(sources.census(), or_gap(sources.all_hosts())), sources.licenses.dated(servers)
     )
     trails = await cpu_trails(sources, census.jobs)
     hidden = await _hidden_jobs(sources, census.jobs)

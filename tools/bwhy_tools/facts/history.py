@@ -61,6 +61,7 @@ class Durations(NamedTuple):
     median: float
     longest: float
     samples: int
+    shortest: float | None = None
 
 
 class LoadTrend(NamedTuple):

@@ -11,8 +11,7 @@ from typing import NamedTuple
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.facts.host import same_host
 
-EXPIRY_WARNING_DAYS = 14
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
 class Seat(NamedTuple):
@@ -97,6 +96,18 @@ class Feature:
     expiries: list[date | None] = field(default_factory=list)  # one a pool; None never expires
     checkouts: list[Seat] = field(default_factory=list)
     waiters: list[Seat] = field(default_factory=list)
+    # One for each checkout, such as "lic01/27000 3402". In a `Seat`, no two would be equal.
+    handles: list[str] = field(default_factory=list)
+
+    @property
+    def taken(self) -> int:
+        """FlexNet counts a reservation that nobody uses as in use."""
+        listed = sum(seat.seats for seat in self.checkouts)
+        return (
+            listed
+            if self.in_use is None
+            else max(min(listed, self.in_use), self.in_use - self.reserved)
+        )
 
     @property
     def free(self) -> int | None:
@@ -113,12 +124,11 @@ class Feature:
         days = [day for day in self.expiries if day]
         return max(days) if days and len(days) == len(self.expiries) else None
 
-    def days_left(self, today: date) -> int | None:
-        """Until its first pool expires, if that is soon or past."""
-        days = [(day - today).days for day in self.expiries if day]
+    def next_expiry(self, today: date) -> date | None:
+        """The last day of the pool that ends first, or of the feature if that is past."""
         # A pool that expired long ago beside a valid one is a leftover in the license file.
-        ahead = [each for each in days if each >= 0] or (days if self.expired(today) else [])
-        return min(ahead) if ahead and min(ahead) <= EXPIRY_WARNING_DAYS else None
+        ahead = [day for day in self.expiries if day and day >= today]
+        return min(ahead, default=self.last_day)
 
     def expired(self, today: date) -> bool:
         return self.last_day is not None and self.last_day < today
@@ -176,6 +186,13 @@ class Licenses(NamedTuple):
         return next((server.source for server in owners), "")
 
 
+def issued_by_name(licenses: Licenses) -> dict[str, int]:
+    seats = Counter[str]()
+    for feature in licenses.features:
+        seats[feature.name] += feature.issued or 0
+    return +seats
+
+
 def with_jobs_named(feature: Feature, counted: ServerStatus | None) -> list[Seat]:
     """A scheduler that counts the same feature knows which job is behind each holder."""
     known: dict[tuple[str, str], list[Seat]] = defaultdict(list)
@@ -200,6 +217,6 @@ def parse_expiry(text: str) -> date | None:
     if match is None:
         return None
     try:
-        return date(int(match[3]), _MONTHS.index(match[2]) + 1, int(match[1]))
+        return date(int(match[3]), MONTHS.index(match[2]) + 1, int(match[1]))
     except ValueError:
         return None

@@ -50,7 +50,7 @@ Runs = tuple[list[dict[str, Any]], int, Durations | None]
 def durations(seconds: list[float]) -> Durations | None:
     if len(seconds) < LEAST_FOR_A_MEDIAN:
         return None
-    return Durations(median(seconds), max(seconds), len(seconds))
+    return Durations(median(seconds), max(seconds), len(seconds), min(seconds))
 
 
 def trails(db: Connection, jobs: Iterable[Job]) -> dict[str, CpuTrail]:

@@ -25,15 +25,16 @@ class History:
 
     async def ask(self, question: str, form: Any, query: Callable[["Connection"], T]) -> T:
         """`question` names the answer in a recording. Raises `CouldNotLook`."""
-        return await self._site.recall(question, form, lambda: self._read(query))
+        return await self._site.recall(question, form, lambda: self.read(query, self._timeout))
 
-    async def _read(self, query: Callable[["Connection"], T]) -> T:
+    async def read(self, query: Callable[["Connection"], T], timeout: float) -> T:
+        """For a part of an answer that is recorded as a whole."""
         if self._path is None:
             raise CouldNotLook(NO_HISTORY)
         try:
-            return await within(self._timeout, _ask, self._path, query)
+            return await within(timeout, _ask, self._path, query)
         except OSError as error:
-            why = error.strerror or say("gap.file_hung", seconds=f"{self._timeout:g}")
+            why = error.strerror or say("gap.file_hung", seconds=f"{timeout:g}")
             raise CouldNotLook(Gap(SOURCE, say("gap.failed", said=why))) from error
 
 

@@ -12,6 +12,7 @@ Users of PrimeTime:  (Total of 2 licenses issued;  Total of 2 licenses in use)
 """
 
 import re
+from datetime import date
 
 from bwhy_tools.facts.licenses import Feature, Seat, ServerStatus, parse_expiry
 from bwhy_tools.licenses.servers import endpoints
@@ -32,10 +33,11 @@ _SEAT_END = re.compile(
 # Nearly every line of a large listing is a holder of this plain form, which one match reads.
 _WORD = r"[!-'*-~]++"  # ASCII, with no blank and no parenthesis
 _PLAIN_HOLDER = re.compile(
-    rf" *+({_WORD}) ({_WORD}) ({_WORD}) \(v{_WORD}\) \({_WORD} [0-9]++\), "
+    rf" *+({_WORD}) ({_WORD}) ({_WORD}) \(v{_WORD}\) \(({_WORD} [0-9]++)\), "
     r"start ([A-Za-z]++ [0-9/]++ [0-9]++:[0-9]++)"
     r"(?:, ([0-9]{1,15}) licenses?)?(?:, PID: ([0-9]{1,9}))? *+"
 )
+_LICENSE_LINE = re.compile(r"^(\S++) ++\d\S*+ ++\w++ ++(\S++ .*)", re.MULTILINE)
 _NAME_WORD = re.compile(r"[A-Z][a-z]+\.?")
 
 
@@ -44,12 +46,21 @@ def parse_lmstat(text: str, address: str) -> ServerStatus:
     # Not splitlines(): a garbled display name can hold a form feed.
     for line in text.split("\n"):
         if parser.feature and (plain := _PLAIN_HOLDER.fullmatch(line)):
-            user, host, display, start, held, pid = plain.groups()
+            user, host, display, handle, start, held, pid = plain.groups()
             seat = Seat(user, host, int(held or 1), start, int(pid) if pid else None, None, display)
             parser.feature.checkouts.append(seat)
+            parser.feature.handles.append(handle)
         elif line := line.strip():
             parser.read(line)
     return parser.status
+
+
+def parse_license_lines(text: str) -> dict[str, list[date | None]]:
+    """Read each pool's expiry from `lmstat -i`, whose last two columns come in either order."""
+    found: dict[str, list[date | None]] = {}
+    for name, rest in _LICENSE_LINE.findall(text):
+        found.setdefault(name, []).append(next(filter(None, map(parse_expiry, rest.split())), None))
+    return found
 
 
 class _Parser:
@@ -144,7 +155,7 @@ def _add_seat(feature: Feature, line: str) -> bool:
     end = _SEAT_END.match(line, handle_end) if handle_end > 0 else None
     if end is None:
         return False
-    who = line[:handle_end].rpartition(" (")[0]
+    who, _, handle = line[:handle_end].rpartition(" (")
     words = (who.rpartition(" (v")[0] or who).split()
     if len(words) < 2:
         return False
@@ -154,6 +165,7 @@ def _add_seat(feature: Feature, line: str) -> bool:
     seats = int(wanted or held or 1)
     seat = Seat(user, host, seats, start or "", int(pid) if pid else None, None, display)
     (feature.waiters if wanted else feature.checkouts).append(seat)
+    feature.handles += [] if wanted else [handle]
     return True
 
 

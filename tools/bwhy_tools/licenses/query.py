@@ -10,7 +10,7 @@ from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.licenses import Licenses, ServerStatus
-from bwhy_tools.licenses.flexnet import parse_lmstat
+from bwhy_tools.licenses.flexnet import parse_license_lines, parse_lmstat
 from bwhy_tools.licenses.rlm import parse_rlmstat
 from bwhy_tools.licenses.servers import (
     Manager,
@@ -103,6 +103,26 @@ class LicenseQuery:
         if len(servers) > MAX_SERVERS:
             gaps.append(Gap("lmstat", say("gap.too_many_servers", limit=MAX_SERVERS)))
         return Licenses(tuple(statuses), tuple(gaps))
+
+    async def dated(self, servers: list[Server], features: Sequence[str] = ()) -> Licenses:
+        """Also find each feature's expiry, which `lmstat -a` gives only while it is in use."""
+        licenses = await self.ask(servers, features=features)
+        flexnet = {each.address for each in servers if each.manager == "flexnet"}
+        await gather(
+            or_gap(self._add_dates(each))
+            for each in licenses.servers
+            if each.address in flexnet and not all(x.expiries for x in each.features)
+        )
+        return licenses
+
+    async def _add_dates(self, status: ServerStatus) -> None:
+        query = Command(["-i", "-c", status.address], self._settings.command_timeout)
+        ask = partial(self._site.run, self.completed("flexnet", query))
+        result = await self._once.get(("dates", status.address), ask)
+        # Half a list could lack the pool that lasts longest.
+        dates = parse_license_lines(result.stdout) if result.exit == 0 else {}
+        for feature in status.features:
+            feature.expiries = list({*feature.expiries, *dates.get(feature.name, ())})
 
     @property
     def has_slow_servers(self) -> bool:

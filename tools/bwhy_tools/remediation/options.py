@@ -10,7 +10,7 @@ from bwhy_tools.checks import blocking
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding
-from bwhy_tools.checks.holder_side import holder_line
+from bwhy_tools.checks.holder_side import Block, holder_line
 from bwhy_tools.checks.license_context import holders_of
 from bwhy_tools.checks.loss_guard import objection_to_a_loss
 from bwhy_tools.facts.causes import Cause
@@ -19,6 +19,7 @@ from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.licenses.claims import JobIndex
 from bwhy_tools.remediation.actions import ACTIONS, ActionKind, Form, action_kind, may_run
 from bwhy_tools.remediation.plans import for_next_time
+from bwhy_tools.remediation.take_seat import take_seat_message
 from bwhy_tools.results.actions import Action
 from bwhy_tools.sources.cache import Sources
 
@@ -67,9 +68,8 @@ def as_actions(options: Sequence[Option], wording: Wording) -> list[Action]:
 async def options_for(sources: Sources, evidence: Evidence, found: list[Finding]) -> list[Option]:
     if sources.settings.read_only:
         return []
-    finding, *others = found
-    kinds = list(finding.options)
-    if "manifest" not in kinds and any("manifest" in each.options for each in others):
+    finding, kinds = found[0], list(found[0].options)
+    if "manifest" not in kinds and any("manifest" in each.options for each in found):
         kinds.insert(1, "manifest")
     may_lose_work = finding.justifies_lost_work and not objection_to_a_loss(evidence)
     options = await _in_place(sources, evidence, finding)
@@ -82,9 +82,13 @@ async def options_for(sources: Sources, evidence: Evidence, found: list[Finding]
             continue
         if option := await _option(action_kind(kind), sources, evidence, finding):
             options.append(option)
+    held = holders_of(evidence, finding) if finding.variant is None else None
+    if held and (others := [x for x in held[1] if x.claim.seat.user != sources.site.user]):
+        options += to_take_a_seat(sources, Block(held[0], others[0]))
+    options = [x for at, x in enumerate(options) if x not in options[:at]]
     if options and not kinds:
         return [LEAVE_IT, *options]
-    return sorted(options, key=lambda option: option.kind != "wait")
+    return sorted(options, key=lambda option: (option.kind != "wait", option.kind == "kill"))
 
 
 async def _in_place(sources: Sources, evidence: Evidence, finding: Finding) -> list[Option]:
@@ -169,6 +173,14 @@ async def options_for_blocking_job(sources: Sources, job: Job, why: Text) -> lis
     return options
 
 
+def to_take_a_seat(sources: Sources, block: Block) -> list[Option]:
+    message = None if sources.settings.read_only else take_seat_message(sources, block)
+    if message is None:
+        return []
+    title = say("take.option", job=message.values["job"])
+    return [Option("ask-admin", title, say("take.cost"), message=message)]
+
+
 def _corrected_manifest(evidence: Evidence) -> Option | None:
     placement = evidence.survey.placement if evidence.survey else None
     if placement is None or placement.manifest is None:
@@ -180,14 +192,15 @@ def _corrected_manifest(evidence: Evidence) -> Option | None:
 def _ask_holders(sources: Sources, evidence: Evidence, finding: Finding) -> Option:
     job, feature = evidence.job, finding.feature
     users = list(dict.fromkeys(seat.user for seat in feature.checkouts)) if feature else []
-    # With seats free, the holders are not what is in the way.
-    if feature is None or not users or not feature.full:
+    users = [user for user in users if user in finding.sharers] if finding.sharers else users
+    # With seats free, the holders are not what is in the way, unless they share its cap.
+    if feature is None or not users or not (feature.full or finding.sharers):
         return _ask_admin(sources, job, finding)
     users = [user for user in users if user != sources.site.user]
     if not users:
         return Option("free-own-seat", say("option.free-own-seat"), say("cost.nothing_lost"))
     message = say(
-        "message.holders",
+        "refused.to_sharers" if finding.sharers else "message.holders",
         users=first_few(users),
         job=job.id,
         feature=feature.name,

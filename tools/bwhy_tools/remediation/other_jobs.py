@@ -7,10 +7,11 @@ from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.finding import Finding
 from bwhy_tools.checks.flow.kept_out import depends_on
 from bwhy_tools.checks.holder_side import Block
+from bwhy_tools.checks.loss_guard import objection_to_ending_a_holder
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.checks.standing import Link
 from bwhy_tools.remediation.actions import ACTIONS
-from bwhy_tools.remediation.options import LEAVE_IT, Option, options_for
+from bwhy_tools.remediation.options import LEAVE_IT, Option, options_for, to_take_a_seat
 from bwhy_tools.sources.cache import Sources
 
 
@@ -58,4 +59,6 @@ def with_word_to_its_owner(
     message = say("seat.to_owner", user=user, holds=blocks[0].text)
     title = say("seat.ask_owner", user=user)
     first, *rest = options or [LEAVE_IT]
-    return [first, Option("ask-holders", title, say("cost.message"), message=message), *rest]
+    to_owner = Option("ask-holders", title, say("cost.message"), message=message)
+    is_still = not objection_to_ending_a_holder(evidence)
+    return [first, to_owner, *(to_take_a_seat(sources, blocks[0]) if is_still else ()), *rest]

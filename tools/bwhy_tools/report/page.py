@@ -34,7 +34,7 @@ async def sweep_page(service: Service, sweep: Sweep, snapshot: Snapshot) -> str:
         history.ask("plots", list[Plot], lambda db: _plots(db, sweep, features, wording))
     )
     bands, height = drawings.graph(sweep, wording)
-    pages = environment(TEMPLATES).overlay(autoescape=True, finalize=_masked)
+    pages = environment(TEMPLATES).overlay(autoescape=True, finalize=masked)
     return pages.get_template("sweep.html.j2").render(
         sweep=sweep,
         notice=service.recording_notice(),
@@ -57,7 +57,7 @@ async def sweep_page(service: Service, sweep: Sweep, snapshot: Snapshot) -> str:
     )
 
 
-def _masked(value: object) -> object:
+def masked(value: object) -> object:
     """Every value passes here before it is escaped. What is markup already has passed before."""
     return (
         mask_secrets(value) if isinstance(value, str) and not hasattr(value, "__html__") else value

@@ -10,6 +10,7 @@ from bwhy_tools.facts.host import Host
 from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.licenses import Feature, Seat
 from bwhy_tools.results.model import JsonModel
+from bwhy_tools.results.usage import Period, UsageInfo
 
 
 def _rounded(value: float | None, digits: int = 1) -> float | None:
@@ -156,6 +157,9 @@ class LicenseInfo(JsonModel):
     total: int = Field(description="How many features matched, before the limit")
     notes: list[str] = Field(description="Servers and daemons that did not answer")
     cache_age_seconds: float | None
+    usage: list[UsageInfo] = Field(default=[], description="With days, in place of features")
+    unused: list[str] = Field(default=[])
+    periods: list[Period] = Field(default=[])
 
 
 class HostInfo(JsonModel):

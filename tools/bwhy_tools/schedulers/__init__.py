@@ -274,6 +274,9 @@ class BatchChanger(Changer, Protocol):
     async def submit_options(self, job: Job, change: Change) -> list[str]:
         """Spell out a change as the options of a new submission."""
 
+    def suspension(self, job: Job) -> tuple[list[str], list[str]]:
+        """Give the commands with which an administrator suspends a job, and resumes it."""
+
     def memory_option(self, amount: str) -> str:
         """Spell out how a submission asks for this many MB."""
 

@@ -43,7 +43,9 @@ def fit(result: CallToolResult, wording: Wording) -> None:
     while _size(text) + _size(data) > MAX_CHARS and (place := _next_to_cut(data)):
         value = place.holder[place.key]
         half = len(value) // 2
-        place.holder[place.key] = value[:half] if isinstance(value, list) else _ends(value, half)
+        shorter = value[:half] if isinstance(value, list) else _ends(value, half)
+        # A ready message may hold commands too.
+        place.holder[place.key] = None if place.key == "message" else shorter
         shortened[place.key] = None
     note = wording(say("note.cut_to_fit", keys=list(shortened) or "text"))
     texts[0].text = f"{text}\n\n{note}"

@@ -18,6 +18,8 @@ from bwhy_tools.service.core import Service
 from bwhy_tools.service.licenses import license_info
 
 MAX_FEATURES = 40
+# Of each feature, unless only one was asked for.
+MAX_USERS = 3
 
 
 def add_lookup_tools(server: MCPServer, service: Service) -> None:
@@ -72,8 +74,12 @@ def add_lookup_tools(server: MCPServer, service: Service) -> None:
         ] = None,
         server: Annotated[Name | None, Field(description="port@host")] = None,
         limit: Annotated[int, Field(ge=1, le=500)] = MAX_FEATURES,
+        days: Annotated[int | None, Field(ge=0, le=3650, description="Days of past use")] = None,
     ) -> Annotated[CallToolResult, LicenseInfo]:
         """License seats issued, in use and queued, and who holds them."""
+        if days:
+            with telling_the_model(wording):
+                return await _past_use(service, days, feature, user, limit)
         with telling_the_model(wording):
             info = await license_info(service, feature, user, server or None, limit)
         table = listings.features(info.features, info.total, wording)
@@ -83,3 +89,18 @@ def add_lookup_tools(server: MCPServer, service: Service) -> None:
             ),
             info,
         )
+
+
+async def _past_use(
+    service: Service, days: int, feature: str | None, user: str | None, limit: int
+) -> CallToolResult:
+    # Imported only now, to keep the start quick.
+    from bwhy_tools.report.usage import as_text
+    from bwhy_tools.service.usage import Asked, license_usage
+
+    usage, _ = await license_usage(service, Asked(days, (), feature, user))
+    usage.usage = usage.usage[:limit]
+    text = "\n".join([as_text(usage, service.wording), *usage.notes])
+    for each in usage.usage if usage.total > 1 else ():
+        each.users = each.users and each.users[:MAX_USERS]
+    return reply(code_block(text), LicenseInfo(features=[], cache_age_seconds=None, **dict(usage)))

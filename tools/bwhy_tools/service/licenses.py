@@ -8,7 +8,7 @@ from bwhy_tools.base.errors import BwhyError, Gap, UsageError
 from bwhy_tools.base.wording import Text, Wording, first_few, say
 from bwhy_tools.checks.blocking import Holding, describe, holdings
 from bwhy_tools.checks.holder_side import Block, waiting
-from bwhy_tools.checks.license_figures import expiries
+from bwhy_tools.checks.license_expiry import expiries
 from bwhy_tools.collect.seats import jobs_behind, look_at_clients, open_claims
 from bwhy_tools.collect.snapshot import cpu_trails
 from bwhy_tools.facts.licenses import Feature, Licenses
@@ -43,7 +43,7 @@ async def license_info(
             notes.append(say("note.unknown_feature", feature=feature, nearest=nearest))
     if user:
         features = _of_user(features, user)
-    notes += expiries(features, sources.site.now().date())
+    notes += _expiries(sources, features)
     if limit and len(features) > limit:
         features.sort(key=lambda each: (not each.waiters, not each.full, not each.in_use))
     shown, gaps = await _with_holdings(sources, licenses, features[:limit], wording)
@@ -72,13 +72,17 @@ async def own_licenses(service: Service, feature: str | None, server: str | None
         infos.append(info)
         own = [each for each in contest.waiters if each.seat.user == user]
         notes += [say("seat.queued", feature=info.feature, who=waiting(own))] * bool(own)
-    notes += [*_troubles(licenses), *expiries(features, sources.site.now().date())]
+    notes += [*_troubles(licenses), *_expiries(sources, features)]
     return LicenseInfo(
         features=infos,
         total=len(infos),
         notes=list(map(wording, notes)),
         cache_age_seconds=sources.cache_age,
     )
+
+
+def _expiries(sources: Sources, features: list[Feature]) -> list[Text]:
+    return expiries(features, sources.site.now().date(), sources.settings.expiry_days)
 
 
 def _of_user(features: list[Feature], user: str) -> list[Feature]:
@@ -151,7 +155,7 @@ async def _all_licenses(sources: Sources, server: str | None, feature: str | Non
 
 async def _ask_everyone(sources: Sources, server: str | None, feature: str | None) -> Licenses:
     """Put the licenses that the scheduler counts beside those of the servers."""
-    asking = sources.licenses.ask(
+    asking = sources.licenses.dated(
         await _servers(sources, server), features=[feature] if feature else []
     )
     if server:
@@ -176,9 +180,16 @@ async def _servers(sources: Sources, wanted: str | None) -> list[Server]:
     return [Server("flexnet", address) for address in addresses]
 
 
+def matching(names: list[str], wanted: str | None) -> list[str]:
+    """Keep those with this name, or else those of which it is a part."""
+    wanted = (wanted or "").strip().lower()
+    exact = [name for name in names if name.lower() == wanted]
+    return exact or [name for name in names if wanted in name.lower()]
+
+
 def _named(features: list[Feature], name: str) -> list[Feature]:
-    exact = [each for each in features if each.name.lower() == name.lower()]
-    return exact or [each for each in features if name.lower() in each.name.lower()]
+    names = set(matching([each.name for each in features], name))
+    return [each for each in features if each.name in names]
 
 
 def _troubles(licenses: Licenses) -> list[Text]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime, time, timedelta
 
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily as Gauge
@@ -10,7 +11,9 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from bwhy_tools.base.concurrency import Once, Recent
 from bwhy_tools.base.errors import BwhyError, GapKind
 from bwhy_tools.base.masking import mask_secrets
+from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import one_line
+from bwhy_tools.checks.license_expiry import expiring
 from bwhy_tools.collect.snapshot import take_snapshot
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.licenses import Feature, Licenses
@@ -74,7 +77,7 @@ async def metrics_text(sources: Sources, found: Ranking | None) -> str:
     """`found` is None if the scheduler could not be asked."""
     # `sources` remembers the sweep's answers, so no server is asked a second time.
     servers = await sources.licenses.servers()
-    licenses = await sources.licenses.ask(servers)
+    licenses = await sources.licenses.dated(servers)
     servers_up = _servers_up(licenses)
     health = await _health(sources, found) if found else {"jobs": False}
     if servers:
@@ -96,6 +99,7 @@ async def metrics_text(sources: Sources, found: Ranking | None) -> str:
     if licenses.answered:
         rlm_servers = {each.address for each in servers if each.manager == "rlm"}
         gauges += _features(licenses, sources.settings.metrics_features, rlm_servers)
+        gauges += _expiries(licenses, at, sources.settings)
     return generate_latest(_Collector(gauges)).decode()
 
 
@@ -168,6 +172,25 @@ def _features(licenses: Licenses, limit: int, rlm_servers: Collection[str]) -> I
     yield _gauge("license_queued_requests", "Requests that are queued at the server", by, queued)
     omitted = len(ranks) - len(kept)
     yield _single("license_features_omitted", "Features beyond metrics_features", omitted)
+
+
+def _expiries(licenses: Licenses, now: datetime, settings: Settings) -> Iterator[Gauge]:
+    """Those that expire first are listed, however little they are used."""
+    today, features = now.date(), licenses.features
+    days = [(day, each) for each in features if (day := each.next_expiry(today))]
+    days.sort(key=lambda pair: abs(pair[0] - today))
+    ends: dict[Labels, int] = {}
+    for day, each in days[: settings.metrics_features]:
+        end = datetime.combine(day + timedelta(days=1), time(), now.tzinfo)
+        ends.setdefault((_label(each.name), _label(each.server or "")), round(end.timestamp()))
+    meaning = "When the first of its seats expire"
+    yield _gauge("license_expiry_timestamp_seconds", meaning, ("feature", "server"), ends)
+    soon = Counter({each.server or "": 0 for each in features})
+    for (day, server), names in expiring(features, today, settings.expiry_days).items():
+        soon[server] += len(names) * (day >= today)
+    yield _by(
+        "server", "license_features_expiring", "Features that expire within expiry_days", soon
+    )
 
 
 def _most_wanted(feature: Feature) -> tuple[int, float, str]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Awaitable
 
-from bwhy_tools.base.concurrency import gather
+from bwhy_tools.base.concurrency import both, gather
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import first_few, say
-from bwhy_tools.checks.license_figures import expiries
+from bwhy_tools.checks.license_expiry import expiries
 from bwhy_tools.checks.running.inside.counters import load_catalogue
 from bwhy_tools.checks.site_checks import load_site_checks
+from bwhy_tools.collect.refusals import read_answers, read_options
 from bwhy_tools.commands.rules import Rules
 from bwhy_tools.licenses.servers import Server
 from bwhy_tools.logs.failure.catalogue import FailureCatalogue
@@ -33,8 +34,10 @@ async def site_readiness(service: Service, typed: str | None = None) -> list[Che
     checks += [("licenses", _licenses(sources, [server])) for server in servers]
     if not servers:
         checks.append(("licenses", _licenses(sources, [])))
-    checks.append(("messages", _messages(sources)))
     settings = sources.settings
+    if settings.license_logs or settings.license_options:
+        checks.append(("license files", _license_files(sources)))
+    checks.append(("messages", _messages(sources)))
     catalogues = settings.allowed_commands + settings.site_checks + settings.progress_counters
     if catalogues or settings.failure_kinds or settings.skills_dir or settings.read_roots:
         checks.append(("settings", _site_files(settings)))
@@ -84,16 +87,29 @@ async def _programs(sources: Sources) -> Verdict:
 
 
 async def _licenses(sources: Sources, servers: list[Server]) -> Verdict:
-    licenses = await sources.licenses.ask(servers)
+    licenses = await sources.licenses.dated(servers)
     if not licenses.is_whole:
         gap = licenses.gaps[0].text
         return "warning", say("check.license_silent", gap=gap) if licenses.servers else gap
     [status] = licenses.servers
     for daemon, said in status.daemons_down.items():
         return "warning", say("fact.daemon_down", server=status.address, daemon=daemon, said=said)
-    if expiring := expiries(status.features, sources.site.now().date()):
+    today = sources.site.now().date()
+    if expiring := expiries(status.features, today, sources.settings.expiry_days):
         return "warning", say("unit.list", items=first_few(expiring, 3))
     return "ok", say("check.license", server=status.address, count=len(status.features))
+
+
+async def _license_files(sources: Sources) -> Verdict:
+    (_, log_gaps), (options, gaps) = await both(
+        read_answers(sources, sources.site.user), read_options(sources)
+    )
+    problems = [gap.text for gap in (*log_gaps, *gaps)]
+    problems += [say("use.silenced", path=x.path, kinds=x.silenced) for x in options if x.silenced]
+    if problems:
+        return "warning", say("unit.list", items=first_few(problems, 3))
+    rules = sum(len(each.rules) for each in options)
+    return "ok", say("refused.readable", logs=len(sources.settings.license_logs), rules=rules)
 
 
 async def _messages(sources: Sources) -> Verdict:

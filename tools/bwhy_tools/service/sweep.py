@@ -8,7 +8,7 @@ from bwhy_tools.base.wording import Text, Wording, one_line, say
 from bwhy_tools.checks.blocking import Holding
 from bwhy_tools.checks.cycles import Cycle, describe_cycle
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.license_figures import expiries
+from bwhy_tools.checks.license_expiry import expiries
 from bwhy_tools.checks.loss_guard import Objection, objection_to_ending_a_holder
 from bwhy_tools.collect.before_a_loss import watch_for_progress, with_output
 from bwhy_tools.collect.inside import look_inside
@@ -17,7 +17,7 @@ from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import Contest
 from bwhy_tools.remediation.actions import ACTIONS
-from bwhy_tools.remediation.options import as_actions, options_for_blocking_job
+from bwhy_tools.remediation.options import as_actions, options_for_blocking_job, to_take_a_seat
 from bwhy_tools.results.diagnosis import ProofInfo
 from bwhy_tools.results.sweep import (
     ContestInfo,
@@ -108,6 +108,8 @@ async def _present(
     """`limit` bounds the groups and the features. None leaves nothing out."""
     cluster = await or_gap(sources.cluster())
     listed, jobs = MAX_LISTED if limit else None, found.snapshot.jobs
+    features, today = found.snapshot.licenses.features, found.snapshot.at.date()
+    expiring = expiries(features, today, sources.settings.expiry_days)
     return Sweep(
         at=found.snapshot.at,
         cluster=None if isinstance(cluster, Gap) else cluster.name,
@@ -126,9 +128,7 @@ async def _present(
         cycle_count=len(found.cycles),
         suggestions=[],
         suggestions_left_out=len(found.blocking_jobs[MAX_SUGGESTIONS:]),
-        expiring=list(
-            map(wording, expiries(found.snapshot.licenses.features, found.snapshot.at.date()))
-        ),
+        expiring=list(map(wording, expiring)),
         bad_hosts=[],
         notes=[wording(note) for note in scope.mismatches(jobs)],
         gaps=[wording(gap.text) for gap in found.gaps],
@@ -202,6 +202,8 @@ async def _suggestion(
     if doubt:
         options = [option for option in options if not ACTIONS[option.kind].loses_work]
         summary = say("sweep.doubted", summary=summary, user=found.job.user, why=doubt)
+    elif found.cause == "idle-holder":
+        options += to_take_a_seat(sources, found.block)
     suggestion = Suggestion(
         job=found.job.id,
         user=found.job.user,

@@ -56,7 +56,7 @@ def _from_tool(evidence: Evidence) -> Finding | None:
     if not exhausted or any(held_seats(evidence, each) for each in used):
         return None
     feature, proofs = exhausted[0], cite.cpu(evidence)
-    summary, shared = _summary(feature), _shared(feature)
+    summary, shared = summary_of(feature), _shared(feature)
     return Finding(Cause.LICENSE_WAIT, POSSIBLE, summary, proofs, feature, shared=shared)
 
 
@@ -93,7 +93,7 @@ def _from_log(
     log_suffices = bool(seats_cannot_tell) and (
         confidence is LIKELY and trail.will_ask_again and never_computed
     )
-    summary = _summary(feature, hopeless)
+    summary = summary_of(feature, hopeless)
     variant = "hopeless" if hopeless else None
     return Finding(Cause.LICENSE_WAIT, confidence, summary, proofs, feature, variant, log_suffices)
 
@@ -132,9 +132,9 @@ def _weigh_log_and_queue(
     may_hold_it = bool(held_seats(evidence, feature)) and not evidence.idle
     return first_that_holds(
         (request_is_ours and not log_went_on, CONFIRMED),
-        (request_is_ours and _uses_no_cpu(evidence), CONFIRMED),
+        (request_is_ours and uses_no_cpu(evidence), CONFIRMED),
         (request_is_ours, LIKELY),
-        (_waits_on_something_else(evidence), POSSIBLE),
+        (waits_on_something_else(evidence), POSSIBLE),
         (log_went_on or may_hold_it, LIKELY),
         (_is_own_log(evidence, reading, feature), CONFIRMED),
         otherwise=LIKELY,
@@ -147,7 +147,7 @@ def _weigh_log_and_seats(
     """The log speaks of a wait, and the server lists no request."""
     may_be_old = not (trail.repeats > 1 and _written_lately(reading))
     log_went_on = bool(trail.lines_since)
-    has_a_rival_cause = _waits_on_something_else(evidence) or _other_trouble(evidence, reading)
+    has_a_rival_cause = waits_on_something_else(evidence) or _other_trouble(evidence, reading)
     may_hold_it = feature is not None and bool(held_seats(evidence, feature))
     # It may want one more, or the seat may be a neighbour's.
     seat_is_explained = evidence.neighbours or evidence.activity.basis is Basis.TWO_SAMPLES
@@ -180,7 +180,7 @@ def _is_own_log(evidence: Evidence, reading: LogReading, feature: Feature) -> bo
     job = evidence.job
     if reading.log.certain:
         return True
-    if job.cwd == job.home or not _uses_no_cpu(evidence) or _fits_a_rival(evidence, feature):
+    if job.cwd == job.home or not uses_no_cpu(evidence) or _fits_a_rival(evidence, feature):
         return False
     has_another = any(
         each.log.certain and each.log.modified and each.lines for each in evidence.logs
@@ -191,12 +191,12 @@ def _is_own_log(evidence: Evidence, reading: LogReading, feature: Feature) -> bo
 
 def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
     ours = _queue_is_ours(evidence, feature)
-    contested = _other_trouble(evidence) or _waits_on_something_else(evidence)
+    contested = _other_trouble(evidence) or waits_on_something_else(evidence)
     if not ours and (contested or evidence.advancing_log or _fits_a_rival(evidence, feature)):
         return None
     if not ours and not (license_figures.may_be_queued(evidence) and _may_be_still(evidence)):
         return None
-    is_still = not contested and not evidence.fresh_log and _uses_no_cpu(evidence)
+    is_still = not contested and not evidence.fresh_log and uses_no_cpu(evidence)
     # Where the user has other jobs, any idle one would pass for the waiter.
     is_the_only_sleeper = evidence.samples and not _could_be_another(evidence, feature)
     is_connected = evidence.inside and evidence.inside.has_license_socket
@@ -213,7 +213,7 @@ def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
     if not ours and evidence.neighbours:
         caveat = say("fact.may_be_neighbours", jobs=first_few_sets(list(evidence.neighbours), 5))
         proofs.insert(1, Proof(caveat, evidence.job.source))
-    summary, shared = _summary(feature), _shared(feature)
+    summary, shared = summary_of(feature), _shared(feature)
     return Finding(Cause.LICENSE_WAIT, confidence, summary, proofs, feature, shared=shared)
 
 
@@ -267,7 +267,7 @@ def _fits(evidence: Evidence, programs: list[str], feature: Feature) -> bool:
     return evidence.messages.asks_for(programs, feature.name)
 
 
-def _uses_no_cpu(evidence: Evidence) -> bool:
+def uses_no_cpu(evidence: Evidence) -> bool:
     activity = evidence.activity
     if activity.basis is Basis.LIFETIME or activity.pace is Pace.UNKNOWN:
         return activity.cores is not None and activity.cores < BUSY_CORES
@@ -278,7 +278,7 @@ def _may_be_still(evidence: Evidence) -> bool:
     """A job that computes is no waiter on the strength of a request that may be another's."""
     if evidence.inside and evidence.inside.situation.computing:
         return False
-    return _uses_no_cpu(evidence) or evidence.activity.cores is None
+    return uses_no_cpu(evidence) or evidence.activity.cores is None
 
 
 def _may_be_computing(evidence: Evidence) -> bool:
@@ -288,7 +288,7 @@ def _may_be_computing(evidence: Evidence) -> bool:
     return activity.pace is Pace.SLOW and activity.basis is not Basis.LIFETIME
 
 
-def _waits_on_something_else(evidence: Evidence) -> bool:
+def waits_on_something_else(evidence: Evidence) -> bool:
     if evidence.disk and evidence.disk.full:
         return True
     is_at_a_terminal = evidence.job.interactive and license_figures.may_be_queued(evidence)
@@ -319,7 +319,7 @@ def _written_lately(reading: LogReading) -> bool:
     return reading.age_seconds is not None and reading.age_seconds < 2 * FRESH_SECONDS
 
 
-def _summary(feature: Feature | None, hopeless: bool = False) -> Text:
+def summary_of(feature: Feature | None, hopeless: bool = False) -> Text:
     if feature is None:
         return say("summary.license_hopeless_unnamed" if hopeless else "summary.license_unnamed")
     if hopeless:

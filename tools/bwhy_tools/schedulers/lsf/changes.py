@@ -104,6 +104,9 @@ class LsfChanges:
             command = replace(command, timeout=timeout, on_cut=partial(withdraw, self._site))
         return await self._site.run(command)
 
+    def suspension(self, job: Job) -> tuple[list[str], list[str]]:
+        return ["bstop", job.id], ["bresume", job.id]
+
     def memory_option(self, amount: str) -> str:
         return f'-R "{self._settings.memory_request.format(amount=amount)}"'
 

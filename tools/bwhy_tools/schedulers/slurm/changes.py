@@ -122,6 +122,9 @@ class SlurmChanges:
             case _:
                 return []
 
+    def suspension(self, job: Job) -> tuple[list[str], list[str]]:
+        return ["scontrol", "suspend", job.id], ["scontrol", "resume", job.id]
+
     def memory_option(self, amount: str) -> str:
         return f"--mem={amount}"
 

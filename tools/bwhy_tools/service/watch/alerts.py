@@ -10,6 +10,7 @@ from typing import Any
 from bwhy_tools.base.masking import mask_values
 from bwhy_tools.base.wording import Wording, first_few, say
 from bwhy_tools.checks.causes import CAUSES
+from bwhy_tools.checks.license_expiry import expiring, expiry_line
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history.database import stamp
@@ -21,6 +22,7 @@ Event = dict[str, Any]
 
 JOBS_LISTED = 20
 USERS_NAMED = 5
+LAST_DAYS = 3
 
 
 def queue_news(
@@ -65,6 +67,35 @@ def queue_news(
         whole["text"] = _sentence(whole, wording)
         row_values = stamp(snapshot.at), json.dumps(whole)
         db.execute("INSERT INTO outbox (at, event) VALUES (?, ?)", row_values)
+
+
+def queue_expiries(
+    db: Connection, snapshot: Snapshot, cluster: str | None, ahead: int, wording: Wording
+) -> None:
+    """Tell of an expiry when it comes into view, in its last days, and when it has passed."""
+    today = snapshot.at.date()
+    db.execute("CREATE TABLE IF NOT EXISTS told_expiries (key TEXT PRIMARY KEY)")
+    for (day, server), names in expiring(snapshot.licenses.features, today, ahead).items():
+        left = (day - today).days
+        stage = "past" if left < 0 else "last" if left <= LAST_DAYS else "soon"
+        insert = "INSERT OR IGNORE INTO told_expiries VALUES (?)"
+        new = [x for x in names if db.execute(insert, [f"{stage} {day} {server} {x}"]).rowcount]
+        # What expired long ago is a leftover in the license file.
+        if new and left >= -LAST_DAYS:
+            line = say("outlast.alert", cluster=cluster, line=expiry_line(day, server, new, today))
+            event = {
+                "event": "expiring",
+                "id": secrets.token_hex(8),
+                "at": snapshot.at.isoformat(),
+                "cluster": cluster,
+                "text": wording(line),
+                "cause": "license-expiry",
+                "subject": server,
+                "features": new,
+                "expires": day.isoformat(),
+            }
+            row = stamp(snapshot.at), json.dumps(event)
+            db.execute("INSERT INTO outbox (at, event) VALUES (?, ?)", row)
 
 
 def _is_news(group: Group) -> bool:

@@ -18,11 +18,11 @@ from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.collect.snapshot import take_snapshot, with_clients
 from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.snapshot import Snapshot
-from bwhy_tools.history import queries, writer
+from bwhy_tools.history import queries, sampled_use, writer
 from bwhy_tools.history.database import writing
 from bwhy_tools.results.sweep import SampleInfo
 from bwhy_tools.service.core import Service
-from bwhy_tools.service.watch import alerts, mail, owners, webhook
+from bwhy_tools.service.watch import alerts, license_use, mail, owners, webhook
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sweep.ranking import Ranking, ranked
 
@@ -71,6 +71,7 @@ class Watcher:
         # Dropping comes first and alone, since on a full disk it makes the room for the sample.
         with writing(self._path) as db:
             writer.drop_older(db, sources.site.now(), settings.history_days)
+            license_use.prepare(db, sources.site.now(), settings)
             were_running = queries.open_runs(db)
         try:
             snapshot = await with_clients(sources, await take_snapshot(sources), is_routine=True)
@@ -83,12 +84,18 @@ class Watcher:
         cluster = await or_gap(sources.cluster())
         self._cluster = None if isinstance(cluster, Gap) else cluster.name
         stuck = sum(len(group.jobs) for group, _ in found.groups)
+        idle = license_use.idle_seats(snapshot)
         with writing(self._path) as db:
             writer.add_sample(db, snapshot, ended, stuck)
+            sampled_use.add_use(db, snapshot.at, snapshot.licenses, idle)
             if settings.webhook_url:
                 alerts.queue_news(db, found, self._cluster, settings.alert_slot_hours, wording)
+                alerts.queue_expiries(db, snapshot, self._cluster, settings.expiry_days, wording)
             if settings.mail_to:
                 self._due = owners.due_notices(db, found, settings)
+        if settings.license_logs:
+            gaps = await license_use.read_new_lines(self._path, settings, snapshot)
+            problems += [gap.text for gap in gaps]
         return SampleInfo(
             at=snapshot.at,
             jobs=len(snapshot.jobs),

@@ -41,6 +41,7 @@ _JOB_ROW = re.compile(
 )
 _MARK = re.compile(r"\|[0-9a-f]{6}\|")
 _HOST = r"[A-Za-z][\w.-]*"
+_RULE = r"^[ \t]*+(?:MAX|RESERVE|INCLUDE|EXCLUDE)[^\n]{0,200}[ \t]"
 # Each pattern with what its groups hold.
 _SENTENCES: Sequence[tuple[str, Sequence[Kind]]] = [
     (r"My cluster name is (\S+)", ["label"]),
@@ -53,6 +54,11 @@ _SENTENCES: Sequence[tuple[str, Sequence[Kind]]] = [
     (rf"\(({_HOST})/\d+ \d+\)", ["host"]),
     (rf"^ +\S+ v\S+: (\S+)@({_HOST}) \d+/\d+ at ", ["user", "host"]),
     (r"RESERVATIONs? for (?:USER|GROUP|PROJECT) (\S+)", ["user"]),
+    # In a license server's options file.
+    (r"^[ \t]*+(?:USER_)?GROUP[ \t](.+)", ["user"]),
+    (r"^[ \t]*+HOST_GROUP[ \t](.+)", ["host"]),
+    (rf"{_RULE}(?:USER|GROUP|PROJECT)[ \t]++(?!ALL_)(\S+)", ["user"]),
+    (rf"{_RULE}HOST(?:_GROUP)?[ \t]++(\S+)", ["host"]),
     (r"RESERVATIONs? for HOST(?:_GROUP)? (\S+)", ["host"]),
     (r"(?<![\w.+-])([\w.+-]{1,64})@([\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,})\b", ["user", "host"]),
     (r"/(?:home|users?)/([^\W\d][\w.-]*)", ["path"]),

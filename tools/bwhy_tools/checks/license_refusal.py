@@ -1,0 +1,214 @@
+"""What the license server itself says of a job: its denials, and the rule behind them."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from bwhy_tools.base.wording import Text, Verbatim, duration, first_few, one_line, say
+from bwhy_tools.checks import cite, license_figures
+from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.failed.remains import logged_causes
+from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Finding, Proof, first_that_holds
+from bwhy_tools.checks.license_figures import own_seats, server_features
+from bwhy_tools.checks.running.license_wait import summary_of, uses_no_cpu, waits_on_something_else
+from bwhy_tools.checks.state import stated
+from bwhy_tools.facts.blame import Liability
+from bwhy_tools.facts.causes import Cause
+from bwhy_tools.facts.job import Phase
+from bwhy_tools.facts.license_use import Denial, Reason
+from bwhy_tools.facts.licenses import Feature
+from bwhy_tools.licenses.records.options import Asker, Binding, governing
+
+LEAST_PAUSE = timedelta(minutes=2)
+_BARRED = (Reason.EXCLUDED, Reason.NOT_INCLUDED)
+
+
+def check_denials(evidence: Evidence) -> Finding | None:
+    """A tool may retry, or give up, and write nothing. The server's log has each attempt."""
+    denial = standing_denial(evidence)
+    if denial is None:
+        return None
+    feature = _feature_of(evidence, denial)
+    if evidence.job.phase is Phase.FAILED:
+        return _of_a_failed_job(evidence, denial, feature)
+    if license_figures.is_working(evidence) or evidence.advancing_log:
+        return None
+    complaint = license_figures.latest_complaint(evidence)
+    has_a_seat = any(license_figures.held_seats(evidence, x) for x in server_features(evidence))
+    is_retrying = denial.times > 1 and _is_fresh(evidence, denial)
+    # Tools ask for extras that they can do without.
+    if not is_retrying and (has_a_seat or complaint or not uses_no_cpu(evidence)):
+        return None
+    is_still = uses_no_cpu(evidence) and not evidence.fresh_log
+    is_alone = evidence.neighbours == ()
+    logs_it = complaint and feature in license_figures.features_in_message(evidence, complaint[1])
+    confidence = first_that_holds(
+        (not is_retrying, POSSIBLE),
+        (is_still and logs_it and complaint and complaint[0].log.certain, CONFIRMED),
+        (not is_still or waits_on_something_else(evidence), POSSIBLE),
+        (is_alone and not has_a_seat, CONFIRMED),
+        (is_alone or (not has_a_seat and (evidence.inside or evidence.samples)), LIKELY),
+        otherwise=POSSIBLE,
+    )
+    proofs = [cite.log_line(complaint[0], complaint[1].line)] if complaint and logs_it else []
+    if evidence.neighbours and not logs_it:
+        jobs = first_few(list(evidence.neighbours))
+        proofs.append(Proof(say("refused.may_be_neighbours", jobs=jobs), evidence.job.source))
+    proofs += license_figures.seats(evidence, feature) + cite.cpu(evidence)
+    return Finding(Cause.LICENSE_WAIT, confidence, summary_of(feature), proofs, feature)
+
+
+def _of_a_failed_job(evidence: Evidence, denial: Denial, feature: Feature) -> Finding | None:
+    if not _is_fresh(evidence, denial):
+        return None
+    # An error in its own log says more, since the denial may be another job's.
+    has_own_error = any(each.cause.is_marked for each in logged_causes(evidence))
+    proofs = license_figures.seats(evidence, feature) + stated(evidence.job)
+    summary = say("summary.exit_license", feature=feature.name)
+    confidence = POSSIBLE if has_own_error else LIKELY
+    return Finding(Cause.EXIT_LICENSE, confidence, summary, proofs, feature, kind="license-seats")
+
+
+def standing_denial(evidence: Evidence, feature: Feature | None = None) -> Denial | None:
+    standing = (each for each in evidence.denials if not each.granted)
+    return next((x for x in standing if feature is None or x.feature == feature.name), None)
+
+
+def _is_fresh(evidence: Evidence, denial: Denial) -> bool:
+    pause = (denial.last - denial.first) / max(1, denial.times - 1)
+    end = evidence.job.ended_at or evidence.job.seen_at
+    return end - denial.last <= max(LEAST_PAUSE, 2.5 * pause)
+
+
+def _feature_of(evidence: Evidence, denial: Denial) -> Feature:
+    named = [each for each in server_features(evidence) if each.name == denial.feature]
+    return min(named, key=lambda x: x.vendor != denial.vendor, default=Feature(denial.feature))
+
+
+def explained(evidence: Evidence, finding: Finding) -> Finding | None:
+    """Add the server's denial and the rule that binds. None: the wait is over."""
+    if finding.cause not in (Cause.LICENSE_WAIT, Cause.EXIT_LICENSE):
+        return finding
+    denial = standing_denial(evidence, finding.feature)
+    feature = finding.feature or (denial and _feature_of(evidence, denial))
+    if feature is None:
+        return finding
+    if denial is None and (granted := _granted(evidence, feature)):
+        if evidence.neighbours == ():
+            return None
+        text = say(
+            "refused.history", feature=feature.name, at=granted.last, granted=granted.granted
+        )
+        proofs = [*finding.proofs, Proof(text, granted.log)]
+        return replace(finding, confidence=POSSIBLE, sufficient=False, proofs=proofs)
+    reason, binding = _binding(evidence, feature, denial)
+    proofs = [Proof(_denial_line(denial), denial.log)] if denial else []
+    proofs += [Proof(_rule_line(binding), binding.path)] if binding else []
+    finding = replace(finding, feature=feature, proofs=[*proofs, *finding.proofs])
+    if reason in _BARRED or reason is Reason.MAX or binding:
+        return _by_a_rule(evidence, finding, feature, reason, binding)
+    if reason is Reason.NOT_SERVED and finding.cause == Cause.LICENSE_WAIT:
+        return replace(finding, summary=summary_of(feature, hopeless=True), variant="hopeless")
+    if reason is Reason.NOT_SERVED:
+        summary = say("refused.not_served", feature=feature.name)
+        fix = say("advice.license-wait.hopeless.fix")
+        return _after_a_change(replace(finding, summary=summary, own_fix=fix), "license-missing")
+    return finding
+
+
+def _granted(evidence: Evidence, feature: Feature) -> Denial | None:
+    """A job that has complained or queued since may want one more seat."""
+    if evidence.job.phase is not Phase.RUNNING or own_seats(evidence, feature.waiters):
+        return None
+    complaint = license_figures.latest_complaint(evidence)
+    written = complaint[0].log.modified if complaint else None
+    for denial in (each for each in evidence.denials if each.feature == feature.name):
+        has_had_time = denial.granted and evidence.job.seen_at - denial.granted > LEAST_PAUSE
+        if denial.granted and not (written and written > denial.granted + LEAST_PAUSE):
+            return denial if has_had_time or evidence.neighbours == () else None
+    return None
+
+
+def _binding(
+    evidence: Evidence, feature: Feature, denial: Denial | None
+) -> tuple[Reason | None, Binding | None]:
+    """The file may have been edited since the server read it, so a denial's reason goes first."""
+    job, said = evidence.job, denial.reason if denial else None
+    host = denial.host if denial else next(iter(job.hosts), "")
+    vendor = denial.vendor if denial else feature.vendor
+    is_open = said in (None, Reason.OTHER)
+    # Whoever has a seat, or a place in the queue, is not shut out.
+    may_be_barred = is_open and not own_seats(evidence, feature.checkouts + feature.waiters)
+    wanted = max((each.seats for each in own_seats(evidence, feature.waiters)), default=1)
+    for options in governing(evidence.license_options, feature.name, vendor):
+        asker = Asker(options, feature, job.user, host)
+        if (may_be_barred or said is Reason.EXCLUDED) and (found := asker.excluded()):
+            return Reason.EXCLUDED, found
+        is_said = said is Reason.NOT_INCLUDED
+        if (may_be_barred or is_said) and (found := asker.not_included(is_said)):
+            return Reason.NOT_INCLUDED, found
+        for cap in asker.caps()[:1] if is_open or said in (Reason.MAX, Reason.SEATS) else ():
+            # Today's seats say nothing of a job that has ended.
+            is_reached = cap.used + wanted > cap.rule.seats and job.ended_at is None
+            if said is Reason.MAX or (is_reached and not cap.rule.is_for_one_pool):
+                return Reason.MAX, cap
+        if (is_open or said is Reason.SEATS) and feature.reserved and feature.free is not None:
+            is_decisive = feature.free < wanted <= feature.free + feature.reserved
+            for found in asker.reserved_for_others()[:1] if is_decisive else ():
+                return Reason.SEATS, found
+    return said, None
+
+
+def _by_a_rule(
+    evidence: Evidence,
+    finding: Finding,
+    feature: Feature,
+    reason: Reason | None,
+    found: Binding | None,
+) -> Finding:
+    variant = "barred" if reason in _BARRED else "capped" if reason is Reason.MAX else "reserved"
+    has_ended = finding.cause == Cause.EXIT_LICENSE
+    rule, sharers = (
+        (found.rule, found.sharers) if found and not has_ended else (found and found.rule, ())
+    )
+    values = {
+        "feature": feature.name,
+        "free": None if has_ended else feature.free or None,
+        "reserved": feature.reserved,
+        "line": rule and rule.number,
+        "limit": rule and rule.seats,
+        "whom": rule and _whom(rule.type, rule.name),
+        "used": sum(seats for _, seats in sharers) or None,
+        "sharers": first_few([f"{user} x{seats}" for user, seats in sharers]) or None,
+    }
+    why = say(f"refused.{reason if variant == 'barred' else variant}", **values)
+    summary = say("refused.ended" if has_ended else "refused.waits", feature=feature.name, why=why)
+    fix = say(f"advice.license-wait.{variant}.fix")
+    finding = replace(finding, summary=summary, own_fix=fix, variant=variant)
+    if not has_ended:
+        return replace(finding, sharers=[user for user, _ in sharers])
+    if variant == "barred":
+        return _after_a_change(finding, "license-forbidden")
+    fix = say("refused.run_again", fix=fix)
+    liability = Liability("license", "helps")
+    return replace(finding, variant="unusable", own_fix=fix, own_liability=liability)
+
+
+def _after_a_change(finding: Finding, kind: str) -> Finding:
+    liability = Liability("license", "after-change")
+    return replace(finding, variant="unusable", kind=kind, own_liability=liability)
+
+
+def _whom(kind: str, name: str) -> Text:
+    return say(f"refused.whom.{kind.lower()}", name=name)
+
+
+def _denial_line(denial: Denial) -> Text:
+    line = Verbatim(one_line(denial.line, 300))
+    if denial.times == 1:
+        return say("refused.once", at=denial.last, line=line)
+    pause = duration((denial.last - denial.first).total_seconds() / (denial.times - 1))
+    return say("refused.often", count=denial.times, since=denial.first, pause=pause, line=line)
+
+
+def _rule_line(found: Binding) -> Text:
+    return say("refused.rule", line=found.rule.number, text=found.rule.line)

@@ -1,0 +1,1 @@
+"""What a license server keeps in files: its logs, and its options."""
