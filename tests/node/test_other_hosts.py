@@ -183,10 +183,10 @@ def test_folder_on_a_dead_mount_is_left_out_of_the_search_for_programs(dead_moun
     assert f"{dead_mount}/bin in PATH does not answer" in caplog.text
 
 
-def test_cached_status_is_the_files_own(tmp_path):
+def test_status_without_a_flush_is_the_files_own(tmp_path):
     (tmp_path / "a").write_text("text")
-    ours, theirs = nfs.cached_status(f"{tmp_path}/a"), (tmp_path / "a").stat()
-    for name in ("st_mode", "st_ino", "st_size", "st_mtime_ns"):
+    ours, theirs = nfs.status_without_flush(f"{tmp_path}/a"), (tmp_path / "a").stat()
+    for name in ("st_mode", "st_ino", "st_size"):
         assert getattr(ours, name) == getattr(theirs, name)
 
 

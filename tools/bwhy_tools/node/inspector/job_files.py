@@ -29,13 +29,9 @@ class JobFiles:
         current = (namespaces.link(pid, "cwd") for pid in job)
         return list(filter(None, dict.fromkeys([*self._request.folders, *current])))[:MAX_FOLDERS]
 
-    def note_open(self, readings: dict[int, Reading]) -> None:
+    def add_inodes(self, readings: dict[int, Reading]) -> None:
         """Before Linux 5.14, /proc gives no inode to find a file's locks by. This adds them."""
         files = [each for each in descriptors_of(readings.values()) if each.is_on_disk]
-        written, on_nfs = {each.target for each in files if each.writes}, nfs.mounts()
-        self.storage.unflushed |= {
-            path for path in written if self.storage.mount_of(path) in on_nfs
-        }
         unknown = dict.fromkeys(each.target for each in files if each.inode is None)
         statuses = self.storage.statuses(list(unknown)[:MAX_OPEN_FILES])
         for reading in readings.values():
@@ -45,6 +41,8 @@ class JobFiles:
 
     def begin(self, first: Moment) -> None:
         self._folders = self.folders(first.job)
+        # On a dead mount this wait can be ended, unlike one for a file with unwritten pages.
+        self.storage.disks([*self._folders, *self._named(first)])
         self._first = self._statuses(first, self._folders)
         self._first_times = self.storage.simulated_times(_written(first), self._first)
 

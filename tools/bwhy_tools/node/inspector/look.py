@@ -187,7 +187,7 @@ class _Look:
 
         found = self.patience.each(pids, read, process_place)
         readings = {pid: reading for pid, reading in found.items() if reading}
-        self.files.note_open(readings)
+        self.files.add_inodes(readings)
         return readings
 
     def _sockets(self, readings: dict[int, Reading]) -> dict[int, Json]:

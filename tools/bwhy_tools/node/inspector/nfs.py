@@ -1,4 +1,4 @@
-"""What passes between this host and its NFS servers. Nothing here asks a server anything."""
+"""What passes between this host and its NFS servers."""
 
 import ctypes
 import os
@@ -16,7 +16,8 @@ MAX_MOUNTS = 32
 # Less than this may be only new requests, which pile up at a server that hangs.
 LEAST_SENT_BYTES = 64 << 10
 _STATX = {"x86_64": 332, "aarch64": 291, "ppc64le": 383}.get(os.uname().machine, -1)
-_AT_FDCWD, _DONT_SYNC, _BASIC_STATS = -100, 0x4000, 0x7FF
+_AT_FDCWD, _NO_FOLLOW, _MODE_INODE_AND_SIZE = -100, 0x100, 0x303
+_libc = ctypes.CDLL(None)
 
 
 @cache
@@ -25,12 +26,16 @@ def mounts() -> dict[str, Mount]:
     return {point: mount for point, mount in found if mount.type in ("nfs", "nfs4")}
 
 
-def cached_status(path: str) -> os.stat_result | None:
-    """For a file that this host writes. A `stat` would first send all its unwritten pages."""
+def status_without_flush(path: str, follow_symlinks: bool = True) -> os.stat_result:
+    """Like `os.stat`, which first sends the file's unwritten pages, in a wait that no signal ends.
+
+    NFS does that only if the times are asked for, and gives those that it knows all the same.
+    """
     data = ctypes.create_string_buffer(256)
-    arguments = (_AT_FDCWD, os.fsencode(path), _DONT_SYNC, _BASIC_STATS, data)
-    if ctypes.CDLL(None).syscall(_STATX, *arguments):
-        return procfs.file_status(path)  # a kernel before 4.11, or a file that is gone
+    flags = 0 if follow_symlinks else _NO_FOLLOW
+    if _libc.syscall(_STATX, _AT_FDCWD, os.fsencode(path), flags, _MODE_INODE_AND_SIZE, data):
+        # The file is gone, or the kernel is older than 4.11.
+        return os.stat(path, follow_symlinks=follow_symlinks)  # noqa: PTH116
     mode, inode, size, seconds, nanoseconds = struct.unpack_from("28xH2xQQ64xqI", data)
     modified = {"st_mtime": seconds + nanoseconds / 1e9}
     modified["st_mtime_ns"] = seconds * 10**9 + nanoseconds

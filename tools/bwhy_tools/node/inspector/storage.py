@@ -37,8 +37,6 @@ class Storage:
         # For each path, where it leads. If a mount hung on the way, it leads into that mount.
         self._real: dict[str, str] = {}
         self._links: dict[str, str] = {}
-        # Open for writing on NFS.
-        self.unflushed: set[str] = set()
 
     def mount_of(self, path: str) -> str:
         mount = self._mount_with(path)
@@ -75,10 +73,20 @@ class Storage:
         return True
 
     def statuses(self, paths: Iterable[str]) -> Statuses:
-        def status(path: str) -> os.stat_result | None:
-            return nfs.cached_status(path) if path in self.unflushed else procfs.file_status(path)
+        paths = list(paths)
+        self.each(paths, lambda _: None)  # so that it is known where each leads
+        return self._statuses_of(paths, follow_symlinks=True)
 
-        return self.each(paths, status)
+    def _statuses_of(self, paths: list[str], follow_symlinks: bool) -> Statuses:
+        def status(path: str) -> os.stat_result | None:
+            read = nfs.status_without_flush if self.mount_of(path) in nfs.mounts() else os.stat
+            try:
+                return read(namespaces.reachable(path), follow_symlinks=follow_symlinks)
+            except (OSError, ValueError):
+                return None
+
+        found = self._patience.each(dict.fromkeys(paths), status, self.mount_of)
+        return {path: each for path, each in found.items() if each}
 
     def scan(self, folders: Iterable[str]) -> Statuses:
         """List what lies under `folders`, nearest and newest first, within a budget."""
@@ -98,14 +106,11 @@ class Storage:
         return found
 
     def _entries(self, folder: str) -> Statuses:
-        """A link is not followed. What is being written has its status from `statuses`."""
         names = self.each([folder], _list_folder).get(folder, [])
         real_folder = self._real.get(folder, folder)
-        paths = {f"{folder}/{name}": f"{real_folder}/{name}" for name in names}
-        wanted = [path for path, real in paths.items() if real not in self.unflushed]
-        self._real = paths | self._real
-        found = self._patience.each(wanted, _link_status, self.mount_of)
-        return {path: status for path, status in found.items() if status}
+        for name in names:
+            self._real.setdefault(f"{folder}/{name}", f"{real_folder}/{name}")
+        return self._statuses_of([f"{folder}/{name}" for name in names], follow_symlinks=False)
 
     def disks(self, paths: Iterable[str]) -> list[Json]:
         one_per_mount = {self.mount_of(path): path for path in paths}
@@ -174,13 +179,6 @@ def _list_folder(folder: str) -> list[str]:
             return [entry.name for entry in islice(entries, MAX_ENTRIES_PER_FOLDER)]
     except (OSError, ValueError):
         return []
-
-
-def _link_status(path: str) -> os.stat_result | None:
-    try:
-        return os.lstat(namespaces.reachable(path))
-    except OSError:
-        return None
 
 
 def _space(path: str) -> Json:
