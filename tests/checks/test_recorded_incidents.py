@@ -102,7 +102,7 @@ def test_options_come_least_harmful_first_and_name_only_this_job(case):
     changes = [action for action in diagnosis.actions if action.kind != "trace"]
     commands = [argv for action in changes for argv in action.commands]
     named = {f"job={case['job']}", f"JobId={case['job']}"}
-    target = case["truth"].get("culprit", case["job"])
+    target = case["truth"].get("culprit", case["job"].removeprefix("pid/"))
     assert all(argv[-1] == target or named & set(argv) for argv in commands)
     assert not any(action.commands for action in diagnosis.actions[:1])
     assert "kill" not in [action.kind for action in diagnosis.actions[:-1]]

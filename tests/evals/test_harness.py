@@ -142,7 +142,7 @@ def test_real_cases_are_all_right_name_what_they_must_and_keep_the_rules():
     report = run([CASES / folder for folder in ("lsf", "slurm", "scenarios", "guests")])
     real = report.groups["real"]
     assert [each.case for each in report.scores if each.failed] == []
-    assert (real.cause.count, real.cases) == (171, 171)
+    assert (real.cause.count, real.cases) == (179, 179)
     assert [rule for rule, rate in real.rules.items() if rate.count < rate.of] == []
 
 

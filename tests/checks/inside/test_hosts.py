@@ -59,6 +59,13 @@ def test_no_guess_is_needed_if_every_pipe_leads_to_the_same_reader():
     assert (found.kind, found.confidence) == ("pipe-full", "confirmed")
 
 
+def test_with_neither_calls_nor_channels_a_sleeping_helper_is_not_accused():
+    family = without_ptrace(1, ""), without_ptrace(2, "", parent=1)
+    found = analysed(host(*family, gaps=[{"source": "wchan", "reason": "failed"}]))
+    assert kinds(found) == ["idle"]
+    assert "wchan could not be read" in told(found)
+
+
 def test_offset_that_moves_is_progress_without_an_inode():
     file = end(3, "/proj/in.dat", "r", offset=90_000, moved=12_000)
     assert kinds(analysed(host(process(1, call=sleeps(1), files=[file])))) == ["moving"]

@@ -224,7 +224,7 @@ def _shows_life(situation: Situation, end: End) -> bool:
     stirs = [m for m in situation.moves if m.weight is Weight.STIR and task in m.tasks]
     if end.wait.is_polled:
         return not task.is_shell and any(move.seen.is_of_a_log for move in stirs)
-    if end.wait.on in VAGUE and (_may_have_handed_work_out(situation) or _gpu_is_unseen(task)):
+    if end.wait.on in VAGUE and (_may_have_handed_work_out(situation) or _is_blind_to(task)):
         return True
     # A server that moves data may be at work on this request, or on another's.
     bulk = {each for move in situation.moves if move.weight is Weight.BULK for each in move.tasks}
@@ -238,10 +238,10 @@ def _shows_life(situation: Situation, end: End) -> bool:
     return bool(was_woken and not task.is_java) or bool(stirs) or _may_be_serving(situation, end)
 
 
-def _gpu_is_unseen(task: Task) -> bool:
-    """A process may sleep while its GPU works."""
+def _is_blind_to(task: Task) -> bool:
+    """A process may sleep while its GPU works. With no wait channel, any may only be napping."""
     inspection = task.inspection
-    is_unread = any(gap.source == "nvidia-smi" for gap in inspection.gaps)
+    is_unread = any(gap.source in ("nvidia-smi", "wchan") for gap in inspection.gaps)
     is_unread |= any(gpu.busy_percent is None for gpu in inspection.gpus)
     return is_unread or any(gpu.is_shared for gpu in busy_gpus(inspection))
 
