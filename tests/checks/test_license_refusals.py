@@ -1,7 +1,7 @@
 """Why a job was refused, by the server's own log and its options file."""
 
 import json
-from datetime import timedelta
+from functools import partial
 
 import anyio
 import pytest
@@ -10,48 +10,27 @@ from bwhy_tools.base.progress import no_progress
 from bwhy_tools.service.anonymize import anonymized
 from bwhy_tools.service.capture import capture
 from bwhy_tools.service.readiness import site_readiness
-from support.incident import NOON, SERVER, Incident, diagnose, feature
-from support.timeline import Timeline
-
-FULL = "(Licensed number of users already reached. (-4,342))"
-OVER_MAX = "(Checkout exceeds MAX specified in options file. (-87,147))"
-EXCLUDED = "(User/host on EXCLUDE list for feature. (-38,348))"
-NOT_INCLUDED = "(User/host not on INCLUDE list for feature. (-39,349))"
-TOO_NEW = "(License server system does not support this version of this feature. (-25,334))"
-COMPLAINT = "Waiting for license Solver\n"
-TEAM = "GROUP analog ada \\\n  bo cy  # the team\n"
-
-
-def denied(why=FULL, ago=(190, 130, 70, 10), who="ada@cmp1", name="Solver"):
-    return [(each, f'DENIED: "{name}" {who}  {why}') for each in ago]
-
-
-def granted(ago, name="Solver"):
-    return [(ago, f'OUT: "{name}" ada@cmp1')]
+from support.incident import SERVER, Incident, diagnose, feature
+from support.refusals import (
+    COMPLAINT,
+    EXCLUDED,
+    FULL,
+    NOT_INCLUDED,
+    OVER_MAX,
+    TEAM,
+    TOO_NEW,
+    denied,
+    ended,
+    granted,
+    said,
+    seats,
+    with_server_files,
+)
 
 
 @pytest.fixture
 def site(tmp_path):
-    def site(incident, events=(), options=None, **settings):
-        lines = [(4000, f"TIMESTAMP {NOON:%m/%d/%Y}"), *sorted(events, key=lambda x: -x[0])]
-        log, rules = tmp_path / "lmgrd.log", tmp_path / "acmed.opt"
-        log.write_text("".join(f"{NOON - timedelta(seconds=s):%T} (acmed) {x}\n" for s, x in lines))
-        if options is not None:
-            rules.write_text(options)
-            settings["license_options"] = [rules]
-        timeline = Timeline(tmp_path / "history.db", **{"license_logs": [log]} | settings)
-        timeline.incident = incident
-        return timeline
-
-    return site
-
-
-def seats(issued=6, holders=("bo ws1", "cy ws2"), queued=(), **job):
-    return Incident(**job).licenses(feature("Solver", issued, holders, queued))
-
-
-def said(diagnosis):
-    return "\n".join(each.text for each in diagnosis.evidence)
+    return partial(with_server_files, tmp_path)
 
 
 def test_a_tool_that_retries_in_silence_shows_by_its_denials(site):
@@ -178,13 +157,6 @@ def test_seats_that_are_reserved_for_others_are_named(site):
     assert "line 3 of the options file keeps 2 for the group rf" in (
         site(incident, denied(), rules).diagnosis().summary
     )
-
-
-def ended(output=""):
-    incident = seats()
-    more = f"{incident.date(600)}: Exited with exit code 1. The CPU time used is 1 seconds.\n"
-    incident.job(state="EXIT", submit=", Output File <out.log>", more=more)
-    return incident.file("out.log", output, age=600)
 
 
 @pytest.mark.parametrize("output", ["", "Error: failed to check out license Solver\n"])

@@ -36,6 +36,11 @@ def latest_complaint(
     return min(complaints, key=lambda pair: pair[1].lines_since, default=None)
 
 
+def complains_of_a_shortage(evidence: Evidence) -> bool:
+    complaint = latest_complaint(evidence)
+    return bool(complaint and _SHORTAGE.search(complaint[1].words))
+
+
 def is_working(evidence: Evidence) -> bool:
     """A job that wants the CPU is past its wait, unless it spends it on asking again."""
     complaint = latest_complaint(evidence)

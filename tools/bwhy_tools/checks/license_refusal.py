@@ -1,7 +1,7 @@
 """What the license server itself says of a job: its denials, and the rule behind them."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from bwhy_tools.base.wording import Text, Verbatim, duration, first_few, one_line, say
 from bwhy_tools.checks import cite, license_figures
@@ -16,6 +16,7 @@ from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import Phase
 from bwhy_tools.facts.license_use import Denial, Reason
 from bwhy_tools.facts.licenses import Feature
+from bwhy_tools.licenses.records.ledger import FALLBACK_SECONDS
 from bwhy_tools.licenses.records.options import Asker, Binding, governing
 
 LEAST_PAUSE = timedelta(minutes=2)
@@ -34,7 +35,7 @@ def check_denials(evidence: Evidence) -> Finding | None:
         return None
     complaint = license_figures.latest_complaint(evidence)
     has_a_seat = any(license_figures.held_seats(evidence, x) for x in server_features(evidence))
-    is_retrying = denial.times > 1 and _is_fresh(evidence, denial)
+    is_retrying = _is_retrying(evidence, denial)
     # Tools ask for extras that they can do without.
     if not is_retrying and (has_a_seat or complaint or not uses_no_cpu(evidence)):
         return None
@@ -45,6 +46,7 @@ def check_denials(evidence: Evidence) -> Finding | None:
         (not is_retrying, POSSIBLE),
         (is_still and logs_it and complaint and complaint[0].log.certain, CONFIRMED),
         (not is_still or waits_on_something_else(evidence), POSSIBLE),
+        (has_a_seat and not denial.reason.is_a_shortage, POSSIBLE),
         (is_alone and not has_a_seat, CONFIRMED),
         (is_alone or (not has_a_seat and (evidence.inside or evidence.samples)), LIKELY),
         otherwise=POSSIBLE,
@@ -64,19 +66,43 @@ def _of_a_failed_job(evidence: Evidence, denial: Denial, feature: Feature) -> Fi
     has_own_error = any(each.cause.is_marked for each in logged_causes(evidence))
     proofs = license_figures.seats(evidence, feature) + stated(evidence.job)
     summary = say("summary.exit_license", feature=feature.name)
-    confidence = POSSIBLE if has_own_error else LIKELY
+    confidence = POSSIBLE if has_own_error or denial.outlived_the_job else LIKELY
     return Finding(Cause.EXIT_LICENSE, confidence, summary, proofs, feature, kind="license-seats")
 
 
 def standing_denial(evidence: Evidence, feature: Feature | None = None) -> Denial | None:
+    """Pick the denial that is most likely to be in the job's way."""
+
+    def weight(denial: Denial) -> tuple[bool, bool, bool]:
+        is_fresh = _is_fresh(evidence, denial)
+        return _is_retrying(evidence, denial), is_fresh, denial.reason.is_a_shortage
+
     standing = (each for each in evidence.denials if not each.granted)
-    return next((x for x in standing if feature is None or x.feature == feature.name), None)
+    named = (each for each in standing if feature is None or each.feature == feature.name)
+    return max(named, key=weight, default=None)
+
+
+def _is_retrying(evidence: Evidence, denial: Denial) -> bool:
+    is_one_burst = (denial.last - denial.first).total_seconds() <= FALLBACK_SECONDS
+    return not is_one_burst and _is_fresh(evidence, denial)
 
 
 def _is_fresh(evidence: Evidence, denial: Denial) -> bool:
-    pause = (denial.last - denial.first) / max(1, denial.times - 1)
-    end = evidence.job.ended_at or evidence.job.seen_at
-    return end - denial.last <= max(LEAST_PAUSE, 2.5 * pause)
+    age = (evidence.job.ended_at or evidence.job.seen_at) - denial.last
+    # Two denials are no rhythm yet.
+    return age <= LEAST_PAUSE or (denial.times > 2 and age <= 2.5 * denial.pause)
+
+
+def _goes_with_the_complaint(evidence: Evidence, denial: Denial) -> bool:
+    written = _complained_at(evidence)
+    return _is_fresh(evidence, denial) or bool(
+        written and abs(written - denial.last) <= LEAST_PAUSE
+    )
+
+
+def _complained_at(evidence: Evidence) -> datetime | None:
+    complaint = license_figures.latest_complaint(evidence)
+    return complaint[0].log.modified if complaint else None
 
 
 def _feature_of(evidence: Evidence, denial: Denial) -> Feature:
@@ -89,16 +115,18 @@ def explained(evidence: Evidence, finding: Finding) -> Finding | None:
     if finding.cause not in (Cause.LICENSE_WAIT, Cause.EXIT_LICENSE):
         return finding
     denial = standing_denial(evidence, finding.feature)
-    feature = finding.feature or (denial and _feature_of(evidence, denial))
+    feature = finding.feature
+    if feature is None and denial and _goes_with_the_complaint(evidence, denial):
+        feature = _feature_of(evidence, denial)
     if feature is None:
         return finding
+    # A server that has queued the request has not turned it down for good.
+    if denial and not denial.reason.is_a_shortage and own_seats(evidence, feature.waiters):
+        denial = None
     if denial is None and (granted := _granted(evidence, feature)):
         if evidence.neighbours == ():
             return None
-        text = say(
-            "refused.history", feature=feature.name, at=granted.last, granted=granted.granted
-        )
-        proofs = [*finding.proofs, Proof(text, granted.log)]
+        proofs = [*finding.proofs, Proof(_history_line(granted), granted.log)]
         return replace(finding, confidence=POSSIBLE, sufficient=False, proofs=proofs)
     reason, binding = _binding(evidence, feature, denial)
     proofs = [Proof(_denial_line(denial), denial.log)] if denial else []
@@ -106,6 +134,8 @@ def explained(evidence: Evidence, finding: Finding) -> Finding | None:
     finding = replace(finding, feature=feature, proofs=[*proofs, *finding.proofs])
     if reason in _BARRED or reason is Reason.MAX or binding:
         return _by_a_rule(evidence, finding, feature, reason, binding)
+    if reason is Reason.ABSENT and (feature.server is None or feature.problem):
+        reason = Reason.NOT_SERVED
     if reason is Reason.NOT_SERVED and finding.cause == Cause.LICENSE_WAIT:
         return replace(finding, summary=summary_of(feature, hopeless=True), variant="hopeless")
     if reason is Reason.NOT_SERVED:
@@ -119,13 +149,35 @@ def _granted(evidence: Evidence, feature: Feature) -> Denial | None:
     """A job that has complained or queued since may want one more seat."""
     if evidence.job.phase is not Phase.RUNNING or own_seats(evidence, feature.waiters):
         return None
-    complaint = license_figures.latest_complaint(evidence)
-    written = complaint[0].log.modified if complaint else None
+    written = _complained_at(evidence)
     for denial in (each for each in evidence.denials if each.feature == feature.name):
-        has_had_time = denial.granted and evidence.job.seen_at - denial.granted > LEAST_PAUSE
         if denial.granted and not (written and written > denial.granted + LEAST_PAUSE):
-            return denial if has_had_time or evidence.neighbours == () else None
+            is_sure = evidence.neighbours == () and not denial.is_a_fallback
+            return (
+                denial if is_sure or evidence.job.seen_at - denial.granted > LEAST_PAUSE else None
+            )
     return None
+
+
+def note_on_denials(evidence: Evidence) -> tuple[Text, bool] | None:
+    """For a job with another cause: what its denials say, and whether they rule a license out."""
+    if denial := standing_denial(evidence):
+        return say("refused.disputed", feature=denial.feature, at=denial.last), False
+    latest = evidence.denials[0]
+    is_seen = evidence.licenses and evidence.licenses.is_whole
+    if not is_seen or license_figures.may_be_queued(evidence):
+        return None
+    if not _granted(evidence, _feature_of(evidence, latest)):
+        return say("refused.disputed", feature=latest.feature, at=latest.last), False
+    complaint = license_figures.latest_complaint(evidence)
+    named = license_figures.features_in_message(evidence, complaint[1]) if complaint else []
+    if complaint and latest.feature not in [each.name for each in named]:
+        return None
+    return _history_line(latest), True
+
+
+def _history_line(denial: Denial) -> Text:
+    return say("refused.history", feature=denial.feature, at=denial.last, granted=denial.granted)
 
 
 def _binding(
@@ -135,26 +187,29 @@ def _binding(
     job, said = evidence.job, denial.reason if denial else None
     host = denial.host if denial else next(iter(job.hosts), "")
     vendor = denial.vendor if denial else feature.vendor
-    is_open = said in (None, Reason.OTHER)
-    # Whoever has a seat, or a place in the queue, is not shut out.
-    may_be_barred = is_open and not own_seats(evidence, feature.checkouts + feature.waiters)
+    files = governing(evidence.license_options, feature.name, vendor)
+    pools = [each for each in server_features(evidence) if each.name == feature.name]
+    # A file says nothing of the seats of another server.
+    has_one_server = len(files) == 1 and len(pools) <= 1
+    is_open = said in (None, Reason.OTHER) and has_one_server
+    # Whoever has a seat or a place in the queue, or was told of a shortage, is not shut out.
+    is_let_in = own_seats(evidence, feature.checkouts + feature.waiters)
+    may_be_barred = is_open and not (is_let_in or license_figures.complains_of_a_shortage(evidence))
+    # Today's seats say nothing of a job that has ended.
+    may_lack_seats = (is_open or said is Reason.SEATS) and job.ended_at is None
     wanted = max((each.seats for each in own_seats(evidence, feature.waiters)), default=1)
-    for options in governing(evidence.license_options, feature.name, vendor):
+    for options in files:
         asker = Asker(options, feature, job.user, host)
         if (may_be_barred or said is Reason.EXCLUDED) and (found := asker.excluded()):
             return Reason.EXCLUDED, found
         is_said = said is Reason.NOT_INCLUDED
         if (may_be_barred or is_said) and (found := asker.not_included(is_said)):
             return Reason.NOT_INCLUDED, found
-        for cap in asker.caps()[:1] if is_open or said in (Reason.MAX, Reason.SEATS) else ():
-            # Today's seats say nothing of a job that has ended.
-            is_reached = cap.used + wanted > cap.rule.seats and job.ended_at is None
-            if said is Reason.MAX or (is_reached and not cap.rule.is_for_one_pool):
-                return Reason.MAX, cap
-        if (is_open or said is Reason.SEATS) and feature.reserved and feature.free is not None:
-            is_decisive = feature.free < wanted <= feature.free + feature.reserved
-            for found in asker.reserved_for_others()[:1] if is_decisive else ():
-                return Reason.SEATS, found
+        is_said = said is Reason.MAX
+        if (may_lack_seats or is_said) and (found := asker.capped(wanted, is_said)):
+            return Reason.MAX, found
+        if may_lack_seats and (found := asker.kept_from(wanted, said is Reason.SEATS)):
+            return Reason.SEATS, found
     return said, None
 
 
@@ -206,7 +261,7 @@ def _denial_line(denial: Denial) -> Text:
     line = Verbatim(one_line(denial.line, 300))
     if denial.times == 1:
         return say("refused.once", at=denial.last, line=line)
-    pause = duration((denial.last - denial.first).total_seconds() / (denial.times - 1))
+    pause = duration(denial.pause.total_seconds())
     return say("refused.often", count=denial.times, since=denial.first, pause=pause, line=line)
 
 

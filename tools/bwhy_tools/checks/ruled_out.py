@@ -18,14 +18,13 @@ def license_note(evidence: Evidence, finding: Finding) -> tuple[Text, bool] | No
         return None
     if evidence.busy:
         return say("ruled_out.license_computing"), True
-    for denial in (each for each in evidence.denials if not each.granted):
-        return say("refused.disputed", feature=denial.feature, at=denial.last), False
-    is_seen = evidence.licenses and evidence.licenses.is_whole
-    for denial in (
-        evidence.denials if is_seen and not license_figures.may_be_queued(evidence) else ()
-    ):
-        values = {"feature": denial.feature, "at": denial.last, "granted": denial.granted}
-        return about(Cause.LICENSE_WAIT, say("refused.history", **values)), True
+    if evidence.denials:
+        # Imported only at a site that names its license logs, to keep the start quick.
+        from bwhy_tools.checks.license_refusal import note_on_denials
+
+        if note := note_on_denials(evidence):
+            text, is_history = note
+            return about(Cause.LICENSE_WAIT, text) if is_history else text, is_history
     has_no_socket = evidence.inside and evidence.inside.has_license_socket is False
     if has_no_socket and not license_figures.latest_complaint(evidence):
         return say("ruled_out.license_no_socket"), True

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -49,7 +49,9 @@ async def server_files(sources: Sources, job: Job) -> ServerFiles:
     return ServerFiles(refusals.denials, options, (*refusals.gaps, *gaps))
 
 
-async def read_answers(sources: Sources, user: str) -> "tuple[list[Answer], list[Gap]]":
+async def read_answers(
+    sources: Sources, user: str, since: datetime
+) -> "tuple[list[Answer], list[Gap]]":
     """Find the checkouts and the denials of a user who has lately been denied."""
     settings, now = sources.settings, sources.site.now()
     if not settings.license_logs:
@@ -62,29 +64,33 @@ async def read_answers(sources: Sources, user: str) -> "tuple[list[Answer], list
 
     zone = ZoneInfo(settings.license_log_zone) if settings.license_log_zone else sources.site.zone
     logs, encoding = settings.license_logs, settings.log_encoding or "utf-8"
+    # Jobs of one day share a reading.
+    day = since.replace(hour=0, minute=0, second=0, microsecond=0)
     read = partial(
         in_time,
-        lambda _: answers_to(user, logs, encoding, zone, now),
+        lambda _: answers_to(user, logs, encoding, zone, day, now),
         str(logs[0]),
         settings.command_timeout,
     )
     # A job that is looked at again has had time for more attempts.
-    return await sources.shared(("denials", user, now.timestamp() // 10), read)
+    return await sources.shared(("denials", user, day, now.timestamp() // 10), read)
 
 
 async def _refusals(sources: Sources, job: Job) -> Refusals:
     if not (sources.settings.license_logs and job.started_at):
         raise CouldNotLook(NO_HISTORY)
-    from bwhy_tools.licenses.records.denials import runs_of_denials
+    from bwhy_tools.licenses.records.denials import is_outlived, on_hosts, runs_of_denials
 
-    (answers, gaps), now = await read_answers(sources, job.user), sources.site.now()
-    first, last = job.started_at - SLACK, (job.ended_at or now + timedelta(days=1)) + SLACK
+    answers, gaps = await read_answers(sources, job.user, job.started_at)
+    answers, first = on_hosts(answers, job.hosts), job.started_at - SLACK
+    last = (job.ended_at or sources.site.now() + timedelta(days=1)) + SLACK
     # RLM gives a denial's time to the minute.
     during = (
         x for x in answers if (first if x.at.second else first.replace(second=0)) <= x.at <= last
     )
-    runs = list(runs_of_denials(during, job.hosts))
-    return Refusals(tuple(runs[:MAX_DENIALS]), tuple(gaps))
+    runs, later = runs_of_denials(during)[:MAX_DENIALS], [x for x in answers if x.at > last]
+    denials = tuple(run._replace(outlived_the_job=is_outlived(run, later)) for run in runs)
+    return Refusals(denials, tuple(gaps))
 
 
 async def read_options(sources: Sources) -> "tuple[list[Options], list[Gap]]":

@@ -6,7 +6,7 @@ to what a clock on the wall showed, which makes a day `time // DAY`.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from enum import StrEnum
 from functools import cached_property
 from types import MappingProxyType
@@ -170,8 +170,13 @@ class Reason(StrEnum):
     MAX = "max"
     EXCLUDED = "excluded"
     NOT_INCLUDED = "not-included"
-    NOT_SERVED = "not-served"  # expired, missing, or only in an older version
+    NOT_SERVED = "not-served"  # expired, or only in an older version
+    ABSENT = "absent"  # from that server. A tool goes on to the next in its path
     OTHER = "other"
+
+    @property
+    def is_a_shortage(self) -> bool:
+        return self in (Reason.SEATS, Reason.MAX)
 
 
 class Denial(NamedTuple):
@@ -181,12 +186,18 @@ class Denial(NamedTuple):
     host: str
     vendor: str
     reason: Reason
-    line: str  # the last of them
+    line: str  # of the last attempt
     log: str
     first: datetime
     last: datetime
-    times: int
+    times: int  # the denials of one second are one attempt
     granted: datetime | None = None  # when a checkout ended it
+    is_a_fallback: bool = False  # that checkout was of another feature
+    outlived_the_job: bool = False
+
+    @property
+    def pause(self) -> timedelta:
+        return (self.last - self.first) / max(1, self.times - 1)
 
 
 class Refusals(NamedTuple):

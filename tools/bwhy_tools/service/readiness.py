@@ -102,7 +102,7 @@ async def _licenses(sources: Sources, servers: list[Server]) -> Verdict:
 
 async def _license_files(sources: Sources) -> Verdict:
     (_, log_gaps), (options, gaps) = await both(
-        read_answers(sources, sources.site.user), read_options(sources)
+        read_answers(sources, sources.site.user, sources.site.now()), read_options(sources)
     )
     problems = [gap.text for gap in (*log_gaps, *gaps)]
     problems += [say("use.silenced", path=x.path, kinds=x.silenced) for x in options if x.silenced]

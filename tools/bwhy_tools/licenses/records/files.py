@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, tzinfo
 from fnmatch import fnmatchcase
 from operator import itemgetter
 from pathlib import Path
@@ -49,8 +49,11 @@ def _unrotated(path: Path) -> str:
     return str(path.with_name(_ROTATED.sub("", _DATE_IN_NAME.sub("", path.name), count=1)))
 
 
-def with_rotated(named: Sequence[Path]) -> tuple[list[Path], list[Gap]]:
-    """List the files that the settings mean, the newest first. A name may hold `*`."""
+def with_rotated(named: Sequence[Path], since: float = 0) -> tuple[list[Path], list[Gap]]:
+    """List the files that the settings mean, the newest first. A name may hold `*`.
+
+    Of those that were last written before `since`, only the ones that are named in full are kept.
+    """
     found: dict[Path, float] = {}
     gaps = []
     for path in named:
@@ -67,7 +70,8 @@ def with_rotated(named: Sequence[Path]) -> tuple[list[Path], list[Gap]]:
                 found[path] = path.stat().st_mtime
             else:
                 gaps.append(Gap(str(path), say("gap.failed", said=error.strerror)))
-    return sorted(found, key=found.__getitem__, reverse=True), gaps
+    kept = (each for each in found if found[each] >= since or each in named)
+    return sorted(kept, key=found.__getitem__, reverse=True), gaps
 
 
 @contextmanager
@@ -103,6 +107,7 @@ class LogFiles:
     earlier: Sequence[Bookmark] = ()
     # The files will not grow, so a last line with no end counts, and one may continue another.
     are_final: bool = False
+    zone: tzinfo | None = None  # of the servers' clocks, if not this machine's
     bookmarks: list[Bookmark] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     notes: list[Text] = field(default_factory=list)
@@ -168,7 +173,7 @@ class LogFiles:
         if form is None:
             raise CouldNotLook(Gap(str(path), say("use.not_a_log")))
         reader = form(_unrotated(path))
-        modified = wall(datetime.fromtimestamp(status.st_mtime).astimezone())
+        modified = wall(datetime.fromtimestamp(status.st_mtime).astimezone(self.zone))
         if not reader.find_start((text for text, _ in self._chunks(file, start)), modified):
             key = "use.no_dates" if form is FlexNetLog else "use.no_years"
             self.notes.append(say(key, path=path))

@@ -41,7 +41,8 @@ _REASONS = {
     "-87": Reason.MAX,
     "-38": Reason.EXCLUDED,
     "-39": Reason.NOT_INCLUDED,
-    **dict.fromkeys(("-5", "-10", "-11", "-18", "-21", "-25"), Reason.NOT_SERVED),
+    **dict.fromkeys(("-10", "-11", "-21", "-25"), Reason.NOT_SERVED),
+    **dict.fromkeys(("-5", "-18"), Reason.ABSENT),
 }
 _NUMERIC_DATE = re.compile(r"(?:^TIMESTAMP | started on .{0,200}\()(\d\d?)/(\d\d?)/(\d{4})")
 _WORDED_DATE = re.compile(

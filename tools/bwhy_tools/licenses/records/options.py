@@ -7,6 +7,7 @@ INCLUDE "solver asset_info=220668" USER ada
 """
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -32,6 +33,41 @@ class Rule(NamedTuple):
     is_for_one_pool: bool = False  # so other pools of the feature may still serve
 
 
+def _short(host: str) -> str:
+    return host.lower().partition(".")[0]
+
+
+class Names:
+    """Whom a rule names. A group may have thousands, and is asked about every holder."""
+
+    def __init__(self, names: Sequence[str]):
+        self._exact, self._lowered = set(names), {name.lower() for name in names}
+        self._patterns = [name for name in names if "*" in name or "?" in name]
+        self._has_addresses = any(re.fullmatch(r"[\d.*]+", name) for name in names)
+        self._by_short_name = defaultdict(list)
+        for name in self._lowered:
+            self._by_short_name[_short(name)].append(name)
+
+    def has_user(self, user: str, ignores_case: bool) -> bool | None:
+        """Managers and their versions differ on case and on wildcards."""
+        is_alike = user.lower() in self._lowered
+        if user in self._exact or "*" in self._exact or (is_alike and ignores_case):
+            return True
+        return None if is_alike or self._matches(user, ignores_case=True) else False
+
+    def has_host(self, host: str, ignores_case: bool) -> bool | None:
+        alike = self._by_short_name.get(_short(host), ())
+        if any(same_host(each, host) for each in alike) or self._matches(host, ignores_case):
+            return True
+        # The server may know a host by its full name, and the scheduler by its short one.
+        may_match = any(fnmatchcase(_short(host), _short(x)) for x in self._patterns)
+        return None if may_match or self._has_addresses else False
+
+    def _matches(self, name: str, ignores_case: bool) -> bool:
+        fold = str.lower if ignores_case else str
+        return any(fnmatchcase(fold(name), fold(each)) for each in self._patterns)
+
+
 @dataclass
 class Options:
     path: str
@@ -40,6 +76,15 @@ class Options:
     ignores_case: bool = False
     silenced: list[str] = field(default_factory=list)  # the kinds of events that are not logged
     not_understood: list[int] = field(default_factory=list)
+    _names: dict[str, Names] = field(default_factory=dict, compare=False)
+
+    def names_in(self, rule: Rule) -> Names | None:
+        """None for a group that this file does not define."""
+        key = f"{rule.type} {rule.name}"
+        names = self.groups.get(key) if rule.type.endswith("GROUP") else [rule.name]
+        if names is not None and key not in self._names:
+            self._names[key] = Names(names)
+        return self._names.get(key)
 
 
 def parse_options(text: str, path: str) -> Options:
@@ -62,7 +107,8 @@ def parse_options(text: str, path: str) -> Options:
                 options.rules.append(rule)
             else:
                 options.not_understood.append(number)
-        elif not keyword.isidentifier():
+        # A near miss, such as INCLUDE_ALL, is no keyword that can be passed over.
+        elif not keyword.isidentifier() or keyword.replace("_", "") in _LISTS:
             options.not_understood.append(number)
     return options
 
@@ -88,7 +134,9 @@ def _rule(number: int, line: str, keyword: str, words: list[str]) -> Rule | None
         return None
     name, *pool = re.split("[: ]", feature, maxsplit=1)
     keyword = keyword.removesuffix("ALL")
-    return Rule(number, line, keyword, int(count), name or None, kind, words[1], bool(pool))
+    # RLM's way to give each user a cap of their own.
+    whom = "ALL_USERS" if (keyword, kind, words[1]) == ("MAX", "USER", "*") else words[1]
+    return Rule(number, line, keyword, int(count), name or None, kind, whom, bool(pool))
 
 
 def governing(files: Sequence[Options], feature: str, vendor: str | None) -> list[Options]:
@@ -126,19 +174,44 @@ class Asker(NamedTuple):
 
     def not_included(self, is_said: bool) -> Binding | None:
         """Only the server can judge a project, a display, an address or a pool: `is_said`."""
+        includes = self._rules("INCLUDE")
+        # Managers differ on whether one of the two lists can make up for the other.
+        may_be_in = any(x.is_for_one_pool or self._is_in(x) is not False for x in includes)
+        if not is_said and (may_be_in or self.options.not_understood):
+            return None
         for is_for_all in (False, True):
-            rules = [x for x in self._rules("INCLUDE") if (x.feature is None) is is_for_all]
-            answers = [self._is_in(each) for each in rules]
-            is_unsure = None in answers or any(each.is_for_one_pool for each in rules)
-            # Managers differ on whether one of the two lists can make up for the other.
-            is_unsure = is_unsure or any(map(self._is_in, self._rules("INCLUDE")))
-            if rules and not any(answers) and (is_said or not is_unsure):
+            rules = [each for each in includes if (each.feature is None) is is_for_all]
+            if rules and not any(map(self._is_in, rules)):
                 return Binding(self.options.path, rules[0])
         return None
 
-    def caps(self) -> list[Binding]:
-        """List the MAX lines that hold for this user, the one with the least room first."""
-        rules, found = self._rules("MAX"), []
+    def capped(self, wanted: int, is_said: bool) -> Binding | None:
+        """Find the MAX line with the least room, if that is too little or no other can be meant."""
+        rules = self._caps()
+        caps = [
+            Binding(self.options.path, x, self._seats_under(x)) for x in rules if self._is_in(x)
+        ]
+        cap = min(caps, key=lambda each: each.rule.seats - each.used, default=None)
+        if cap is None:
+            return None
+        if cap.used + wanted > cap.rule.seats:
+            return cap if is_said or not cap.rule.is_for_one_pool else None
+        return cap if is_said and None not in map(self._is_in, rules) else None
+
+    def kept_from(self, wanted: int, is_said: bool) -> Binding | None:
+        """Find a reservation for others that is not used up, where its seats would be enough."""
+        free = self.feature.free
+        if free is None or not free < wanted <= free + self.feature.reserved:
+            return None
+        for rule in self._rules("RESERVE"):
+            is_in = self._is_in(rule)
+            is_for_others = is_in is False or (is_in is None and is_said)
+            if is_for_others and sum(seats for _, seats in self._seats_under(rule)) < rule.seats:
+                return Binding(self.options.path, rule)
+        return None
+
+    def _caps(self) -> list[Rule]:
+        rules = self._rules("MAX")
         for kind, everyone in (("USER", "ALL_USERS"), ("GROUP", "ALL_GROUPS")):
             # A line for one name is an exception if it comes first, and void otherwise.
             if general := next((x for x in rules if (x.type, x.name) == (kind, everyone)), None):
@@ -146,23 +219,14 @@ class Asker(NamedTuple):
                 names = [self.user] if kind == "USER" else self._group_names()
                 excepted = {each.name for each in rules if each.type == kind}
                 rules += [general._replace(name=name) for name in names if name not in excepted]
-        for rule in filter(self._is_in, rules):
-            seats: dict[str, int] = {}
-            for each in self.feature.checkouts:
-                if self._replace(user=each.user, host=each.host)._is_in(rule):
-                    seats[each.user] = seats.get(each.user, 0) + each.seats
-            found.append(Binding(self.options.path, rule, tuple(seats.items())))
-        return sorted(found, key=lambda each: each.rule.seats - each.used)
+        return rules
 
-    def reserved_for_others(self) -> list[Binding]:
-        """List the reservations that are not used up, and not this user's."""
-        found = []
-        for rule in (x for x in self._rules("RESERVE") if self._is_in(x) is not True):
-            holders = [self._replace(user=x.user, host=x.host) for x in self.feature.checkouts]
-            pairs = zip(holders, self.feature.checkouts, strict=True)
-            if sum(seat.seats for holder, seat in pairs if holder._is_in(rule)) < rule.seats:
-                found.append(Binding(self.options.path, rule))
-        return found
+    def _seats_under(self, rule: Rule) -> tuple[tuple[str, int], ...]:
+        seats = Counter[str]()
+        for each in self.feature.checkouts:
+            if self._replace(user=each.user, host=each.host)._is_in(rule):
+                seats[each.user] += each.seats
+        return tuple(seats.items())
 
     def _rules(self, keyword: str) -> list[Rule]:
         name = self.feature.name
@@ -173,15 +237,10 @@ class Asker(NamedTuple):
 
     def _is_in(self, rule: Rule) -> bool | None:
         """None: that depends on something that a server's lists do not show."""
+        names = self.options.names_in(rule)
+        if names is None or rule.type not in ("USER", "GROUP", "HOST", "HOST_GROUP"):
+            return None
         is_group = rule.type.endswith("GROUP")
-        names = self.options.groups.get(f"{rule.type} {rule.name}") if is_group else [rule.name]
-        if names is None:
-            return None
-        fold = str.lower if is_group and self.options.ignores_case else str
         if rule.type in ("USER", "GROUP"):
-            return any(fold(name) in (fold(self.user), "*") for name in names)
-        if rule.type not in ("HOST", "HOST_GROUP"):
-            return None
-        if any(same_host(x, self.host) or fnmatchcase(fold(self.host), fold(x)) for x in names):
-            return True
-        return None if any(re.fullmatch(r"[\d.*]+", name) for name in names) else False
+            return names.has_user(self.user, is_group and self.options.ignores_case)
+        return names.has_host(self.host, is_group and self.options.ignores_case)

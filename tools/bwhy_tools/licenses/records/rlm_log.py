@@ -48,14 +48,16 @@ _CODES = {
     "-14": Reason.MAX,
     **dict.fromkeys(("-10", "-11"), Reason.EXCLUDED),
     **dict.fromkeys(("-12", "-13"), Reason.NOT_INCLUDED),
-    **dict.fromkeys(("-1", "-3", "-6", "-18"), Reason.NOT_SERVED),
+    **dict.fromkeys(("-3", "-6"), Reason.NOT_SERVED),
+    **dict.fromkeys(("-1", "-18"), Reason.ABSENT),
 }
 _WORDS = {
     "in use": Reason.SEATS,
     "max": Reason.MAX,
     "exclude": Reason.EXCLUDED,
     "include": Reason.NOT_INCLUDED,
-    **dict.fromkeys(("expired", "support", "no license"), Reason.NOT_SERVED),
+    **dict.fromkeys(("expired", "version"), Reason.NOT_SERVED),
+    **dict.fromkeys(("support", "no license"), Reason.ABSENT),
 }
 _SOME_YEAR = 2000
 

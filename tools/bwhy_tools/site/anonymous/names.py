@@ -41,7 +41,6 @@ _JOB_ROW = re.compile(
 )
 _MARK = re.compile(r"\|[0-9a-f]{6}\|")
 _HOST = r"[A-Za-z][\w.-]*"
-_RULE = r"^[ \t]*+(?:MAX|RESERVE|INCLUDE|EXCLUDE)[^\n]{0,200}[ \t]"
 # Each pattern with what its groups hold.
 _SENTENCES: Sequence[tuple[str, Sequence[Kind]]] = [
     (r"My cluster name is (\S+)", ["label"]),
@@ -54,11 +53,6 @@ _SENTENCES: Sequence[tuple[str, Sequence[Kind]]] = [
     (rf"\(({_HOST})/\d+ \d+\)", ["host"]),
     (rf"^ +\S+ v\S+: (\S+)@({_HOST}) \d+/\d+ at ", ["user", "host"]),
     (r"RESERVATIONs? for (?:USER|GROUP|PROJECT) (\S+)", ["user"]),
-    # In a license server's options file.
-    (r"^[ \t]*+(?:USER_)?GROUP[ \t](.+)", ["user"]),
-    (r"^[ \t]*+HOST_GROUP[ \t](.+)", ["host"]),
-    (rf"{_RULE}(?:USER|GROUP|PROJECT)[ \t]++(?!ALL_)(\S+)", ["user"]),
-    (rf"{_RULE}HOST(?:_GROUP)?[ \t]++(\S+)", ["host"]),
     (r"RESERVATIONs? for HOST(?:_GROUP)? (\S+)", ["host"]),
     (r"(?<![\w.+-])([\w.+-]{1,64})@([\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,})\b", ["user", "host"]),
     (r"/(?:home|users?)/([^\W\d][\w.-]*)", ["path"]),
@@ -66,6 +60,12 @@ _SENTENCES: Sequence[tuple[str, Sequence[Kind]]] = [
     (rf"^({_HOST}):/\S* +\d+ +\d+ ", ["host"]),  # a file server, in df
     (r"<([^<>\n]{1,200})> in cluster <([^<>\n]+)>", ["label", "label"]),
 ]
+# In a license server's options file: a group with its members, or a rule with whom it names.
+_WHOM = re.compile(
+    r"^(?:(?:MAX|RESERVE|INCLUDE|EXCLUDE).{0,200}? )?"
+    r"((?:USER_|HOST_)?GROUP|USER|PROJECT|HOST|DISPLAY) (?!ALL_(?:USERS|GROUPS)$)(.+)",
+    re.MULTILINE | re.IGNORECASE,
+)
 # "frank ws-061 /dev/pts/3 (v2023.03) (lic01/27000 3402), start ..."
 _SEAT = re.compile(r"^ +(\S.*?) \(v[^()]*\) \([^()/]+/\d+ \d+\)", re.M)
 _DOMAIN = re.compile(
@@ -148,6 +148,10 @@ class Names:
     def read_settings(self, text: str) -> None:
         for field, value in _ASSIGNED.findall(text):
             self._add_field(field, value)
+
+    def read_license_options(self, text: str) -> None:
+        for kind, names in _WHOM.findall(text):
+            self.add("host" if kind.upper().startswith(("HOST", "DISPLAY")) else "user", names)
 
     def read_answer(self, argv: Sequence[str], printed: str) -> None:
         """Find the fields in what a scheduler or a license server printed."""

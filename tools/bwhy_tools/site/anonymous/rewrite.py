@@ -89,6 +89,8 @@ def _names_in(recording: Recording, truth: Any) -> Names:
     for _, text in strings_in([rest["files"], rest["digests"]]):
         if "was submitted from host" in text:
             names.read_report(unwrapped(text))
+    for _, text in strings_in(recording.history.get("license options")):
+        names.read_license_options(text)
     for server in strings_in([recording.settings.get(f"{k}_servers") for k in ("license", "rlm")]):
         names.add("host", server[1].rpartition("@")[2])
     return names
