@@ -183,3 +183,10 @@ def test_rotated_logs_from_before_the_job_are_not_read(tmp_path):
     since = NOON - timedelta(hours=1)
     _, gaps = answers_to("ada", [tmp_path / "lmgrd.log"], "utf-8", None, since, NOON)
     assert [Path(each.source).name for each in gaps] == ["lmgrd.log.1", "lmgrd.log"]
+
+
+@pytest.mark.parametrize(("written", "is_blamed"), [(1800, False), (3410, True)])
+def test_a_job_that_wrote_on_after_its_last_denial_got_past_it(site, written, is_blamed):
+    incident = seats(2, submit=", Output File <out.%J>").file("out.7", "step 3\n", age=written)
+    found = site(incident, denied(ago=[3400])).diagnosis()
+    assert (found.cause == "license-wait") is is_blamed

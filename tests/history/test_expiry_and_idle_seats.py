@@ -39,8 +39,9 @@ def test_an_expiry_is_posted_when_it_nears_in_its_last_days_and_when_past(tmp_pa
     assert float(line.split()[-1]) == MORNING.replace(day=31, hour=0).timestamp()
 
 
-def held(idle=0.0, twin=False):
-    farm = Farm().running(5, "bo", "cmp1", 9, idle).running(7, "ada", "cmp2").silent(5, 7)
+def held(idle=0.0, twin=False, state="RUN"):
+    farm = Farm().running(5, "bo", "cmp1", 9, idle, state=state)
+    farm.running(7, "ada", "cmp2").silent(5, 7)
     if twin:
         farm.running(6, "bo", "cmp1", 9, idle)
     holders = [farm.holder("cy ws1"), farm.holder("bo cmp1", 8).replace(" 11)", " 3402)")]
@@ -62,6 +63,12 @@ def test_the_administrator_is_told_to_suspend_first_and_remove_by_handle():
         commands = message.split("`")[1::2]
         remove = "lmutil lmremove -c 27000@lic01 -h Solver lic01 27000 3402"
         assert commands == ["bwhy 5", "bstop 5", remove, "bresume 5"]
+
+
+def test_a_job_that_somebody_has_suspended_is_not_to_be_resumed():
+    found = messages(held(state="USUSP"))
+    assert found
+    assert not [each for each in found if "bstop" in each or "bresume" in each]
 
 
 def test_no_seat_is_to_be_taken_from_a_job_that_works_or_may_not_be_the_holder():

@@ -14,6 +14,8 @@ from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.licenses.records import files
+from bwhy_tools.licenses.records.accounts import MAX_RETRYING
+from bwhy_tools.report.usage import as_text
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.usage import Asked, license_usage
 from support.cluster import run_bwhy
@@ -119,6 +121,7 @@ def test_a_log_with_no_date_is_dated_by_its_file_and_says_so(read):
 
 HELD = '9:00:00 (lmgrd) TIMESTAMP 1/4/2026\n9:00:00 (acmed) OUT: "solver" ada@a\n'
 HELD += '10:00:00 (other) OUT: "mesher" ada@a\n'
+QUEUED = '13:00:00 (acmed) QUEUED: "solver" cy@c\n14:00:00 (acmed) OUT: "solver" cy@c\n'
 LATER = '12:00:00 (acmed) OUT: "solver" bo@b\n13:00:00 (acmed) IN: "solver" bo@b\n'
 
 
@@ -173,12 +176,32 @@ def test_a_seat_of_another_feature_in_the_same_second_makes_a_denial_harmless(re
         ([0, 60, 120, 140, 180, 200, 240, 260], 240 + 120),
         ([0, 0, 60, 60, 120, 120, 180, 180], 180),
         ([0, 10, 30, 70, 150, 310], 310),
+        (sorted([*range(0, 541, 60), *range(185, 536, 10)]), 540 + 350),
+        (sorted([*range(0, 541, 60), *range(181, 540)]), 540 + 358),
     ],
-    ids=["two jobs", "two tries each time", "backing off"],
+    ids=["two jobs", "two tries each time", "backing off", "a quicker tool", "each second"],
 )
 def test_jobs_that_retry_on_one_host_are_told_apart_by_their_rhythm(read, seconds, waited):
     lines = (f'9:0{x // 60}:{x % 60:02} (acmed) DENIED: "solver" ada@a {FULL}\n' for x in seconds)
     assert read("".join(lines)).usage[0].wait_hours == round(waited / 3600, 4)
+
+
+def test_a_storm_of_denials_opens_a_bounded_number_of_waits(read):
+    seconds = [0, 60, 120, *[130] * 500]
+    lines = (f'9:0{x // 60}:{x % 60:02} (acmed) DENIED: "solver" ada@a {FULL}\n' for x in seconds)
+    held = '9:00:00 (acmed) OUT: "solver" bo@b\n'
+    assert read(held + "".join(lines)).usage[0].replay.requests == 1 + MAX_RETRYING
+
+
+def test_the_report_says_where_its_replay_is_in_doubt(read):
+    usage = read(LOG)
+    assert "half of the truth" in as_text(usage, Wording())
+    assert "half of the truth" not in as_text(read(HELD + LATER + QUEUED), Wording())
+    # Denied while seats were free, as with a reservation.
+    early = '21:59:30 (acmed) OUT: "solver" di@d (9 licenses)\n'
+    early += '21:59:40 (acmed) IN: "solver" di@d (9 licenses)\n'
+    text = as_text(read(LOG.replace("22:00:00", early + "22:00:00")), Wording())
+    assert "solver: the replay does not fit" in text
 
 
 RLM_DEBUG = """\

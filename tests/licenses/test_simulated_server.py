@@ -5,6 +5,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from zoneinfo import ZoneInfo
 
 import anyio
 import pytest
@@ -106,6 +107,17 @@ def test_other_logs_in_the_settings_are_read_anew_and_nothing_counts_twice(tmp_p
     assert "missing.log" in str(usage.notes)
 
 
+def test_a_server_in_another_zone_has_the_same_figures(tmp_path):
+    server = Server(MORNING, [Product("Long", 1, 500, 10_000)], 0.5, 1)
+    watched, zone = Watched(server.run(), tmp_path), "Etc/GMT-5"
+    there = Server(MORNING.astimezone(ZoneInfo(zone)), [server.products["Long"]], 0.5, 1).run()
+    watched.log.write_text(there.log)
+    watched.settings = watched.settings.model_copy(update={"license_log_zone": zone})
+    usage = report(watched)
+    assert usage.usage[0].hours_full == round(there.truth["Long"].full_seconds / HOUR, 4)
+    assert (usage.periods[0].since, usage.periods[0].until) == (MORNING, server.clock)
+
+
 IDLERS = Product("Queued", 6, 70, 45, idles=0.12)
 
 
@@ -202,6 +214,7 @@ async def test_the_tool_gives_usage_with_days_and_the_present_without(sampled):
 def test_the_demo_says_what_would_help_and_what_expires():
     done = run_bwhy("demo", "usage")
     assert "with 12 seats and idle holders released" in done.stdout
+    assert "releasing idle holders may save more" in done.stdout
     assert "seats expire on 2027-03-19" in done.stderr
 
 

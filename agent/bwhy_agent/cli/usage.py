@@ -8,7 +8,7 @@ from bwhy_agent.cli.common import run
 from bwhy_agent.cli.output import no_collection, print_json, show_table, warn
 from bwhy_tools.base.user_files import replacing
 from bwhy_tools.base.wording import say
-from bwhy_tools.report.usage import as_csv, as_text, period_line
+from bwhy_tools.report.usage import as_csv, as_text, assumptions, period_line
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.usage import Asked, license_usage
 
@@ -32,8 +32,10 @@ def show_usage(
         sys.stdout.write(as_csv(usage.usage))
     else:
         show_table(as_text(usage, wording))
-    periods = [wording(period_line(each)) for each in usage.periods] if json or csv else []
-    for note in periods + usage.notes:
+    # The table has these itself, and CSV has no replay.
+    about = list(map(period_line, usage.periods)) if json or csv else []
+    about += assumptions(usage) if json else []
+    for note in [*map(wording, about), *usage.notes]:
         warn(note)
     if html:
         warn(wording(say("sweep.wrote", path=html)))

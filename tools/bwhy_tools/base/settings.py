@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -178,6 +179,12 @@ class Settings(BaseModel):
     @property
     def may_probe(self) -> bool:
         return self.probe and not self.read_only
+
+    @property
+    def license_zone(self) -> tzinfo | None:
+        from zoneinfo import ZoneInfo
+
+        return ZoneInfo(self.license_log_zone) if self.license_log_zone else None
 
 
 # These decide which commands are run, so a recording carries them and a replay uses its own.

@@ -37,7 +37,8 @@ def check_denials(evidence: Evidence) -> Finding | None:
     has_a_seat = any(license_figures.held_seats(evidence, x) for x in server_features(evidence))
     is_retrying = _is_retrying(evidence, denial)
     # Tools ask for extras that they can do without.
-    if not is_retrying and (has_a_seat or complaint or not uses_no_cpu(evidence)):
+    got_past_it = has_a_seat or _has_written_since(evidence, denial) or not uses_no_cpu(evidence)
+    if not is_retrying and (complaint or got_past_it):
         return None
     is_still = uses_no_cpu(evidence) and not evidence.fresh_log
     is_alone = evidence.neighbours == ()
@@ -91,6 +92,11 @@ def _is_fresh(evidence: Evidence, denial: Denial) -> bool:
     age = (evidence.job.ended_at or evidence.job.seen_at) - denial.last
     # Two denials are no rhythm yet.
     return age <= LEAST_PAUSE or (denial.times > 2 and age <= 2.5 * denial.pause)
+
+
+def _has_written_since(evidence: Evidence, denial: Denial) -> bool:
+    times = (each.log.modified for each in evidence.logs if each.log.certain)
+    return any(each and each > denial.last + LEAST_PAUSE for each in times)
 
 
 def _goes_with_the_complaint(evidence: Evidence, denial: Denial) -> bool:

@@ -69,6 +69,9 @@ class _Gatherer:
         # By feature: a day's number and its 24 peaks, then the next day's.
         self._peaks: dict[str, array[int]] = defaultdict(lambda: array("I"))
         self._requests = Requests()
+        # By how much the servers' clocks are ahead of those of the samples.
+        now, zone = sources.site.now(), sources.settings.license_zone
+        self._ahead = wall(now.astimezone(zone)) - wall(now) if zone else 0
 
     async def gather(self) -> Use:
         history, timeout = self._sources.history, self._sources.settings.scan_timeout
@@ -99,7 +102,7 @@ class _Gatherer:
 
     async def _read_logs(self) -> None:
         use, question, settings = self._use, self._question, self._sources.settings
-        reading = Reading(self._progress, settings.log_encoding, are_final=bool(question.logs))
+        reading = Reading(self._progress, settings, are_final=bool(question.logs))
         known = {name: each.issued for name, each in use.samples.totals.items() if each.issued}
         batches, ledger = reading.days(known | dict(question.issued)), self._progress.ledger
         while isinstance(
@@ -109,7 +112,7 @@ class _Gatherer:
         if days is not None:
             use.notes.append(days.text)
             return
-        now = wall(self._sources.site.now())
+        now = wall(self._sources.site.now()) + self._ahead
         is_live = not (question.logs or reading.gaps) and now - ledger.now <= QUIET_SECONDS
         self._add(ledger.finish(now if is_live else 0))
         stored = (
@@ -167,4 +170,5 @@ class _Gatherer:
         logged = [each for each in self._requests.latest(feature, limit) if each.asked >= since]
         if db and self._has_stored_logs:
             logged += usage.requests(db, Source.LOG, feature, since, limit - len(logged))
-        return with_idle_times(logged, sampled)
+        shifted = [each._replace(asked=each.asked + self._ahead) for each in sampled]
+        return with_idle_times(logged, shifted)

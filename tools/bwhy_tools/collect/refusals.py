@@ -57,12 +57,10 @@ async def read_answers(
     if not settings.license_logs:
         return [], []
     # Imported only at a site that names its logs, to keep the start quick.
-    from zoneinfo import ZoneInfo
-
     from bwhy_tools.licenses.records.denials import answers_to
     from bwhy_tools.site.live import in_time
 
-    zone = ZoneInfo(settings.license_log_zone) if settings.license_log_zone else sources.site.zone
+    zone = settings.license_zone or sources.site.zone
     logs, encoding = settings.license_logs, settings.log_encoding or "utf-8"
     # Jobs of one day share a reading.
     day = since.replace(hour=0, minute=0, second=0, microsecond=0)

@@ -27,6 +27,8 @@ def take_seat_message(sources: Sources, block: Block) -> Text | None:
     if not lines or job.phase not in (Phase.RUNNING, *SUSPENDED):
         return None
     suspend, resume = map(command_line, sources.batch.changes.suspension(job))
+    # Whoever has suspended a job decides when it goes on.
+    is_running = job.phase is Phase.RUNNING
     return say(
         "take.message",
         job=job.id,
@@ -35,7 +37,7 @@ def take_seat_message(sources: Sources, block: Block) -> Text | None:
         feature=feature.name,
         idle=duration(holding.idle_seconds),
         count=len(block.waiters),
-        suspend=suspend if job.phase is Phase.RUNNING else None,
+        suspend=suspend if is_running else None,
         remove=Verbatim("; ".join(lines)),
-        resume=resume,
+        resume=resume if is_running else None,
     )

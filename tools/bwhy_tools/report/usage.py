@@ -11,6 +11,7 @@ from bwhy_tools.results.usage import Period, ReplayInfo, Usage, UsageInfo, WhatI
 MAX_USERS = 3
 MAX_USERS_OF_ONE = 20
 MAX_UNUSED = 30
+LEAST_MISFIT_HOURS = 0.1
 _CSV_FIGURES = (
     "issued", "peak", "checkouts", "seat_hours", "idle_seat_hours", "hours_full", "wait_hours",
     "denials", "true_denials",
@@ -81,6 +82,10 @@ def verdict(info: UsageInfo, replay: ReplayInfo) -> Text:
     """Name the cheapest change that removes half of the waiting, if any does."""
     today = next(x for x in replay.outcomes if x.seats == replay.seats)
     values = {"feature": info.feature, "now": hours(today.wait_hours), "refused": today.turned_away}
+    # Something that the replay does not know, such as a reservation, made people wait.
+    recorded = replay.recorded_wait_hours
+    if today.wait_hours < recorded / 2 and recorded >= LEAST_MISFIT_HOURS:
+        return say("use.misfit", recorded=hours(recorded), **values)
     if not (today.wait_hours or today.turned_away):
         spare = info.issued - info.peak if info.issued and info.peak else 0
         return say("use.enough", feature=info.feature, spare=spare if spare > 0 else None)
@@ -105,6 +110,9 @@ def outcome_text(outcome: WhatIf) -> Text:
 def assumptions(usage: Usage) -> list[Text]:
     replayed = [each for each in usage.usage if each.replay]
     keys = ["use.assumes"] * bool(replayed)
+    keys += ["use.assumes_retries"] * any(x.true_denials and x.wait_hours for x in usage.usage)
+    outcomes = [x for each in replayed if each.replay for x in each.replay.outcomes]
+    keys += ["use.assumes_idle"] * any(each.idle_released for each in outcomes)
     keys += ["use.assumes_sampled"] * any(each.source == "samples" for each in replayed)
     keys += ["use.assumes_peak"] * any(each.issued is None for each in replayed)
     return list(map(say, keys))

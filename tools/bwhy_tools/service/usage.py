@@ -47,6 +47,7 @@ async def license_usage(service: Service, asked: Asked) -> tuple[Usage, Use]:
 
     options, gaps = await read_options(sources)
     pools, infos = _pools(use, licenses), []
+    log_zone = sources.settings.license_zone or sources.site.zone
     for name in sorted(choose(list(pools)), key=lambda name: (use.total_of(name).rank, name)):
         info = as_usage(name, use, pools[name], sources.site.zone)
         for each in governing(options, name, use.vendors.get(name)):
@@ -62,12 +63,12 @@ async def license_usage(service: Service, asked: Asked) -> tuple[Usage, Use]:
     notes += [] if sources.access.may_see(None) else [say("use.own_only")]
     shown = [feature for each in infos for feature in pools[each.feature]]
     notes += expiries(shown, now.date(), sources.settings.expiry_days)
-    records = {Source.LOG: use.log, Source.SAMPLES: use.samples}
+    records = [(Source.LOG, use.log, log_zone), (Source.SAMPLES, use.samples, sources.site.zone)]
     usage = Usage(
         usage=infos,
         total=len(infos),
         unused=[each.feature for each in infos if _is_unused(each, pools[each.feature])],
-        periods=[_period(*each, sources.site.zone) for each in records.items() if each[1].spans],
+        periods=[_period(source, record, zone) for source, record, zone in records if record.spans],
         notes=list(map(service.wording, notes)),
     )
     return usage, use

@@ -11,6 +11,8 @@ from bwhy_tools.facts.license_use import DAY, HOUR, Day, Figures, Request
 
 MAX_REQUESTS = 500_000
 LEAST_RHYTHM_SECONDS = 5
+# Of one user on one host. More are a storm of attempts, and no jobs.
+MAX_RETRYING = 64
 _FIELDS = len(Request._fields)
 
 
@@ -35,6 +37,24 @@ class Wait:
         if not self.rhythm and pause >= LEAST_RHYTHM_SECONDS and abs(pause - self.pause) <= 1:
             self.rhythm = pause
         self.pause, self.denials = pause, self.denials + 1
+
+
+def denied_wait(waits: list[Wait], now: int, seats: int) -> Wait:
+    """Find which wait of one user on one host a denial continues, or add a new one."""
+    retrying = [each for each in waits if each.denials]
+    if due := [each for each in retrying if each.is_due(now)]:
+        return min(due, key=lambda each: abs(now - each.counted - each.rhythm))
+    if len(new := [each for each in retrying if each.denials == 1]) > 1:
+        first, second = new[-2:]
+        # Three newcomers at even steps are one tool that asks more often than the others.
+        if (step := second.since - first.since) and abs(now - second.since - step) <= 1:
+            waits.remove(second)
+            first.denials, first.rhythm = 2, step
+            return first
+    if len(retrying) >= MAX_RETRYING:
+        return retrying[-1]
+    waits.append(wait := Wait(now, now, seats, rhythm=retrying[0].rhythm if retrying else 0))
+    return wait
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.settings import Settings
 from bwhy_tools.facts.license_use import Day
 from bwhy_tools.licenses.records.events import with_earlier_seats
 from bwhy_tools.licenses.records.files import Bookmark, LogFiles, with_rotated
@@ -25,10 +26,10 @@ class Progress:
 
 
 class Reading:
-    def __init__(self, progress: Progress, encoding: str | None, are_final: bool = False):
+    def __init__(self, progress: Progress, settings: Settings, are_final: bool = False):
         """Final logs are named one by one. Others bring their rotated copies with them."""
-        self.progress = progress
-        self.files = LogFiles(encoding or "utf-8", progress.bookmarks, are_final)
+        self.progress, encoding = progress, settings.log_encoding or "utf-8"
+        self.files = LogFiles(encoding, progress.bookmarks, are_final, settings.license_zone)
 
     def days(self, issued: Mapping[str, int]) -> Iterator[list[Day]]:
         progress, files = self.progress, self.files

@@ -16,7 +16,7 @@ from bwhy_tools.facts.license_use import (
     Span,
 )
 from bwhy_tools.licenses.records import events as kinds
-from bwhy_tools.licenses.records.accounts import Account, Hold, Requests, Wait
+from bwhy_tools.licenses.records.accounts import Account, Hold, Requests, Wait, denied_wait
 from bwhy_tools.licenses.records.events import IN, OUT, Event, Said
 
 # A tool that tries several features in turn has one within this time.
@@ -202,11 +202,7 @@ class Ledger:
             self.fresh.setdefault(who, []).append((self.now, feature))
         if said.reason is not Reason.SEATS:
             return
-        waits = self._waits(account, feature, who)
-        retrying = [each for each in waits if each.denials]
-        wait = min(retrying, key=lambda each: each.counted, default=None)
-        if wait is None or not wait.is_due(self.now):
-            waits.append(wait := Wait(self.now, self.now, seats, rhythm=wait.rhythm if wait else 0))
+        wait = denied_wait(self._waits(account, feature, who), self.now, seats)
         wait.note_denial(self.now)
         self._count(account, wait).until = self.now + RETRY_SECONDS
 
