@@ -61,7 +61,9 @@ def bwhy_json(lab, *arguments):
 
 
 async def pick(call, person, diagnosis, kind):
-    [number] = [each["number"] for each in diagnosis["actions"] if each["kind"] == kind]
+    numbers = [each["number"] for each in diagnosis["actions"] if each["kind"] == kind]
+    assert numbers, diagnosis["evidence"]
+    [number] = numbers
     person.answers.append(number)
     return await call("apply_action", menu=diagnosis["menu"], number=number)
 

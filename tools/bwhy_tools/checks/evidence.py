@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from bwhy_tools.logs.failure.trace import Traced
 
 WORKED_ON_CORES = 0.6
+LEAST_WORKED_SECONDS = 20.0
 FRESH_SECONDS = 60
 
 
@@ -301,7 +302,9 @@ class Evidence:
 
     def has_worked_on(self, reading: LogReading) -> bool:
         """True if it has mostly computed since that log's last line, and is not seen to be idle."""
-        return not self.idle and self.cores_since(reading) >= WORKED_ON_CORES
+        # The scheduler counts in whole seconds, and a program's start takes one.
+        is_long_enough = (reading.age_seconds or 0) >= LEAST_WORKED_SECONDS
+        return is_long_enough and not self.idle and self.cores_since(reading) >= WORKED_ON_CORES
 
     def overtaken(self, reading: LogReading) -> bool:
         """Tell whether the job has written ordinary output well after this log's last line."""
