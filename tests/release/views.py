@@ -18,7 +18,9 @@ from bwhy_agent.cli import build_app
 def command_line():
     """Describe each command as a JSON schema, with each spelling of an option as a property."""
     group = typer.main.get_command(build_app("--help"))
-    commands = {"bwhy": group, **group.commands}
+    commands = {"bwhy": group}
+    for name in group.commands:
+        commands[name] = typer.main.get_command(build_app(name)).commands[name]
     return {name: _as_schema(command.params) for name, command in commands.items()}
 
 

@@ -1,12 +1,14 @@
 """The `bwhy` command."""
 
+import ast
 import io
 import os
 import signal
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -56,32 +58,32 @@ def _options(
     """Tells you why your batch job is stuck. `bwhy JOB` is short for `bwhy diagnose JOB`."""
 
 
-def _commands_for(word: str) -> dict[str, Callable[..., Any]]:
-    """Load only the command that runs, since some import large libraries."""
-    if word in COMMANDS:
-        return {word: _own_command(word)}
-    if word == "--version":
-        return {}
+def _places(word: str) -> dict[str, tuple[str, str]]:
+    """Give the module and function of each command, or of `word` alone if it is one of ours."""
+    own = {name: (f"{__name__}.{module}", name) for name, module in COMMANDS.items()}
+    if word in own:
+        return {word: own[word]}
     from importlib.metadata import entry_points
 
     # The harness depends on this package, so it joins by an entry point and not an import.
-    joined = {entry.name: entry.load() for entry in entry_points(group="bwhy.commands")}
-    if word in joined:
-        return joined
-    return {name: _own_command(name) for name in COMMANDS} | joined
+    joined = entry_points(group="bwhy.commands")
+    return own | {entry.name: (entry.module, entry.attr) for entry in joined}
 
 
 def command_names() -> list[str]:
-    from importlib.metadata import entry_points
-
-    return [*COMMANDS, *entry_points(group="bwhy.commands").names]
+    return list(_places(""))
 
 
-def _own_command(name: str) -> Any:
-    return getattr(import_module(f"{__name__}.{COMMANDS[name]}"), name)
+@cache
+def _docstrings(module: str) -> dict[str, str | None]:
+    """Read them from the source, since importing every command would take over a second."""
+    spec: Any = find_spec(module)
+    parts = ast.parse(spec.loader.get_source(module)).body
+    return {each.name: ast.get_docstring(each) for each in parts if type(each) is ast.FunctionDef}
 
 
 def build_app(word: str) -> typer.Typer:
+    """Load only the command that was typed. The others are there to be listed, or suggested."""
     app = typer.Typer(
         callback=_options,
         add_completion=False,
@@ -89,8 +91,11 @@ def build_app(word: str) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name, command in _commands_for(word).items():
-        app.command(name)(command)
+    for name, (module, function) in _places(word).items():
+        if name == word:
+            app.command(name)(getattr(import_module(module), function))
+        else:
+            app.command(name, help=_docstrings(module)[function])(lambda: None)
     return app
 
 

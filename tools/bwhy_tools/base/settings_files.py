@@ -62,19 +62,10 @@ def load_settings() -> Settings:
     return Settings.model_validate(values)
 
 
-def _from_environment() -> dict[str, Any]:
-    names = {f"bwhy_{name}" for name in Settings.model_fields}
-    if names.isdisjoint(map(str.lower, os.environ)):
-        return {}
-    # Imported only now, because it adds a tenth of a second to every command.
-    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
-
-    class Variables(BaseSettings, Settings):
-        model_config = SettingsConfigDict(
-            env_prefix="BWHY_", env_ignore_empty=True, enable_decoding=False
-        )
-
-    return EnvSettingsSource(Variables)()
+def _from_environment() -> dict[str, str]:
+    variables = {name.upper(): value for name, value in os.environ.items()}
+    found = {name: variables.get(f"BWHY_{name.upper()}") for name in Settings.model_fields}
+    return {name: value for name, value in found.items() if value}
 
 
 def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
