@@ -18,6 +18,7 @@ from timing import median_seconds
 from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.state import StateFolder
+from bwhy_tools.facts.history import stamp
 from bwhy_tools.history import database, queries
 from bwhy_tools.schedulers.slurm.job_rows import COLUMNS
 from bwhy_tools.schedulers.slurm.meter import MAX_JOBS_MEASURED
@@ -153,7 +154,7 @@ def large_history():
         path = Path(name) / "history.db"
         with database.writing(path) as db:
             db.executemany("INSERT INTO hosts VALUES (?, ?)", [(n, f"cmp{n}") for n in range(1000)])
-            times = [[database.stamp(now) - 60 * number] for number in range(minutes)][::-1]
+            times = [[stamp(now) - 60 * number] for number in range(minutes)][::-1]
             db.executemany("INSERT INTO samples VALUES (?, 0, 0, 0, 0.5)", times)
         # In the order in which `watch` writes, so that pages are as full and as scattered.
         with closing(sqlite3.connect(path)) as db, db:

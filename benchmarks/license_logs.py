@@ -80,7 +80,6 @@ def year_of_licenses():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "history.db"
         with writing(path) as db:
-            usage.prepare(db, is_writer=True)
             for source in Source:
                 usage.add_span(db, source, (now - 365 * DAY, now))
                 for name in FEATURES:

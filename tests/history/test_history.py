@@ -172,8 +172,12 @@ def test_a_migration_keeps_the_samples_is_atomic_and_locks_out_older_versions(
     timeline, monkeypatch
 ):
     timeline.sample(at(0))
-    known, change = database.MIGRATIONS, "CREATE TABLE later (a)"
-    monkeypatch.setattr(database, "MIGRATIONS", [*known, f"{change}; nonsense"])
+    known = database.MIGRATIONS
+
+    def change(db):
+        db.execute("CREATE TABLE later (a)")
+
+    monkeypatch.setattr(database, "MIGRATIONS", [*known, change, lambda db: db.execute("nonsense")])
     with pytest.raises(BwhyError, match="syntax error"):
         timeline.sample(at(1))
     monkeypatch.setattr(database, "MIGRATIONS", [*known, change])
@@ -182,6 +186,19 @@ def test_a_migration_keeps_the_samples_is_atomic_and_locks_out_older_versions(
     monkeypatch.setattr(database, "MIGRATIONS", known)
     with pytest.raises(BwhyError, match="Upgrade bwhy"):
         timeline.sample(at(3))
+
+
+def test_version_1_with_every_table_is_migrated_by_a_writer_only_and_loses_no_row(timeline):
+    timeline.sample(at(0))
+    path = timeline.history_path
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("INSERT INTO told_expiries VALUES ('a'); PRAGMA user_version = 1")
+        rows, before = list(db.iterdump()), path.read_bytes()
+    with database.reading(path) as db:
+        assert db.execute("SELECT * FROM told_expiries").fetchall() == [("a",)]
+    assert path.read_bytes() == before
+    with database.writing(path) as db:
+        assert (db.execute("PRAGMA user_version").fetchone(), list(db.iterdump())) == ((2,), rows)
 
 
 def test_another_programs_database_is_left_alone(timeline):

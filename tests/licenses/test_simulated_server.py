@@ -151,6 +151,7 @@ def test_an_older_history_is_reported_unchanged_and_then_filled_by_watch(
     with closing(sqlite3.connect(older.history_path)) as db:
         added = "usage_days usage_users usage_spans requests holdings log_progress"
         db.executescript("".join(f"DROP TABLE {name};" for name in added.split()))
+        db.execute("PRAGMA user_version = 1")
     before, names = (
         older.history_path.read_bytes(),
         {"peak", "seat_hours", "hours_full", "wait_hours"},

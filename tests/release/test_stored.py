@@ -32,10 +32,13 @@ def test_files_are_found_in_the_old_default_places(release, stage):
 
 
 @each_entry("picks", "pick")
-def test_an_old_menu_runs_what_it_ran_and_a_used_one_stays_used(release, pick, stage):
+def test_an_old_menu_runs_what_it_ran_or_is_refused_and_a_used_one_stays_used(release, pick, stage):
     log = stage.stored / "state/audit.jsonl"
     before = log.read_bytes()
-    assert stage.approve(*pick.split()) == recorded(release, "picks")[pick], stage.stderr
+    # The first release's menus do not say what each step should bring about.
+    refused = {"exit": 1, "ran": []}
+    expected = refused if release == "3ff7a0f" else recorded(release, "picks")[pick]
+    assert stage.approve(*pick.split()) == expected, stage.stderr
     assert log.read_bytes().startswith(before)
     assert log.read_bytes() != before
 

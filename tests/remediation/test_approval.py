@@ -384,7 +384,7 @@ def test_interruption_during_an_action_says_what_ran(waiting, status, said):
     assert said in waiting.json("audit")[-1]["detail"]
 
 
-def test_menu_of_the_first_release_still_runs_and_is_verified(waiting):
+def test_menu_of_the_first_release_is_refused(waiting):
     waiting.json("7")
     path = menu_file(waiting)
     content = json.loads(path.read_text())
@@ -392,5 +392,5 @@ def test_menu_of_the_first_release_still_runs_and_is_verified(waiting):
     content["menu"] = fingerprint(content)
     path.with_stem(content["menu"]).write_text(json.dumps(content))
     status, screen = pick_at_terminal(waiting, KILL, "approve", content["menu"])
-    assert (status, waiting.changes()) == (0, [["bkill", "7"]])
-    assert '"bkill 7" worked' in screen
+    assert (status, waiting.changes()) == (1, [])
+    assert "is from an earlier bwhy" in screen

@@ -9,7 +9,8 @@ import pytest
 
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
-from bwhy_tools.history.database import stamp, writing
+from bwhy_tools.facts.history import stamp
+from bwhy_tools.history.database import writing
 from bwhy_tools.history.writer import drop_older
 from bwhy_tools.schedulers.lsf.brief_format import BriefReader
 from bwhy_tools.schedulers.lsf.long_format import Reading, parse_jobs

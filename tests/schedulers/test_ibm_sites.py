@@ -336,7 +336,7 @@ def test_the_usual_wait_comes_from_the_history(tmp_path):
     cluster = Cluster(jobs=[running(), running("101", "cmp2"), Job()])
     start = Served(cluster, history_file=path).diagnose().start_estimate
     assert (start.usual_wait_seconds, start.notes[-1].source) == (300, "history")
-    # A history that an older bwhy keeps has no such table.
+    # Version 1 may lack the table.
     with closing(sqlite3.connect(path)) as db:
-        db.execute("DROP TABLE starts")
+        db.executescript("DROP TABLE starts; PRAGMA user_version = 1")
     assert Served(cluster, history_file=path).diagnose().start_estimate.usual_wait_seconds is None

@@ -24,6 +24,13 @@ def named(items, name):
     return [(each["status"], each["detail"]) for each in items if each["name"] == name]
 
 
+def test_a_sites_text_whose_key_is_gone_loads_and_is_named(cluster, tmp_path):
+    (tmp_path / "zh.toml").write_text('option.kill = "x"\noption.gone = "{y}"')
+    cluster.variables |= {"BWHY_TEXTS_DIR": str(tmp_path)}
+    [(status, detail)] = named(cluster.json("check"), "texts")
+    assert (status, detail.rpartition(": ")[2]) == ("warning", "option.gone")
+
+
 def test_strict_fails_for_what_is_missing_and_not_for_a_warning(cluster):
     cluster.incident.env.clear()
     warned = cluster.run("check", "--strict")

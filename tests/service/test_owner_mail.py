@@ -4,11 +4,10 @@ import asyncio
 import email
 import email.policy
 import socket
-import sqlite3
 import ssl
 import subprocess
 import threading
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 
@@ -323,13 +322,6 @@ def test_an_encrypted_login_needs_a_trusted_certificate(watch, tmp_path, monkeyp
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))
         watch(box, waiting("al"), **login)
     assert (logins, box.recipients) == ([(b"bwhy", b"hunter2")], ["al@example.com"])
-
-
-def test_a_history_from_before_mail_is_used_and_keeps_its_format(watch, box, tmp_path):
-    watch(box, waiting("al"), mail_to=None)
-    watch(box, waiting("al"))
-    with closing(sqlite3.connect(tmp_path / "history.db")) as db:
-        assert (db.execute("PRAGMA user_version").fetchone(), len(box.mails)) == ((1,), 1)
 
 
 @pytest.mark.parametrize("before", ["", "long " * 30])

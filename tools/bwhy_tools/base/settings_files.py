@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bwhy_tools.base.bundled import DATA
 from bwhy_tools.base.errors import BwhyError, first_problem
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.user_files import read_toml
@@ -105,17 +104,20 @@ def load_wording(settings: Settings) -> Wording:
     language = settings.lang or locale_language()
     if settings.texts_dir is None:
         return Wording(language)
-    if not settings.texts_dir.is_dir():
-        raise BwhyError(say("error.no_folder", path=settings.texts_dir))
-    path = settings.texts_dir / f"{language}.toml"
-    overrides = flatten(read_toml(path)) if path.exists() else {}
+    return Wording(language, site_texts(settings.texts_dir, language))
+
+
+def site_texts(folder: Path, language: Language) -> dict[str, str]:
+    """A key that bwhy lacks is no error, since an upgrade may have taken it away."""
+    if not folder.is_dir():
+        raise BwhyError(say("error.no_folder", path=folder))
+    path = folder / f"{language}.toml"
+    texts = flatten(read_toml(path)) if path.exists() else {}
     bundled = bundled_texts(language)
-    # A site may have reworded texts that are gone, and its file must still open.
-    retired = (DATA / "retired_texts.txt").read_text(encoding="utf-8").split()
-    for key, text in overrides.items():
-        if key not in retired and (key not in bundled or not _fits(text, bundled[key])):
+    for key, text in texts.items():
+        if key in bundled and not _fits(text, bundled[key]):
             raise BwhyError(say("error.bad_text", path=path, name=key))
-    return Wording(language, overrides)
+    return texts
 
 
 def _fits(text: str, original: str) -> bool:

@@ -23,6 +23,7 @@ from bwhy_tools.facts.license_use import (
     wall,
 )
 from bwhy_tools.history import sampled_use, usage
+from bwhy_tools.history.migrations import fill_temporary_usage
 from bwhy_tools.licenses.records.accounts import Requests
 from bwhy_tools.licenses.records.following import Progress, Reading
 from bwhy_tools.licenses.records.replay import replayed, with_idle_times
@@ -90,7 +91,7 @@ class _Gatherer:
 
     def _totals(self, db: Connection) -> None:
         use, since = self._use, self._question.since
-        usage.prepare(db, is_writer=False)
+        fill_temporary_usage(db)
         use.samples = usage.record(db, Source.SAMPLES, since)
         use.unanswered = usage.spans(db, usage.UNANSWERED, since)
         if self._logs:
@@ -140,7 +141,7 @@ class _Gatherer:
         """Replay and draw the features that were waited for most, and then the busiest."""
         use, since = self._use, self._question.since
         if db:
-            usage.prepare(db, is_writer=False)
+            fill_temporary_usage(db)
         names = self._question.choose(list(use.log.totals | use.samples.totals))
         totals = {name: use.total_of(name) for name in names}
         used = [name for name in names if totals[name].peak]

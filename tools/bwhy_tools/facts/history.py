@@ -121,3 +121,11 @@ class UsualWait(NamedTuple):
     seconds: float  # the median
     starts: int
     source: str
+
+
+def stamp(moment: datetime) -> int:
+    return int(moment.timestamp())
+
+
+def moment(seconds: int) -> datetime:
+    return datetime.fromtimestamp(seconds).astimezone()

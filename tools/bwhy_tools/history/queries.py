@@ -17,12 +17,13 @@ from bwhy_tools.facts.history import (
     SeatTrend,
     UsualWait,
     Waits,
+    moment,
     shape_of,
+    stamp,
 )
 from bwhy_tools.facts.host import same_host
 from bwhy_tools.facts.job import PROBE_NAME, Job, Phase
 from bwhy_tools.facts.licenses import Feature
-from bwhy_tools.history.database import moment, stamp
 from bwhy_tools.history.writer import LONGEST_HOLE_SECONDS
 
 # Fewer are an anecdote.
@@ -200,8 +201,6 @@ def seat_series(
 
 def usual_wait(db: Connection, job: Job) -> UsualWait | None:
     """Look at the latest starts of the past week, in its queue and within twice its size."""
-    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'starts'").fetchone():
-        return None
     rows = db.execute(
         "SELECT started_at - submitted_at FROM starts WHERE queue = ? AND started_at > ? "
         "AND slots BETWEEN ?3 / 2.0 AND ?3 * 2 ORDER BY started_at DESC LIMIT 500",

@@ -46,5 +46,7 @@ def _ask(path: Path, query: Callable[["Connection"], T]) -> T:
     try:
         with reading(path) as db:
             return query(db)
+    except CouldNotLook:
+        raise
     except BwhyError as error:
         raise CouldNotLook(Gap(SOURCE, error.text)) from error

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from sqlite3 import Connection
 
+from bwhy_tools.facts.history import stamp
 from bwhy_tools.facts.license_use import DAY, HOUR, SERVED, Day, Figures, Request, Source, wall
 from bwhy_tools.facts.licenses import Feature, Licenses, Seat
 from bwhy_tools.history import usage
-from bwhy_tools.history.database import stamp
 
 # By feature, the seats of jobs that are idle. None: the jobs could not be read.
 IdleSeats = Mapping[str, set[Seat]] | None

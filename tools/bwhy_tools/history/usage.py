@@ -1,4 +1,4 @@
-"""The use of licenses in the history: one row for each feature and day."""
+"""The use of licenses in the history: one row for each feature and day. Times are `wall` times."""
 
 from array import array
 from collections.abc import Iterable, Sequence
@@ -15,34 +15,10 @@ from bwhy_tools.facts.license_use import (
     Source,
     Span,
     Total,
-    wall,
 )
-from bwhy_tools.history.database import moment
 from bwhy_tools.history.writer import LONGEST_HOLE_SECONDS
 
 UNANSWERED = "unanswered"  # the spans in which some license server did not answer
-# Like `starts`, these are added without a new version, which would shut out every user who may
-# only read the history until its owner has upgraded. Times here are `wall` times.
-_TABLES = {
-    "usage_days": f"""(
-        source TEXT, feature TEXT, day INTEGER, issued INTEGER, peak INTEGER,
-        {", ".join(f"{name} INTEGER" for name in Figures._fields)}, peaks BLOB,
-        PRIMARY KEY (source, feature, day)
-    ) WITHOUT ROWID""",
-    "usage_users": """(
-        source TEXT, feature TEXT, user TEXT, day INTEGER, seat_seconds INTEGER,
-        idle_seconds INTEGER, PRIMARY KEY (source, feature, user, day)
-    ) WITHOUT ROWID""",
-    "usage_spans": "(source TEXT, first INTEGER, last INTEGER, PRIMARY KEY (source, first))",
-    "requests": f"""(
-        source TEXT, feature TEXT, {", ".join(f"{name} INTEGER" for name in Request._fields)}
-    )""",
-    "holdings": """(
-        feature TEXT, user TEXT, host TEXT, start TEXT, seats INTEGER, since INTEGER,
-        waited INTEGER, idle INTEGER
-    )""",
-    "log_progress": "(state TEXT)",
-}
 _SUMS = ", ".join(
     f"{name} = coalesce({name} + excluded.{name}, {name}, excluded.{name})"
     for name in Figures._fields
@@ -57,47 +33,12 @@ def unpacked(peaks: bytes) -> list[int]:
     return array("I", peaks).tolist()
 
 
-def prepare(db: Connection, is_writer: bool) -> None:
-    """Give an older history these tables, filled from its samples. A reader's last for one call."""
-    if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'usage_days'").fetchone():
-        return
-    for name, columns in _TABLES.items():
-        db.execute(f"CREATE {'' if is_writer else 'TEMP'} TABLE {name} {columns}")
-    db.execute("CREATE INDEX requests_by_time ON requests (source, feature, asked)")
-    _fill_from_samples(db)
-
-
 def stands_for(times: Sequence[int]) -> int:
     """Say for how many seconds the last of these samples speaks. After a hole, for none."""
     *earlier, gap = [later - first for first, later in pairwise(times[-3:])] or [0]
     # Cron may take a sample only once an hour.
     longest = min(2 * HOUR, max([LONGEST_HOLE_SECONDS, *(1.5 * each for each in earlier)]))
     return gap if gap <= longest else 0
-
-
-def _fill_from_samples(db: Connection) -> None:
-    times = [at for [at] in db.execute("SELECT at FROM samples ORDER BY at")]
-    db.execute("CREATE TEMP TABLE weights (at INTEGER PRIMARY KEY, hour INTEGER, seconds INTEGER)")
-    for position, at in enumerate(times):
-        seconds, local = stands_for(times[max(0, position - 2) : position + 1]), wall(moment(at))
-        db.execute("INSERT INTO weights VALUES (?, ?, ?)", (at, local // HOUR, seconds))
-        add_span(db, Source.SAMPLES, (local - seconds, local))
-    rows = db.execute(
-        """SELECT name, hour, sum(issued), sum(peak), sum(used), min(full), sum(waited) FROM (
-            SELECT feature, hour, max(issued) AS issued, max(in_use) AS peak,
-                sum(in_use * seconds) AS used, sum((in_use >= issued) * seconds) AS full,
-                sum(queued * seconds) AS waited
-            FROM feature_samples JOIN weights USING (at) GROUP BY feature, hour
-        ) JOIN features ON id = feature GROUP BY name, hour"""
-    ).fetchall()
-    days: dict[tuple[str, int], Day] = {}
-    for name, hour, issued, peak, used, full, waited in rows:
-        key = name, hour // 24
-        day = days.get(key) or Day(*key, None, Figures(), [0] * 24, {})
-        day.peaks[hour % 24] = peak or 0
-        figures = Figures(seat_seconds=used, full_seconds=full, wait_seconds=waited)
-        days[key] = day._replace(issued=issued, figures=day.figures.plus(figures))
-    add_days(db, Source.SAMPLES, list(days.values()))
 
 
 def add_days(db: Connection, source: Source, days: Sequence[Day]) -> None:

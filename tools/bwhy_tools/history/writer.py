@@ -6,12 +6,11 @@ from functools import cache
 from sqlite3 import Connection
 from statistics import mean
 
-from bwhy_tools.facts.history import MAX_NAME_CHARS, CpuTrail, shape_of
+from bwhy_tools.facts.history import MAX_NAME_CHARS, CpuTrail, shape_of, stamp
 from bwhy_tools.facts.host import Host
 from bwhy_tools.facts.job import FINISHED, WAITING, Job, Phase
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.facts.snapshot import Snapshot
-from bwhy_tools.history.database import stamp
 
 # A wait that ended in a longer hole between samples has no known length.
 LONGEST_HOLE_SECONDS = 900

@@ -211,7 +211,8 @@ class Approvals:
     async def _execute(
         self, menu: Menu, action: Action, job: Job | None, progress: Progress
     ) -> Outcome:
-        steps = self._steps(menu, action, job)
+        assert menu.expected is not None
+        steps = list(map(Step, action.commands, menu.expected[action.number - 1]))
 
         async def note(argv: list[str], step: CommandRun | None) -> None:
             about: dict[str, object] = {"number": action.number, "commands": [argv]}
@@ -250,17 +251,6 @@ class Approvals:
                 await record("result", self.outcome.summary)
         return self.outcome
 
-    def _steps(self, menu: Menu, action: Action, job: Job | None) -> list[Step]:
-        if menu.expected is not None:
-            return list(map(Step, action.commands, menu.expected[action.number - 1]))
-        if job is None:
-            return [Step(argv, None) for argv in action.commands]
-        # An earlier version's options of several commands had only these two shapes.
-        shapes = {2: ["stop", "resume"], 3: ["requeue-hold", "modify", "resume"]}
-        kinds = shapes.get(len(action.commands), [action.kind])
-        changes = self._sources.scheduler_of(job.id).changes
-        return list(map(Step, action.commands, (changes.expected(job, kind) for kind in kinds)))
-
     async def _concluded(self, menu: Menu, action: Action, execution: Execution) -> Outcome:
         text = self._wording(execution.text)
         with suppress(BwhyError), anyio.CancelScope(shield=True):
@@ -283,8 +273,13 @@ class Approvals:
             return say("refusal.foreign_menu", menu=menu.menu)
         if self._sources.site.now() >= menu.expires_at:
             return say("refusal.expired_menu", menu=menu.menu)
-        if number is not None and menu.action(number) is None:
+        if number is None:
+            return None
+        action = menu.action(number)
+        if action is None:
             return say("refusal.no_such_option", number=number, last=len(menu.actions))
+        if action.commands and menu.expected is None:
+            return say("refusal.outdated_menu", menu=menu.menu)
         return None
 
     async def _record(self, event: AuditEvent, about: Menu | None, **details: object) -> None:

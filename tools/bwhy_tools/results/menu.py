@@ -56,7 +56,7 @@ class Menu(JsonModel):
     cause: str | None  # None when the commands were asked for, and not diagnosed
     summary: str
     actions: list[Action]
-    # For each command of each action. A menu of an earlier version has none.
+    # For each command of each action. An outdated menu has none, and cannot be run.
     expected: list[list[Expected | None]] | None = None
     members: dict[str, list[Member]] = Field(default_factory=dict)  # by an option's number
     created_at: datetime

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import Gap
+from bwhy_tools.facts.history import moment
 from bwhy_tools.facts.job import FINISHED, Phase
 from bwhy_tools.history import queries
-from bwhy_tools.history.database import moment
 from bwhy_tools.results.lookups import RunInfo, RunList
 from bwhy_tools.schedulers.registry import parse_job_id
 from bwhy_tools.service.core import Service

@@ -1,11 +1,14 @@
 """What this site offers, what is missing, and how to mend it."""
 
 from collections.abc import Awaitable
+from pathlib import Path
+from typing import get_args
 
 from bwhy_tools.base.concurrency import both, gather
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.base.wording import first_few, say
+from bwhy_tools.base.settings_files import site_texts
+from bwhy_tools.base.wording import Language, bundled_texts, first_few, say
 from bwhy_tools.checks.license_expiry import expiries
 from bwhy_tools.checks.running.inside.counters import load_catalogue
 from bwhy_tools.checks.site_checks import load_site_checks
@@ -41,6 +44,8 @@ async def site_readiness(service: Service, typed: str | None = None) -> list[Che
     catalogues = settings.allowed_commands + settings.site_checks + settings.progress_counters
     if catalogues or settings.failure_kinds or settings.skills_dir or settings.read_roots:
         checks.append(("settings", _site_files(settings)))
+    if settings.texts_dir:
+        checks.append(("texts", _texts(settings.texts_dir)))
     outcomes = await gather(_outcome(check) for _, check in checks)
     verdicts = [(name, outcome) for (name, _), outcome in zip(checks, outcomes, strict=True)]
     # A scheduler that does not answer would only be waited for again.
@@ -129,4 +134,15 @@ async def _site_files(settings: Settings) -> Verdict:
     for root in settings.read_roots:
         if not root.is_dir():
             return "warning", say("error.no_folder", path=root)
+    return "ok", say("check.site_files")
+
+
+async def _texts(folder: Path) -> Verdict:
+    problems = []
+    for language in get_args(Language):
+        if unused := site_texts(folder, language).keys() - bundled_texts(language).keys():
+            path = folder / f"{language}.toml"
+            problems.append(say("error.unused_texts", path=path, keys=sorted(unused)))
+    if problems:
+        return "warning", say("unit.list", items=problems)
     return "ok", say("check.site_files")

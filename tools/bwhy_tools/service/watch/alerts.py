@@ -12,8 +12,8 @@ from bwhy_tools.base.wording import Wording, first_few, say
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.license_expiry import expiring, expiry_line
 from bwhy_tools.facts.causes import Cause
+from bwhy_tools.facts.history import stamp
 from bwhy_tools.facts.snapshot import Snapshot
-from bwhy_tools.history.database import stamp
 from bwhy_tools.service.sweep import as_group
 from bwhy_tools.sweep.groups import Group
 from bwhy_tools.sweep.ranking import Ranking
@@ -74,7 +74,6 @@ def queue_expiries(
 ) -> None:
     """Tell of an expiry when it comes into view, in its last days, and when it has passed."""
     today = snapshot.at.date()
-    db.execute("CREATE TABLE IF NOT EXISTS told_expiries (key TEXT PRIMARY KEY)")
     for (day, server), names in expiring(snapshot.licenses.features, today, ahead).items():
         left = (day - today).days
         stage = "past" if left < 0 else "last" if left <= LAST_DAYS else "soon"

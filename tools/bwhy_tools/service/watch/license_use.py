@@ -11,18 +11,18 @@ from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.checks.blocking import holdings, may_be_idle
 from bwhy_tools.collect.license_use import stored_progress
+from bwhy_tools.facts.history import moment
 from bwhy_tools.facts.license_use import DAY, Day, Source, wall
 from bwhy_tools.facts.licenses import Seat, issued_by_name, place_of
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import sampled_use, usage, writer
-from bwhy_tools.history.database import moment, writing
+from bwhy_tools.history.database import writing
 from bwhy_tools.licenses.claims import Contest, JobIndex
 from bwhy_tools.licenses.records.following import Progress, Reading
 
 
-def prepare(db: Connection, now: datetime, settings: Settings) -> None:
+def drop_old_use(db: Connection, now: datetime, settings: Settings) -> None:
     """Old rows are dropped once a day, since finding them means reading them all."""
-    usage.prepare(db, is_writer=True)
     [latest] = db.execute("SELECT max(at) FROM samples").fetchone()
     if latest is None or moment(latest).date() != now.astimezone().date():
         days = settings.license_history_days, settings.history_days

@@ -12,23 +12,15 @@ from bwhy_tools.checks.blocking import IDLE_AFTER_SECONDS, Holding
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.checks.holder_side import Block
 from bwhy_tools.facts.causes import Cause
+from bwhy_tools.facts.history import stamp
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.history import writer
-from bwhy_tools.history.database import stamp
 from bwhy_tools.sweep.groups import Group
 from bwhy_tools.sweep.ranking import Ranking
 
 # A job can be missing from a list and come back, and much later its id is used again.
 REMEMBERED_SECONDS = 7 * writer.DAY_SECONDS
 A_WORKING_DAY = 8 * 3600
-
-# Not a migration, which would lock an older bwhy out of the history.
-_NOTICES = """
-    CREATE TABLE IF NOT EXISTS notices (
-        user TEXT, job TEXT, topic TEXT, since INTEGER, listed_at INTEGER, mailed_at INTEGER,
-        PRIMARY KEY (user, job, topic)
-    ) WITHOUT ROWID
-"""
 
 
 class Notice(NamedTuple):
@@ -52,7 +44,6 @@ def due_notices(db: Connection, found: Ranking, settings: Settings) -> dict[str,
     notices: dict[tuple[str, str, str], Notice] = {}
     for notice in _notices(found):
         notices.setdefault(notice.key, notice)
-    db.execute(_NOTICES)
     _follow(db, found, notices)
     query = "SELECT user, job, topic FROM notices WHERE mailed_at IS NULL AND since <= ?"
     ripe = set(db.execute(query, [now - settings.mail_after]))

@@ -71,7 +71,7 @@ class Watcher:
         # Dropping comes first and alone, since on a full disk it makes the room for the sample.
         with writing(self._path) as db:
             writer.drop_older(db, sources.site.now(), settings.history_days)
-            license_use.prepare(db, sources.site.now(), settings)
+            license_use.drop_old_use(db, sources.site.now(), settings)
             were_running = queries.open_runs(db)
         try:
             snapshot = await with_clients(sources, await take_snapshot(sources), is_routine=True)
