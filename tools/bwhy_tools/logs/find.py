@@ -49,14 +49,15 @@ class LogFinder:
         self._timeout = timeout
         self._found = FoundLogs()
 
-    async def find(self) -> FoundLogs:
+    async def find(self, nearby_too: bool = True) -> FoundLogs:
+        """Logs that nothing names are found by listing the job's folder."""
         job = self._job
         outputs = [path for path in (job.output_file, job.error_file) if path]
         named = {path: _is_own_output(path, job) for path in outputs}
         in_command = _named_in_command(job)[:MAX_NAMED_LOGS]
         named |= dict.fromkeys(in_command, True)
         reads = [self._read(path, certain) for path, certain in named.items()]
-        await gather([self._read_nearby(list(named)), *reads])
+        await gather([self._read_nearby(list(named)), *reads] if nearby_too else reads)
         accounted_for = {log.source for log in self._found.logs}
         accounted_for |= {gap.source for gap in self._found.gaps}
         if in_command and accounted_for.isdisjoint(in_command):

@@ -129,8 +129,11 @@ class JobReader(Protocol):
     ) -> list[Job]:
         """List jobs with few details. No user means all users."""
 
-    async def census(self) -> Census:
-        """Read all unfinished jobs with their CPU time and reasons, in a few bulk queries."""
+    async def census(self, user: str | None = None) -> Census:
+        """Read all unfinished jobs with their CPU time and reasons, in a few bulk queries.
+
+        One user's also come with their memory, limits and output files.
+        """
 
     async def output(self, job: Job) -> list[Log]:
         """Read the end of the job's output, as far as the scheduler holds it."""

@@ -38,6 +38,8 @@ class Ranking(NamedTuple):
     gaps: list[Gap]
     idle_ids: set[str]  # whatever the reason
     possible_drivers: set[str]
+    children: dict[str, list[Job]]  # by their driver's id
+    waiting_their_turn: list[tuple[str, list[Job]]]  # by cause. A group overrules this
 
 
 async def ranked(snapshot: Snapshot, sources: Sources, scope: Scope = WHOLE_CLUSTER) -> Ranking:
@@ -116,6 +118,8 @@ async def ranked(snapshot: Snapshot, sources: Sources, scope: Scope = WHOLE_CLUS
         [*snapshot.gaps, *gaps, *verdicts.gaps.values()],
         idle_ids,
         drivers.possible,
+        drivers.children,
+        verdicts.in_turn,
     )
 
 

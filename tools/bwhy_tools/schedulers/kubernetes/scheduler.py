@@ -93,8 +93,8 @@ class KubernetesScheduler:
             if (finished_too or job.phase not in FINISHED) and host in (None, *job.hosts)
         ]
 
-    async def census(self) -> Census:
-        return Census(await self.list_jobs(None))
+    async def census(self, user: str | None = None) -> Census:
+        return Census(await self.list_jobs(user))
 
     async def survey(self, job: Job, everything: bool = False) -> Survey:
         # A client of its own, which collects the gaps of this job alone.

@@ -97,6 +97,16 @@ class JobQueries:
             return Census(jobs, Gap(result.source, why), has_details=False)
         return Census(jobs)
 
+    async def census_of(self, user: str) -> Census:
+        try:
+            jobs = await self.read(["-u", user], self._client.settings.sweep_timeout)
+        except _Unanswered:
+            raise
+        except CouldNotLook as error:
+            jobs = await self.listing(user, None, finished_too=False)
+            return Census(jobs, error.gap, has_details=False)
+        return Census([job for job in jobs if job.phase not in FINISHED])
+
     async def _all_in_full(self, result: Output) -> list[Job]:
         reading = await self._reading(result, [])
         reader = BriefReader(reading)

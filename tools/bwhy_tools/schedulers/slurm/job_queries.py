@@ -52,10 +52,14 @@ class JobQueries:
         # For a name that is no user's, some versions list everyone's jobs.
         return [job for job in await self.queries.jobs(*filters) if user in (None, job.user)]
 
-    async def census(self) -> Census:
-        timeout = self._client.settings.sweep_timeout
-        meter = Meter(self.queries, self._site.user, timeout)
-        jobs = await meter.measured(await self.queries.jobs(timeout=timeout))
+    async def census(self, user: str | None) -> Census:
+        timeout = None if user else self._client.settings.sweep_timeout
+        if user:
+            jobs = await self.listing(user, None, finished_too=False)
+            jobs = with_owners(jobs, (job for job in jobs if job.started_at))
+        else:
+            jobs = await self.queries.jobs(timeout=timeout)
+        jobs = await Meter(self.queries, self._site.user, timeout).measured(jobs)
         running = [job for job in jobs if job.phase is Phase.RUNNING]
         unmeasured = [job for job in running if job.cpu_seconds is None]
         if not unmeasured:

@@ -86,9 +86,9 @@ class SlurmScheduler:
         await self._require_local_cluster()
         return await self._jobs.listing(user, host, finished_too)
 
-    async def census(self) -> Census:
+    async def census(self, user: str | None = None) -> Census:
         await self._require_local_cluster()
-        return await self._jobs.census()
+        return await self._jobs.census(user)
 
     async def with_history(self, job: Job) -> Job:
         return await self.with_notices(job)

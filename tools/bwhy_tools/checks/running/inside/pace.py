@@ -38,11 +38,17 @@ class JobProgress(NamedTuple):
 
 
 def find_progress(situation: Situation) -> JobProgress | None:
-    rising = [series for series in situation.series if _is_current(series)]
+    is_working = bool(situation.work or situation.computing)
+    return progress_in(situation.series, situation.look.age, is_working)
+
+
+def progress_in(found: list[Series], lifetime: float, is_working: bool) -> JobProgress | None:
+    rising = [series for series in found if _is_current(series)]
     series = min(rising, key=lambda each: each.last.total is None, default=None)
     if series is None:
         return None
-    done, total, left = series.last.done, series.last.total, _seconds_left(situation, series)
+    done, total = series.last.done, series.last.total
+    left = _seconds_left(series, lifetime) if is_working else None
     text = say(
         "inside.progress."
         + ("count" if total is None else "share" if left is None else "estimate"),
@@ -58,10 +64,10 @@ def _is_current(series: Series) -> bool:
     return series.is_rising or (series.last.seconds_left is not None and series.steps[-1] > 0)
 
 
-def _seconds_left(situation: Situation, series: Series) -> float | None:
+def _seconds_left(series: Series, lifetime: float) -> float | None:
     """Take the faster of two rates, so that a slow start raises no alarm."""
-    last, age, lifetime = series.last, series.log.age or 0.0, situation.look.age
-    if last.total is None or not (situation.work or situation.computing):
+    last, age = series.last, series.log.age or 0.0
+    if last.total is None:
         return None
     if last.seconds_left is not None:
         return last.seconds_left
