@@ -4,8 +4,8 @@ import json
 import re
 from typing import NamedTuple
 
-from bwhy_agent.chat.toolbox import ToolResult
 from bwhy_agent.guards.known import Known, plain
+from bwhy_agent.tool_result import ToolResult
 from bwhy_evals.cases import Case
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings

@@ -9,10 +9,10 @@ import pytest
 
 from bwhy_agent.chat.final_answer import object_in
 from bwhy_agent.chat.question import is_chinese
-from bwhy_agent.chat.toolbox import ToolResult
 from bwhy_agent.guards import review
 from bwhy_agent.guards.form import Form
 from bwhy_agent.guards.known import Known
+from bwhy_agent.tool_result import ToolResult
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.report.markdown import report_for_model
 from bwhy_tools.service.diagnose import diagnose_jobs

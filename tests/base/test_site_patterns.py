@@ -6,7 +6,7 @@ import pytest
 
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.user_files import read_model
-from bwhy_tools.checks.running.inside.counters import load_catalogue
+from bwhy_tools.checks.inside.counters import load_catalogue
 from bwhy_tools.checks.site_checks import load_site_checks
 from bwhy_tools.commands.rules import RuleFile
 from bwhy_tools.licenses.messages import Messages

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.running.inside.counters import load_catalogue
-from bwhy_tools.checks.running.inside.graph import WaitGraph
-from bwhy_tools.checks.running.inside.look import Look
+from bwhy_tools.checks.inside.counters import load_catalogue
+from bwhy_tools.checks.inside.graph import WaitGraph
+from bwhy_tools.checks.inside.look import Look
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.node.inspection import Inspection

@@ -4,7 +4,8 @@ import re
 from typing import Any, NamedTuple
 
 from bwhy_agent.chat.question import Question
-from bwhy_agent.chat.toolbox import Toolbox, ToolResult
+from bwhy_agent.chat.toolbox import Toolbox
+from bwhy_agent.tool_result import ToolResult
 from bwhy_tools.base.concurrency import gather
 
 MAX_QUERY_CHARS = 200

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from bwhy_agent.chat.head_start import diagnoses_in
-from bwhy_agent.chat.toolbox import ToolResult
+from bwhy_agent.tool_result import ToolResult
 from bwhy_tools.results.actions import Action
 from bwhy_tools.service.asked_for import offer_on_request
 from bwhy_tools.service.core import Service

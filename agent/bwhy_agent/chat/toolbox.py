@@ -1,12 +1,13 @@
 """The server's tools as a model sees them, reached through an MCP client."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 from mcp import Client, MCPError
 from mcp.types import TextContent
 
 from bwhy_agent.chat.transcript import ToolCall, parse_arguments
+from bwhy_agent.tool_result import ToolResult
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import say
 from bwhy_tools.commands.changes import loses_work
@@ -14,16 +15,6 @@ from bwhy_tools.server.arguments import MAX_NUMBER
 
 # The user's number goes straight to the approval path, so the model has no use for this one.
 NOT_FOR_MODELS = "apply_action"
-
-
-class ToolResult(NamedTuple):
-    tool: str
-    text: str
-    data: dict[str, Any]  # empty after an error
-
-    @property
-    def failed(self) -> bool:
-        return not self.data
 
 
 class Toolbox:

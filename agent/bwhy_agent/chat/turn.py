@@ -7,9 +7,9 @@ from bwhy_agent.chat.endpoint import Reply
 from bwhy_agent.chat.head_start import diagnoses_in
 from bwhy_agent.chat.offers import ShownMenu
 from bwhy_agent.chat.question import Question
-from bwhy_agent.chat.toolbox import ToolResult
 from bwhy_agent.chat.transcript import Message
 from bwhy_agent.guards import Review
+from bwhy_agent.tool_result import ToolResult
 from bwhy_tools.base.wording import Text
 
 

@@ -15,7 +15,7 @@ from bwhy_tools.base.errors import BwhyError, UsageError
 from bwhy_tools.base.log import start_logging
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.settings_files import load_settings, load_wording, locale_language
-from bwhy_tools.base.wording import Wording, say
+from bwhy_tools.base.wording import Wording
 from bwhy_tools.service.core import Service
 
 T = TypeVar("T")
@@ -88,17 +88,6 @@ def started(
         if notice := service.recording_notice():
             warn(notice)
         yield service
-
-
-def offer_or_mention(service: Service, menus: list[str], style: Style, is_one: bool = True) -> None:
-    """`is_one`: the report on screen is about that menu alone."""
-    if style.may_ask and is_one:
-        from bwhy_agent.cli.approve import offer
-
-        offer(service, menus[0])
-    elif not style.json:
-        menu = menus[0] if len(menus) == 1 else ""
-        warn(service.wording(say("report.how_to_approve", menu=menu)).rstrip())
 
 
 def run(work: Callable[[], Awaitable[T]]) -> T:

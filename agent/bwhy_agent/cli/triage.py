@@ -14,10 +14,10 @@ from bwhy_agent.cli.common import (
     ReplayOption,
     Style,
     VerboseOption,
-    offer_or_mention,
     run,
     started,
 )
+from bwhy_agent.cli.offer import offer_or_mention
 from bwhy_agent.cli.output import print_json, show, showing_progress, warn
 from bwhy_tools.base.user_files import replacing
 from bwhy_tools.base.wording import say

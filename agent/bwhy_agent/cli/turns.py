@@ -8,10 +8,10 @@ from rich.text import Text as Styled
 
 from bwhy_agent.chat.head_start import diagnoses_in
 from bwhy_agent.chat.offers import ShownMenu
-from bwhy_agent.chat.toolbox import ToolResult
 from bwhy_agent.chat.turn import Turn
 from bwhy_agent.cli.output import show, warn
 from bwhy_agent.guards import Review
+from bwhy_agent.tool_result import ToolResult
 from bwhy_tools.base.wording import Verbatim, Wording, first_few, printable, say
 from bwhy_tools.facts.causes import WORKING
 from bwhy_tools.report import listings, terminal

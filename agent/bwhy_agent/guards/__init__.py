@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from bwhy_agent.chat.toolbox import ToolResult
 from bwhy_agent.guards.commands import CommandFilter
 from bwhy_agent.guards.figures import Givens
 from bwhy_agent.guards.form import MAX_QUOTES, Form
 from bwhy_agent.guards.known import Known, plain, sentences
+from bwhy_agent.tool_result import ToolResult
 from bwhy_tools.base.wording import Wording, one_line
 from bwhy_tools.facts.causes import WORKING, Cause
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from bwhy_agent.chat.toolbox import ToolResult
+from bwhy_agent.tool_result import ToolResult
 
 
 def plain(text: str) -> str:

@@ -71,7 +71,7 @@ def test_inspect_replays_a_recording():
 def sketch(text, minutes, cpu=0.0, **facts):
     waiter = process(1, call=POLL, files=[OUTPUT], cpu_total=cpu)
     seen_at = NOW.replace(minute=minutes)
-    return sketch_of(analysed(host(waiter, log=text), seen_at=seen_at, **facts).evidence)
+    return sketch_of(analysed(host(waiter, log=text), seen_at=seen_at, **facts).readings)
 
 
 @pytest.mark.parametrize(

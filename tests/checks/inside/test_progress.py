@@ -1,7 +1,7 @@
 import pytest
 
 from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.checks.running.inside.counters import load_catalogue
+from bwhy_tools.checks.inside.counters import load_catalogue
 from support.inspections import (
     OUTPUT,
     analysed,

@@ -3,17 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from bwhy_tools.base.wording import duration, say
 from bwhy_tools.checks.finding import Proof
 from bwhy_tools.facts.history import CpuTrail
 from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES, Job, Phase
-from bwhy_tools.node.inspection import source_of
 from bwhy_tools.node.ps import ProcessSample
-
-if TYPE_CHECKING:
-    from bwhy_tools.checks.running.inside.look import Look
 
 # The scheduler's first usage figures arrive late, so a younger job always looks idle.
 YOUNG_SECONDS = 60
@@ -55,19 +51,6 @@ def assess(
     # A job that waited long has a low lifetime average, however hard it works now.
     is_outdated = seen.basis is Basis.LIFETIME and trail.has_just_moved(job)
     return seen._replace(pace=Pace.UNKNOWN) if is_outdated else seen
-
-
-def inspected(look: "Look", moves_data: bool) -> Activity:
-    cores = sum(each.got for each in look.cpu.values())
-    is_starved = sum(each.wanted for each in look.cpu.values()) >= 2 * BUSY_CORES
-    if cores >= BUSY_CORES:
-        pace = Pace.BUSY
-    else:
-        pace = Pace.SLOW if is_starved or moves_data else Pace.IDLE
-    seconds = max(each.seconds for each in look.inspections)
-    used, elapsed = round(cores * seconds, 1), duration(seconds)
-    text = say("fact.cpu_between", used=f"{used:g}", elapsed=elapsed, cores=float(cores))
-    return Activity(pace, Basis.TWO_SAMPLES, cores, Proof(text, source_of(", ".join(look.cpu))))
 
 
 def _from_samples(job: Job, earlier: Job | None, samples: Sequence[ProcessSample]) -> Activity:

@@ -2,19 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from bwhy_tools.base.wording import duration, say, size
-from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.activity import Activity
 from bwhy_tools.checks.finding import Proof
+from bwhy_tools.checks.readings import Readings
 from bwhy_tools.facts.host import Host
 from bwhy_tools.facts.job import Job
 from bwhy_tools.logs.reading import LogReading
 from bwhy_tools.node.ps import Disk
-
-if TYPE_CHECKING:
-    from bwhy_tools.checks.running.inside.look import Task
 
 
 def usage(job: Job) -> Proof:
@@ -36,9 +32,8 @@ def peak_memory(job: Job) -> list[Proof]:
     return [Proof(text, job.usage_source or job.source)]
 
 
-def cpu(evidence: Evidence) -> list[Proof]:
-    now = evidence.activity.proof
-    return [now, usage(evidence.job)] if now else [usage(evidence.job)]
+def cpu(job: Job, activity: Activity) -> list[Proof]:
+    return [activity.proof, usage(job)] if activity.proof else [usage(job)]
 
 
 def log_line(reading: LogReading, line: str, repeats: int = 1) -> Proof:
@@ -49,18 +44,14 @@ def log_line(reading: LogReading, line: str, repeats: int = 1) -> Proof:
     return Proof(text, reading.log.source)
 
 
-def last_output(evidence: Evidence) -> list[Proof]:
-    written = [reading for reading in evidence.logs if reading.lines]
-    if not written and evidence.output_is_missing:
+def last_output(readings: Readings) -> list[Proof]:
+    written = [reading for reading in readings.logs if reading.lines]
+    if not written and readings.output_is_missing:
         return []
     if not written:
-        return [Proof(say("fact.no_output"), log.log.source) for log in evidence.logs[:1]]
+        return [Proof(say("fact.no_output"), log.log.source) for log in readings.logs[:1]]
     newest = min(written, key=lambda log: (log.age_seconds is None, log.age_seconds))
     return [log_line(newest, newest.lines[-1])]
-
-
-def processes(evidence: Evidence, chosen: "Sequence[Task]") -> list[Proof]:
-    return [evidence.analysis.state_of(task) for task in chosen[:2]]
 
 
 def host_load(host: Host, source: str) -> Proof:
@@ -96,8 +87,8 @@ def disk_space(disk: Disk) -> Proof:
     return Proof(text, disk.source)
 
 
-def core_file(evidence: Evidence) -> list[Proof]:
-    for entry in evidence.files:
+def core_file(readings: Readings) -> list[Proof]:
+    for entry in readings.files:
         if re.fullmatch(r"core(\.[\w.-]*\d)?", posixpath.basename(entry.path)):
             text = say("fact.core_file", path=entry.path, size=size(entry.size / 2**20))
             return [Proof(text, entry.path)]

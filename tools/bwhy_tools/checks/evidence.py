@@ -9,39 +9,35 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from bwhy_tools.base.errors import Gap, GapKind
 from bwhy_tools.base.wording import Text, one_line, say
-from bwhy_tools.checks.activity import Activity, Pace, assess, inspected
+from bwhy_tools.checks import cite
+from bwhy_tools.checks.activity import Activity, Pace
 from bwhy_tools.checks.finding import POSSIBLE, Finding, Outlook, Proof
+from bwhy_tools.checks.readings import FRESH_SECONDS, Readings
 from bwhy_tools.checks.standing import RANKS, Link, Standing
 from bwhy_tools.facts.causes import Cause
-from bwhy_tools.facts.files import Entry, Log
-from bwhy_tools.facts.history import Past, UsualWait
+from bwhy_tools.facts.files import Log
+from bwhy_tools.facts.history import UsualWait
 from bwhy_tools.facts.host import Booking, Host, Layout, Queue
-from bwhy_tools.facts.job import WAITING, Job, Memory, Phase
+from bwhy_tools.facts.job import WAITING, Job, Phase
 from bwhy_tools.facts.job_sets import has_ended_unseen
 from bwhy_tools.facts.kinds import FlowKind
 from bwhy_tools.facts.license_use import Denial
-from bwhy_tools.facts.licenses import Clients, Licenses, ServerStatus
-from bwhy_tools.licenses.claims import JobIndex
-from bwhy_tools.licenses.messages import Messages
+from bwhy_tools.facts.licenses import ServerStatus
 from bwhy_tools.logs.reading import LogReading
 from bwhy_tools.logs.signs import Sighting, Sign
-from bwhy_tools.node.ps import Disk, ProcessSample, as_inspection
+from bwhy_tools.node.ps import as_inspection
 
 if TYPE_CHECKING:
-    from bwhy_tools.checks.running.inside.analysis import Analysis
-    from bwhy_tools.checks.running.inside.counters import Catalogue
-    from bwhy_tools.checks.running.inside.graph import WaitGraph
-    from bwhy_tools.checks.running.inside.look import Task
-    from bwhy_tools.checks.running.inside.waits import On
+    from bwhy_tools.checks.inside.analysis import Analysis
+    from bwhy_tools.checks.inside.counters import Catalogue
+    from bwhy_tools.checks.inside.graph import WaitGraph
+    from bwhy_tools.checks.inside.look import Task
+    from bwhy_tools.checks.inside.waits import On
     from bwhy_tools.checks.site_checks import SiteCheck
     from bwhy_tools.facts.gang import Survey
     from bwhy_tools.licenses.records.options import Options
     from bwhy_tools.logs.failure.catalogue import FailureCatalogue
     from bwhy_tools.logs.failure.trace import Traced
-
-WORKED_ON_CORES = 0.6
-LEAST_WORKED_SECONDS = 20.0
-FRESH_SECONDS = 60
 
 
 class Remains(NamedTuple):
@@ -72,16 +68,6 @@ class PendingContext:
     usual_wait: UsualWait | None = None
     running_in_full: list[Job] = field(default_factory=list)
     depended_on: dict[str, list[Job]] = field(default_factory=dict)
-
-
-class IdleFolder(NamedTuple):
-    """A folder such as /proj/x under which jobs idle, as a sweep sees it from its own host."""
-
-    path: str
-    share: Proof  # how many of its jobs idle
-    hung: Proof | None
-    # It cannot be tried from here. Most of its jobs idle for no other reason, and elsewhere few do.
-    stands_out: bool
 
 
 class Awaited(NamedTuple):
@@ -148,47 +134,23 @@ class Awaited(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evidence:
-    job: Job
-    messages: Messages
+class Evidence(Readings):
+    """The readings, the jobs and rules around them, and what a look inside makes of them."""
+
     site_checks: "Sequence[SiteCheck]" = ()
-    # True in a sweep, which reads no job's logs or processes, so that weaker leads count.
-    is_bulk: bool = False
-    asker: str | None = None
-    # A wait that is younger than this is a part of any job's life.
-    patience: float = 30.0
     counters: "Catalogue" = ()
-    earlier_job: Job | None = None
-    logs: tuple[LogReading, ...] = ()
-    # Those in a folder that other jobs use too, which may be theirs.
-    disputed_logs: tuple[LogReading, ...] = ()
-    files: tuple[Entry, ...] = ()
-    earlier_files: tuple[Entry, ...] = ()
-    hung_paths: tuple[str, ...] = ()
-    output_is_missing: bool = False
+    looks: "tuple[WaitGraph, ...]" = ()  # by the inspector
     remains: Remains | None = None
-    licenses: Licenses | None = None
     # From the servers' own files: for its user on its hosts while it ran, and their rules.
     denials: tuple[Denial, ...] = ()
     license_options: "Sequence[Options]" = ()
     # The same user's other running jobs on the same hosts. None: unknown.
     neighbours: tuple[str, ...] | None = None
-    hosts: tuple[Host, ...] = ()
-    hosts_source: str = ""
     # On an overloaded host: the other jobs there, and the hosts that have room.
     jobs_beside: tuple[Job, ...] = ()
     quieter_hosts: tuple[Host, ...] = ()
-    # Every look by the inspector. Where it could not run, there are samples from `ps`.
-    looks: "tuple[WaitGraph, ...]" = ()
-    samples: tuple[ProcessSample, ...] = ()
-    disk: Disk | None = None
-    full_memory: Memory | None = None  # that kept the probes out of the job
-    idle_folder: IdleFolder | None = None
     pending: PendingContext = field(default_factory=PendingContext)
     survey: "Survey | None" = None  # for a job made of pods
-    # The jobs that may hold or await the seats that it wants or has. None: not looked for.
-    holders_jobs: list[Job] | None = None
-    clients: Clients = field(default_factory=dict)
     # The pending jobs that want a license which the scheduler has reserved for this one.
     kept_pending: tuple[Job, ...] = ()
     children: tuple[Awaited, ...] = ()
@@ -196,7 +158,6 @@ class Evidence:
     chain_ends: tuple[Awaited, ...] = ()
     # The job that presumably submitted this one, if that has failed.
     failed_driver: Job | None = None
-    past: Past = field(default_factory=Past)
     gaps: tuple[Gap, ...] = ()
     failed_checks: dict[str, Exception] = field(default_factory=dict)
 
@@ -211,14 +172,14 @@ class Evidence:
     @cached_property
     def analysis(self) -> "Analysis":
         """Of the last look. Imported only for a job that runs, to keep the start quick."""
-        from bwhy_tools.checks.running.inside.analysis import Analysis
-        from bwhy_tools.checks.running.inside.graph import WaitGraph
-        from bwhy_tools.checks.running.inside.look import Look
+        from bwhy_tools.checks.inside.analysis import Analysis
+        from bwhy_tools.checks.inside.graph import WaitGraph
+        from bwhy_tools.checks.inside.look import Look
 
         if self.looks:
-            return Analysis(self, self.looks[-1])
+            return Analysis(self, self.looks[-1], self.counters)
         sparse = [as_inspection(self.samples, self.job.hosts[0])] if self.samples else []
-        return Analysis(self, WaitGraph(Look(self.job, sparse)))
+        return Analysis(self, WaitGraph(Look(self.job, sparse)), self.counters)
 
     @property
     def inside(self) -> "Analysis | None":
@@ -226,15 +187,9 @@ class Evidence:
         return self.analysis if self.looks else None
 
     @cached_property
-    def job_index(self) -> JobIndex:
-        features = self.licenses.features if self.licenses else []
-        jobs = self.holders_jobs or [self.job]
-        return JobIndex(jobs, self.job.seen_at, self.clients, features)
-
-    @cached_property
     def open_logs(self) -> list[LogReading]:
         """The files that its processes write, wherever they lie, if they speak of licenses."""
-        from bwhy_tools.checks.running.inside.tool_logs import tool_logs
+        from bwhy_tools.checks.inside.tool_logs import tool_logs
 
         return tool_logs(self, self.looks[-1].look) if self.looks else []
 
@@ -259,9 +214,11 @@ class Evidence:
 
     @cached_property
     def activity(self) -> Activity:
-        if self.inside:
-            return inspected(self.inside.graph.look, self.inside.moves_data)
-        return assess(self.job, self.earlier_job, self.samples, self.past.trails.get(self.job.id))
+        return self.inside.situation.activity if self.inside else self.activity_from_outside
+
+    @property
+    def cpu_proofs(self) -> list[Proof]:
+        return cite.cpu(self.job, self.activity)
 
     @property
     def busy(self) -> bool:
@@ -292,19 +249,8 @@ class Evidence:
                 return reading, reading.signs[sign]
         return None
 
-    def cores_since(self, reading: LogReading) -> float:
-        """Return the least that it can have used since that log's last line, by its CPU time."""
-        job, age = self.job, reading.age_seconds
-        if not (age and job.cpu_seconds and job.run_seconds):
-            return 0.0
-        could_hold = max(0.0, job.run_seconds - age) * job.slots
-        return (job.cpu_seconds - could_hold) / age
-
     def has_worked_on(self, reading: LogReading) -> bool:
-        """True if it has mostly computed since that log's last line, and is not seen to be idle."""
-        # The scheduler counts in whole seconds, and a program's start takes one.
-        is_long_enough = (reading.age_seconds or 0) >= LEAST_WORKED_SECONDS
-        return is_long_enough and not self.idle and self.cores_since(reading) >= WORKED_ON_CORES
+        return not self.idle and self.has_computed_since(reading)
 
     def overtaken(self, reading: LogReading) -> bool:
         """Tell whether the job has written ordinary output well after this log's last line."""

@@ -9,7 +9,8 @@ from bwhy_tools.checks import blocking
 from bwhy_tools.checks.blocking import Holding
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding
-from bwhy_tools.checks.license_figures import held_seats, server_features
+from bwhy_tools.checks.license_figures import held_seats
+from bwhy_tools.checks.listed_seats import server_features
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import FINISHED, WAITING
 from bwhy_tools.facts.job_sets import first_few_sets

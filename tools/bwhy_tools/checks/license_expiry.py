@@ -7,7 +7,8 @@ from datetime import date, timedelta
 from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Finding, Proof
-from bwhy_tools.checks.license_figures import held_seats, server_features
+from bwhy_tools.checks.license_figures import held_seats
+from bwhy_tools.checks.listed_seats import server_features
 from bwhy_tools.facts.licenses import Feature
 
 

@@ -4,9 +4,9 @@ from bwhy_tools.base.patterns import any_of
 from bwhy_tools.base.wording import Text, duration, first_few, say
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Proof
-from bwhy_tools.checks.running.inside.waits import On
+from bwhy_tools.checks.inside.waits import On
+from bwhy_tools.checks.listed_seats import feature_words, own_requests, own_seats, server_features
 from bwhy_tools.facts.licenses import Feature, Licenses, Seat
-from bwhy_tools.licenses.claims import Claim
 from bwhy_tools.licenses.general_wording import Meaning, words_of
 from bwhy_tools.logs.license_trail import Trail
 from bwhy_tools.logs.reading import LogReading
@@ -53,10 +53,6 @@ def is_working(evidence: Evidence) -> bool:
     return evidence.busy or bool(is_runnable or is_starved)
 
 
-def server_features(evidence: Evidence) -> list[Feature]:
-    return evidence.licenses.features if evidence.licenses else []
-
-
 def is_not_served(evidence: Evidence, feature: Feature, trail: Trail | None) -> bool:
     """Tell whether the servers themselves show that there is no seat to wait for."""
     if feature.server is not None:
@@ -76,21 +72,6 @@ def held_seats(evidence: Evidence, feature: Feature) -> list[Seat]:
     return [
         x.seat for x in claims if not x.clients or any(each.job == job_id for each in x.clients)
     ]
-
-
-def own_seats(evidence: Evidence, seats: list[Seat]) -> list[Seat]:
-    """Keep the seats of this user on this job's hosts. They may be another job's."""
-    return [seat for seat in seats if seat.belongs_to(evidence.job.user, evidence.job.hosts)]
-
-
-def own_requests(evidence: Evidence, feature: Feature) -> list[Claim]:
-    """List the queued requests that may be this job's."""
-    if not own_seats(evidence, feature.waiters):
-        return []
-    job = evidence.job
-    claims = evidence.job_index.requests(feature)
-    own = (each for each in claims if each.seat.belongs_to(job.user, job.hosts))
-    return [x for x in own if not x.clients or any(each.job == job.id for each in x.clients)]
 
 
 def is_its_request(evidence: Evidence, feature: Feature) -> bool:
@@ -130,12 +111,6 @@ def features_in_message(evidence: Evidence, trail: Trail) -> list[Feature]:
         return not is_queued, name not in stated, not feature.full, mentioned.index(name)
 
     return sorted(named, key=rank)
-
-
-def feature_words(evidence: Evidence) -> set[str]:
-    """Some features are called "1" or "all", which a message may hold by chance."""
-    names = {feature.name.lower() for feature in server_features(evidence)}
-    return {name for name in names if len(name) > 2 and not name.isdigit()} - {"all", "the", "for"}
 
 
 def features_of_tool(evidence: Evidence, trail: Trail | None = None) -> list[Feature]:

@@ -8,7 +8,7 @@ from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.failed.remains import logged_causes
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Finding, Proof, first_that_holds
-from bwhy_tools.checks.license_figures import own_seats, server_features
+from bwhy_tools.checks.listed_seats import own_seats, server_features
 from bwhy_tools.checks.running.license_wait import summary_of, uses_no_cpu, waits_on_something_else
 from bwhy_tools.checks.state import stated
 from bwhy_tools.facts.blame import Liability
@@ -56,7 +56,7 @@ def check_denials(evidence: Evidence) -> Finding | None:
     if evidence.neighbours and not logs_it:
         jobs = first_few(list(evidence.neighbours))
         proofs.append(Proof(say("refused.may_be_neighbours", jobs=jobs), evidence.job.source))
-    proofs += license_figures.seats(evidence, feature) + cite.cpu(evidence)
+    proofs += license_figures.seats(evidence, feature) + evidence.cpu_proofs
     return Finding(Cause.LICENSE_WAIT, confidence, summary_of(feature), proofs, feature)
 
 

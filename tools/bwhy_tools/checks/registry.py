@@ -166,7 +166,7 @@ def _undetermined(evidence: Evidence) -> Finding:
     job = evidence.job
     if job.phase is Phase.RUNNING:
         summary = say("summary.undetermined")
-        proofs = cite.cpu(evidence) + cite.last_output(evidence)
+        proofs = evidence.cpu_proofs + cite.last_output(evidence)
     else:
         summary = say("summary.undetermined_state", state=job.state)
         proofs = state.stated(job)

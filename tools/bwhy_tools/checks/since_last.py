@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict
 
 from bwhy_tools.base.wording import Text, duration, say
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.running.inside import stacks
-from bwhy_tools.checks.running.inside.graph import End
-from bwhy_tools.checks.running.inside.wording import amount, number, quote
+from bwhy_tools.checks.inside import stacks
+from bwhy_tools.checks.inside.graph import End
+from bwhy_tools.checks.inside.wording import amount, number, quote
 from bwhy_tools.facts.job import IDLE_CORES
 
 MAX_FILES = 40

@@ -36,7 +36,7 @@ def _apply(check: SiteCheck, evidence: Evidence) -> Finding | None:
     proofs = _log_lines(check.log, evidence)[-1:] if check.log else []
     if check.log and not proofs:
         return None
-    proofs += cite.cpu(evidence) if job.phase is Phase.RUNNING else state.stated(job)
+    proofs += evidence.cpu_proofs if job.phase is Phase.RUNNING else state.stated(job)
     summary = say("summary.site-rule", said=Verbatim(check.summary))
     fix = say("unit.list", items=Verbatim(check.fix))
     return Finding(

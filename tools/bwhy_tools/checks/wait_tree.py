@@ -7,11 +7,11 @@ from bwhy_tools.checks.awaited import worst_first
 from bwhy_tools.checks.blocking import Holding
 from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.finding import Finding
+from bwhy_tools.checks.inside.waits import On
+from bwhy_tools.checks.inside.wording import WaitNode
 from bwhy_tools.checks.license_context import holders_of
 from bwhy_tools.checks.pending.chain import follow
 from bwhy_tools.checks.pending.dependency import worst_end
-from bwhy_tools.checks.running.inside.waits import On
-from bwhy_tools.checks.running.inside.wording import WaitNode
 from bwhy_tools.checks.standing import OVER, Link, Standing
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import Phase

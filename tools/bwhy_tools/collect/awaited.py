@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from bwhy_tools.base.concurrency import gather, or_gap
 from bwhy_tools.base.errors import Gap
-from bwhy_tools.checks.evidence import FRESH_SECONDS, Awaited, Evidence, PendingContext
+from bwhy_tools.checks.evidence import Awaited, Evidence, PendingContext
 from bwhy_tools.checks.finding import POSSIBLE, Finding
+from bwhy_tools.checks.readings import FRESH_SECONDS
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.collect.choose import look_of
 from bwhy_tools.facts.causes import Cause

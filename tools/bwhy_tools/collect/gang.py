@@ -5,7 +5,7 @@ from dataclasses import replace
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.license_figures import feature_words
+from bwhy_tools.checks.listed_seats import feature_words
 from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.logs.reading import read_log

@@ -8,10 +8,10 @@ from bwhy_tools.base.concurrency import gather, off_the_loop
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.evidence import Evidence
+from bwhy_tools.checks.inside.counters import load_catalogue
+from bwhy_tools.checks.inside.graph import WaitGraph
+from bwhy_tools.checks.inside.look import Look
 from bwhy_tools.checks.license_figures import latest_complaint
-from bwhy_tools.checks.running.inside.counters import load_catalogue
-from bwhy_tools.checks.running.inside.graph import WaitGraph
-from bwhy_tools.checks.running.inside.look import Look
 from bwhy_tools.collect.depth import Depth
 from bwhy_tools.facts.host import Host, same_host
 from bwhy_tools.facts.job import Job

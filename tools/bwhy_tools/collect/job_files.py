@@ -12,7 +12,7 @@ from bwhy_tools.base.concurrency import gather, or_gap
 from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap, Refused
 from bwhy_tools.base.site_patterns import TimedPattern
 from bwhy_tools.base.wording import first_few, say
-from bwhy_tools.checks.running.inside.look import Look
+from bwhy_tools.checks.inside.look import Look
 from bwhy_tools.collect.inside import MAX_HOSTS
 from bwhy_tools.collect.process_tree import PREFIX, parse_pid
 from bwhy_tools.collect.reach import JobPlaces, Place, joined

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.license_figures import feature_words
+from bwhy_tools.checks.listed_seats import feature_words
 from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.job import Job
 from bwhy_tools.logs.find import FoundLogs, is_unplaced

@@ -11,7 +11,7 @@ from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.flow.signs import DriverSigns
-from bwhy_tools.checks.license_figures import feature_words
+from bwhy_tools.checks.listed_seats import feature_words
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.checks.site_checks import load_site_checks
 from bwhy_tools.collect.awaited import Descent
@@ -68,7 +68,7 @@ async def collect_tree(
     evidence = Evidence(
         job,
         sources.messages,
-        load_site_checks(sources.settings.site_checks),
+        site_checks=load_site_checks(sources.settings.site_checks),
         asker=sources.site.user,
         licenses=licenses,
     )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bwhy_tools.checks.running.inside.look import Look, Task
+from bwhy_tools.checks.inside.look import Look, Task
 from bwhy_tools.sources.read_rule import DELETED, Reach
 
 MAX_PLACES = 8

@@ -76,7 +76,9 @@ class Collector:
         self._examiner = examiner_for(sources, job, progress, descent)
         site_checks = load_site_checks(sources.settings.site_checks)
         asker = sources.site.user
-        self._evidence = Evidence(job, sources.messages, site_checks, asker=asker, gaps=job.gaps)
+        self._evidence = Evidence(
+            job, sources.messages, site_checks=site_checks, asker=asker, gaps=job.gaps
+        )
         self._may_probe = bool(job.hosts) and job.phase not in FINISHED
         self._has_tried_inside = False
         self._own_servers: list[Server] = []

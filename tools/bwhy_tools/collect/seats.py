@@ -8,7 +8,7 @@ from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.license_context import related_features
-from bwhy_tools.checks.license_figures import own_seats, server_features
+from bwhy_tools.checks.listed_seats import own_seats, server_features
 from bwhy_tools.checks.pending.figures import is_a_hosts_own
 from bwhy_tools.collect.inside import on_host
 from bwhy_tools.facts.host import Host, same_host

@@ -41,7 +41,7 @@ class JobJudge:
         evidence = Evidence(
             job,
             self._messages,
-            self._site_checks,
+            site_checks=self._site_checks,
             logs=tuple(read_log(log, self._messages, ()) for log in verdicts),
             remains=Remains(self._catalogue, verdicts),
             output_is_missing=not verdicts,

@@ -8,9 +8,10 @@ from bwhy_tools.base.concurrency import both, off_the_loop, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.activity import assess
-from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
+from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Confidence, Finding
-from bwhy_tools.checks.license_figures import feature_words
+from bwhy_tools.checks.listed_seats import feature_words
+from bwhy_tools.checks.readings import FRESH_SECONDS
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.files import Log

@@ -8,9 +8,9 @@ from bwhy_tools.base.masking import mask_lines, mask_secrets
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, Wording, duration, first_few, one_line, printable, say
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.running.inside.graph import WaitGraph
-from bwhy_tools.checks.running.inside.look import Look, Task
-from bwhy_tools.checks.running.inside.wording import waits_for
+from bwhy_tools.checks.inside.graph import WaitGraph
+from bwhy_tools.checks.inside.look import Look, Task
+from bwhy_tools.checks.inside.wording import waits_for
 from bwhy_tools.collect.depth import Depth
 from bwhy_tools.collect.process_tree import PREFIX, collect_tree, parse_pid
 from bwhy_tools.collect.rounds import collect

@@ -9,11 +9,11 @@ from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.failed.remains import runners_up
 from bwhy_tools.checks.finding import Confidence, Finding, Proof
 from bwhy_tools.checks.holder_side import seats_of, with_the_seat
+from bwhy_tools.checks.inside.pace import JobProgress
+from bwhy_tools.checks.inside.wording import WaitNode
 from bwhy_tools.checks.license_context import holders_of
 from bwhy_tools.checks.loss_guard import objection_to_a_loss
 from bwhy_tools.checks.pending.start import StartEstimate, start_estimate
-from bwhy_tools.checks.running.inside.pace import JobProgress
-from bwhy_tools.checks.running.inside.wording import WaitNode
 from bwhy_tools.checks.trend import trend_lines
 from bwhy_tools.checks.wait_tree import wait_tree
 from bwhy_tools.facts.causes import Cause

@@ -9,8 +9,8 @@ from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.settings_files import site_texts
 from bwhy_tools.base.wording import Language, bundled_texts, first_few, say
+from bwhy_tools.checks.inside.counters import load_catalogue
 from bwhy_tools.checks.license_expiry import expiries
-from bwhy_tools.checks.running.inside.counters import load_catalogue
 from bwhy_tools.checks.site_checks import load_site_checks
 from bwhy_tools.collect.refusals import read_answers, read_options
 from bwhy_tools.commands.rules import Rules

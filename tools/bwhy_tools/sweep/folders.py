@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from bwhy_tools.base.concurrency import gather, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.wording import say
-from bwhy_tools.checks.evidence import IdleFolder
 from bwhy_tools.checks.finding import Proof
+from bwhy_tools.checks.readings import IdleFolder
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.node.ps import Disk, parse_df

@@ -9,6 +9,7 @@ from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.failed import advice
 from bwhy_tools.checks.failed.remains import LoggedCause
 from bwhy_tools.checks.finding import Confidence, Finding
+from bwhy_tools.checks.listed_seats import server_features
 from bwhy_tools.checks.state import stated
 from bwhy_tools.facts.blame import Liability
 from bwhy_tools.facts.causes import Cause
@@ -59,7 +60,7 @@ def refused(
     if name:
         summary = say("failure.license_named", summary=finding.summary, feature=name)
         finding = replace(finding, summary=summary)
-    if kind.id == "license-server" and not license_figures.server_features(evidence):
+    if kind.id == "license-server" and not server_features(evidence):
         finding = replace(finding, own_liability=Liability("license", "after-change"))
     return replace(finding, feature=feature, variant="unusable")
 

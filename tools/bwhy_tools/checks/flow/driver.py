@@ -110,7 +110,7 @@ def _may_only_report_its_wait(evidence: Evidence) -> bool:
     if inside is None:
         return True
     counts_to_a_total = inside.progress is not None and inside.progress.total is not None
-    return not (inside.moves_data or counts_to_a_total)
+    return not (inside.situation.moves_data or counts_to_a_total)
 
 
 def _of_children(evidence: Evidence, signs: DriverSigns) -> Finding | None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.finding import POSSIBLE, Finding
+from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.checks.license_context import holders_of
-from bwhy_tools.checks.running.inside.waits import On
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import FINISHED, WAITING, Job
 from bwhy_tools.facts.job_sets import number_and_index

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bwhy_tools.base.patterns import Pattern, any_of
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.running.inside.look import Task
+from bwhy_tools.checks.inside.look import Task
 
 # Each of these stays until the job that it has submitted ends. `bsub -K` and `-I` become `nios`.
 _WAITERS = frozenset({"bsub", "nios", "sbatch", "srun", "salloc"})

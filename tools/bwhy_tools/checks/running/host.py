@@ -5,7 +5,7 @@ from bwhy_tools.checks import cite
 from bwhy_tools.checks.activity import Basis, Pace
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared, first_that_holds
-from bwhy_tools.checks.running.inside.waits import On
+from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.checks.state import lost_host
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.host import Host, same_host
@@ -47,7 +47,7 @@ def check_host_unreachable(evidence: Evidence) -> Finding | None:
         Cause.HOST_UNREACHABLE,
         Confidence.LIKELY,
         summary,
-        proofs + cite.cpu(evidence),
+        proofs + evidence.cpu_proofs,
         shared=lost_host(evidence),
     )
 
@@ -75,10 +75,10 @@ def check_host_overload(evidence: Evidence) -> Finding | None:
     if confidence is None:
         return None
     load = cite.host_load(host, evidence.hosts_source)
-    proofs = [load, *cite.processes(evidence, evidence.waiting_on(On.CPU))]
+    proofs = [load, *evidence.analysis.states_of(evidence.waiting_on(On.CPU))]
     if so_far := evidence.analysis.progress:
         proofs.insert(1, Proof(so_far.text, evidence.job.source))
-    proofs += [*cite.cpu(evidence), *_company(evidence, host)]
+    proofs += [*evidence.cpu_proofs, *_company(evidence, host)]
     summary = say("summary.host_overload", host=host.name, cores=cores)
     shared = Shared(host.name, say("sweep.host_overload", host=host.name), [load], "hosts")
     return Finding(Cause.HOST_OVERLOAD, confidence, summary, proofs, shared=shared)
@@ -162,7 +162,7 @@ def check_memory_pressure(evidence: Evidence) -> Finding | None:
     if uses and not any(use.waits_for_disk for use in uses):
         return None
     job = evidence.job
-    proofs = cite.processes(evidence, affected) + cite.cpu(evidence)
+    proofs = evidence.analysis.states_of(affected) + evidence.cpu_proofs
     if job.mem_mb is not None and job.requested_mem_mb is not None:
         text = say("fact.job_memory", used=size(job.mem_mb), asked=size(job.requested_mem_mb))
         proofs.insert(0, Proof(text, job.source))

@@ -16,7 +16,7 @@ from bwhy_tools.checks.finding import (
     Shared,
     first_that_holds,
 )
-from bwhy_tools.checks.running.inside.waits import On
+from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.licenses import Feature, ServerStatus
 from bwhy_tools.licenses.general_wording import Meaning
@@ -59,7 +59,7 @@ def check_license_server(evidence: Evidence) -> Finding | None:
         summary = say("summary.license_server_unreachable")
     if feature:
         summary = say("failure.license_named", summary=summary, feature=feature.name)
-    return Finding(CAUSE, confidence, summary, proofs + cite.cpu(evidence), feature)
+    return Finding(CAUSE, confidence, summary, proofs + evidence.cpu_proofs, feature)
 
 
 def _weigh(
@@ -121,7 +121,7 @@ def _from_refused_port(evidence: Evidence, broken: list[ServerStatus]) -> Findin
         endpoints = re.findall(r"(\d{1,9})@([\w-]+)", server.address.lower())
         if any({port, host} <= words for port, host in endpoints):
             proofs = [cite.log_line(reading, sighting.line, sighting.repeats)]
-            proofs += _server_proofs([server]) + cite.cpu(evidence)
+            proofs += _server_proofs([server]) + evidence.cpu_proofs
             summary = say("summary.license_server_down", server=server.address)
             return Finding(CAUSE, LIKELY, summary, proofs)
     return None
@@ -149,7 +149,7 @@ def _from_its_attempts(evidence: Evidence, broken: list[ServerStatus]) -> Findin
                 summary = say("summary.license_server_down", server=culprits[0].address)
             is_early = inside.situation.quiet_seconds < evidence.patience / 2
             return Finding(
-                CAUSE, POSSIBLE if is_early else LIKELY, summary, proofs + cite.cpu(evidence)
+                CAUSE, POSSIBLE if is_early else LIKELY, summary, proofs + evidence.cpu_proofs
             )
     return None
 
@@ -160,7 +160,7 @@ def _from_server_alone(evidence: Evidence, broken: list[ServerStatus]) -> Findin
     if not reported or not evidence.idle or evidence.fresh_log:
         return None
     summary = say("summary.license_server_down", server=reported[0].address)
-    proofs = _server_proofs(reported) + cite.cpu(evidence)
+    proofs = _server_proofs(reported) + evidence.cpu_proofs
     return Finding(CAUSE, POSSIBLE, summary, proofs)
 
 

@@ -3,7 +3,7 @@
 from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks import cite, license_figures
 from bwhy_tools.checks.activity import Basis, Pace
-from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
+from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import (
     CONFIRMED,
     LIKELY,
@@ -14,8 +14,10 @@ from bwhy_tools.checks.finding import (
     Shared,
     first_that_holds,
 )
-from bwhy_tools.checks.license_figures import held_seats, own_seats
-from bwhy_tools.checks.running.inside.waits import On
+from bwhy_tools.checks.inside.waits import On
+from bwhy_tools.checks.license_figures import held_seats
+from bwhy_tools.checks.listed_seats import own_seats, server_features
+from bwhy_tools.checks.readings import FRESH_SECONDS
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import BUSY_CORES, IDLE_CORES
 from bwhy_tools.facts.job_sets import first_few_sets
@@ -55,7 +57,7 @@ def _from_tool(evidence: Evidence) -> Finding | None:
     exhausted = [each for each in used if each.full and each.name not in to_be_had]
     if not exhausted or any(held_seats(evidence, each) for each in used):
         return None
-    feature, proofs = exhausted[0], cite.cpu(evidence)
+    feature, proofs = exhausted[0], evidence.cpu_proofs
     summary, shared = summary_of(feature), _shared(feature)
     return Finding(Cause.LICENSE_WAIT, POSSIBLE, summary, proofs, feature, shared=shared)
 
@@ -80,7 +82,7 @@ def _from_log(
     if feature:
         proofs += license_figures.place_in_queue(evidence, feature)
         proofs += license_figures.seats(evidence, feature)
-    proofs += cite.cpu(evidence)
+    proofs += evidence.cpu_proofs
 
     hopeless = _waiting_cannot_help(evidence, trail, feature)
     if feature and feature in queued:
@@ -209,7 +211,7 @@ def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
         otherwise=POSSIBLE,
     )
     proofs = license_figures.place_in_queue(evidence, feature)
-    proofs += license_figures.seats(evidence, feature) + cite.cpu(evidence)
+    proofs += license_figures.seats(evidence, feature) + evidence.cpu_proofs
     if not ours and evidence.neighbours:
         caveat = say("fact.may_be_neighbours", jobs=first_few_sets(list(evidence.neighbours), 5))
         proofs.insert(1, Proof(caveat, evidence.job.source))
@@ -222,7 +224,7 @@ def _queue_is_ours(evidence: Evidence, feature: Feature) -> bool:
     if license_figures.is_its_request(evidence, feature):
         return True
     # A connection to the server is a seat or a request, and this job has no seat.
-    has_a_seat = any(held_seats(evidence, x) for x in license_figures.server_features(evidence))
+    has_a_seat = any(held_seats(evidence, x) for x in server_features(evidence))
     if evidence.inside and evidence.inside.has_license_socket and not has_a_seat:
         others = [x for x in license_figures.queued_features(evidence) if x is not feature]
         if not others or _fits(evidence, evidence.programs, feature):

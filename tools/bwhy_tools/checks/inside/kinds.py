@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Confidence, Finding, Proof
-from bwhy_tools.checks.running.inside.observations import Observation, folded
-from bwhy_tools.checks.running.inside.waits import On
+from bwhy_tools.checks.inside.observations import Observation, folded
+from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.facts.kinds import Kind
 
 MAX_PROOFS = 10

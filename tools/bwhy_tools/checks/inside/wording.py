@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from bwhy_tools.base.wording import Text, duration, one_line, say, size
-from bwhy_tools.checks.running.inside import stacks
-from bwhy_tools.checks.running.inside.graph import WaitGraph
-from bwhy_tools.checks.running.inside.look import Look, Task
-from bwhy_tools.checks.running.inside.waits import On, Wait
+from bwhy_tools.checks.inside import stacks
+from bwhy_tools.checks.inside.graph import WaitGraph
+from bwhy_tools.checks.inside.look import Look, Task
+from bwhy_tools.checks.inside.waits import On, Wait
 from bwhy_tools.node.inspection import Stack
 
 MAX_QUOTE_CHARS = 130

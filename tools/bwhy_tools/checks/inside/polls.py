@@ -3,9 +3,9 @@
 import posixpath
 
 from bwhy_tools.base.patterns import Pattern, any_of
-from bwhy_tools.checks.running.inside import stacks
-from bwhy_tools.checks.running.inside.look import BULK_BYTES, Look, Task
-from bwhy_tools.checks.running.inside.waits import On, Wait, lock_wait
+from bwhy_tools.checks.inside import stacks
+from bwhy_tools.checks.inside.look import BULK_BYTES, Look, Task
+from bwhy_tools.checks.inside.waits import On, Wait, lock_wait
 from bwhy_tools.node import scripts
 from bwhy_tools.node.inspection import Attempt
 

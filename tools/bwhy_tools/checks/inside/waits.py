@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from bwhy_tools.checks.finding import LIKELY, POSSIBLE, Confidence
-from bwhy_tools.checks.running.inside.look import Look, Task
+from bwhy_tools.checks.inside.look import Look, Task
 from bwhy_tools.node.inspection import Call, OpenFile, Socket, Thread
 
 

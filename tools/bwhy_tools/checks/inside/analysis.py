@@ -7,9 +7,8 @@ from functools import cached_property
 from bwhy_tools.base.wording import Text, first_few, say
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.causes import CAUSES
-from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.finding import Confidence, Finding, Proof, Shared
-from bwhy_tools.checks.running.inside import (
+from bwhy_tools.checks.inside import (
     limits,
     liveness,
     mounts,
@@ -19,16 +18,16 @@ from bwhy_tools.checks.running.inside import (
     stacks,
     verdicts,
 )
-from bwhy_tools.checks.running.inside.graph import WaitGraph
-from bwhy_tools.checks.running.inside.kinds import Verdict
-from bwhy_tools.checks.running.inside.liveness import Doubt
-from bwhy_tools.checks.running.inside.look import Task
-from bwhy_tools.checks.running.inside.observations import Observation, Seen, seen
-from bwhy_tools.checks.running.inside.process_waits import SCHEDULERS_OWN
-from bwhy_tools.checks.running.inside.progress import Weight
-from bwhy_tools.checks.running.inside.situation import Situation
-from bwhy_tools.checks.running.inside.waits import On
-from bwhy_tools.checks.running.inside.wording import WaitNode, amount, tree, who
+from bwhy_tools.checks.inside.counters import Catalogue
+from bwhy_tools.checks.inside.graph import WaitGraph
+from bwhy_tools.checks.inside.kinds import Verdict
+from bwhy_tools.checks.inside.liveness import Doubt
+from bwhy_tools.checks.inside.look import Task
+from bwhy_tools.checks.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.inside.situation import Situation
+from bwhy_tools.checks.inside.waits import On
+from bwhy_tools.checks.inside.wording import WaitNode, amount, tree, who
+from bwhy_tools.checks.readings import Readings
 from bwhy_tools.facts.causes import WORKING, Cause
 from bwhy_tools.facts.kinds import Kind
 from bwhy_tools.node.inspector import MAX_FILES_READ, MAX_THREADS
@@ -41,12 +40,13 @@ LARGE_LOG_BYTES = 10 * 2**20
 
 @dataclass(frozen=True)
 class Analysis:
-    evidence: Evidence
+    readings: Readings
     graph: WaitGraph
+    counters: Catalogue
 
     @cached_property
     def situation(self) -> Situation:
-        return Situation(self.evidence, self.graph)
+        return Situation(self.readings, self.graph, self.counters)
 
     @cached_property
     def ends(self) -> list[verdicts.Judged]:
@@ -102,7 +102,7 @@ class Analysis:
         situation, look, graph = self.situation, self.graph.look, self.graph
         ends = [each.end for each in self.ends[:MAX_ENDS_SHOWN]]
         main, *others = [
-            list(observations.of_an_end(graph, end, self.evidence.asker)) for end in ends
+            list(observations.of_an_end(graph, end, self.readings.asker)) for end in ends
         ]
         ranked = [
             *observations.errors(situation.logs, are_recent=True),
@@ -124,11 +124,11 @@ class Analysis:
         ]
         return observations.folded(ranked)
 
-    def state_of(self, task: Task) -> Proof:
-        return observations.state(self.graph, task).proof
+    def states_of(self, tasks: list[Task]) -> list[Proof]:
+        return [observations.state(self.graph, task).proof for task in tasks[:2]]
 
     def _finding(self, verdict: Verdict) -> Finding:
-        evidence, look, kind = self.evidence, self.graph.look, verdict.kind
+        readings, look, kind = self.readings, self.graph.look, verdict.kind
         is_working = kind.cause in WORKING
         is_plain = kind in (Kind.COMPUTING, Kind.SERVING, Kind.WAITING, Kind.TURN)
         notes = list(self._notes()) if is_working else []
@@ -152,7 +152,11 @@ class Analysis:
         is_general = None in variants and kind not in (Kind.SIGNAL, Kind.INTERACTIVE)
         return replace(
             finding,
-            proofs=[*finding.proofs, *cite.core_file(evidence), *cite.cpu(evidence)],
+            proofs=[
+                *finding.proofs,
+                *cite.core_file(readings),
+                *cite.cpu(look.job, self.situation.activity),
+            ],
             variant="step-unseen"
             if kind is Kind.NO_STEP
             else None
@@ -164,20 +168,20 @@ class Analysis:
 
     def _needs_no_probe(self, kind: Kind) -> bool:
         """A probe may cost a job in the queue, and half a minute."""
-        situation, evidence = self.situation, self.evidence
+        situation, readings = self.situation, self.readings
         logs = [log for log in situation.own_logs if log.reading.log.certain]
         if kind is Kind.SERVICE_POLL:
-            return evidence.idle and any(log.complaint for log in logs)
+            return situation.idle and any(log.complaint for log in logs)
         # Only a second sample shows whether a log is flooding.
         may_flood = any(
             log.reading.log.size > LARGE_LOG_BYTES or (log.reading.dominant and len(log.lines) > 60)
             for log in situation.own_logs
         )
-        is_steady = (evidence.job.idle_factor or 0) >= STEADY_IDLE_FACTOR and bool(evidence.hosts)
+        is_steady = (readings.job.idle_factor or 0) >= STEADY_IDLE_FACTOR and bool(readings.hosts)
         return kind is Kind.MOVING and is_steady and bool(logs) and not may_flood
 
     def _shared(self, kind: Kind, finding: Finding) -> Shared | None:
-        folder = self.evidence.idle_folder
+        folder = self.readings.idle_folder
         if folder is None or kind is not Kind.DISK_FULL:
             return None
         summary = say("sweep.disk_full", folder=folder.path)
@@ -215,7 +219,7 @@ class Analysis:
         ):
             return False
         is_unbuffered = process.variables.get("PYTHONUNBUFFERED") or "-u" in process.command.split()
-        least = min(self.evidence.patience, self.graph.look.age / 2)
+        least = min(self.readings.patience, self.graph.look.age / 2)
         return not is_unbuffered and self.situation.quiet_seconds >= least
 
     @property
@@ -246,14 +250,9 @@ class Analysis:
         return [each.text for each in found]
 
     @property
-    def moves_data(self) -> bool:
-        """True if it moves more than a log's lines or a keep-alive's bytes."""
-        return any(move.weight is Weight.BULK for move in self.situation.own_moves)
-
-    @property
     def seconds_until_another_look(self) -> float | None:
         """None if a second look would tell no more. It lasts until each sleeper has woken."""
-        situation, patience = self.situation, self.evidence.patience
+        situation, patience = self.situation, self.readings.patience
         if self.faults or self.otherwise[0].cause != Cause.UNDETERMINED:
             return None
         early = [liveness.seconds_too_early(situation, end) for end, _ in self.ends]
@@ -271,7 +270,7 @@ class Analysis:
     @property
     def waits(self) -> list[WaitNode]:
         named = {end.task: end.wait for end, _ in self.ends if end.task}
-        return tree(self.graph, named, self.evidence.asker)
+        return tree(self.graph, named, self.readings.asker)
 
     @property
     def a_pause_would_show_more(self) -> bool:
@@ -280,23 +279,9 @@ class Analysis:
         gaps = {gap.source for each in look.inspections for gap in each.gaps}
         return any(task.is_java for task in look.own) or not gaps.isdisjoint({"perf", "calls"})
 
-    @cached_property
+    @property
     def has_license_socket(self) -> bool | None:
-        look = self.graph.look
-        outwards = [
-            socket.peer
-            for task in look.own
-            if task.name not in SCHEDULERS_OWN
-            for socket in look.sockets(task)
-            if socket.peer and not any(peer.in_job for peer in look.peers(task, socket))
-        ]
-        if any(map(look.is_license_server, outwards)):
-            return True
-        is_unread = any(gap.source == "sockets" for each in look.inspections for gap in each.gaps)
-        # Any other connection may be to a vendor daemon, whose port is not known, and so may one
-        # that the job keeps trying.
-        is_trying = any(self.graph.waits[task].on in (On.SERVICE, On.LICENSE) for task in look.own)
-        return None if outwards or is_unread or is_trying or not look.is_complete else False
+        return self.situation.has_license_socket
 
     @cached_property
     def unseen_parts(self) -> list[Text]:

@@ -2,19 +2,19 @@
 
 from datetime import timedelta
 
-from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.license_figures import feature_words
-from bwhy_tools.checks.running.inside.look import Look
+from bwhy_tools.checks.inside.look import Look
+from bwhy_tools.checks.listed_seats import feature_words
+from bwhy_tools.checks.readings import Readings
 from bwhy_tools.facts.files import Log
 from bwhy_tools.logs.reading import LogReading, read_log
 
 
-def tool_logs(evidence: Evidence, look: Look) -> list[LogReading]:
+def tool_logs(readings: Readings, look: Look) -> list[LogReading]:
     """List those with a word on licenses that were not known to be the job's already."""
-    known = {each.log.source for each in evidence.logs if each.log.certain}
+    known = {each.log.source for each in readings.logs if each.log.certain}
     # What the scheduler shows of the output is often one of these files.
-    shown = {tuple(each.lines[-3:]) for each in evidence.logs if each.log.modified is None}
-    at, words, found = evidence.job.seen_at, feature_words(evidence), []
+    shown = {tuple(each.lines[-3:]) for each in readings.logs if each.log.modified is None}
+    at, words, found = readings.job.seen_at, feature_words(readings), []
     for inspection in look.inspections:
         for tail in (*inspection.tails, *inspection.license_tails):
             file = look.file(inspection.host, tail.path)
@@ -22,5 +22,5 @@ def tool_logs(evidence: Evidence, look: Look) -> list[LogReading]:
             if file and is_open and tail.path not in known:
                 name, modified = look.short_path(tail.path), at - timedelta(seconds=file.age)
                 log = Log(name, tail.path, tail.text, file.size, at, modified, certain=True)
-                found.append(read_log(log, evidence.messages, words))
+                found.append(read_log(log, readings.messages, words))
     return [each for each in found if each.trail and tuple(each.lines[-3:]) not in shown]

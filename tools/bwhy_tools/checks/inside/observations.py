@@ -6,12 +6,12 @@ from enum import StrEnum
 
 from bwhy_tools.base.wording import Text, Verbatim, duration, first_few, one_line, say
 from bwhy_tools.checks.finding import Proof
-from bwhy_tools.checks.running.inside import polls, stacks
-from bwhy_tools.checks.running.inside.graph import End, WaitGraph
-from bwhy_tools.checks.running.inside.logs import JobLog
-from bwhy_tools.checks.running.inside.look import SCRIPT_FD, Look, Task
-from bwhy_tools.checks.running.inside.waits import On
-from bwhy_tools.checks.running.inside.wording import (
+from bwhy_tools.checks.inside import polls, stacks
+from bwhy_tools.checks.inside.graph import End, WaitGraph
+from bwhy_tools.checks.inside.logs import JobLog
+from bwhy_tools.checks.inside.look import SCRIPT_FD, Look, Task
+from bwhy_tools.checks.inside.waits import On
+from bwhy_tools.checks.inside.wording import (
     amount,
     command_of,
     place,

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, duration, first_few, say
 from bwhy_tools.checks.finding import LIKELY, POSSIBLE
-from bwhy_tools.checks.running.inside import limits, mounts, observations, progress
-from bwhy_tools.checks.running.inside.counters import Series
-from bwhy_tools.checks.running.inside.kinds import Verdict
-from bwhy_tools.checks.running.inside.look import Task
-from bwhy_tools.checks.running.inside.observations import Observation, Seen, seen
-from bwhy_tools.checks.running.inside.process_waits import A_DAY
-from bwhy_tools.checks.running.inside.situation import Situation
-from bwhy_tools.checks.running.inside.waits import On
-from bwhy_tools.checks.running.inside.wording import amount, number, quote, who
+from bwhy_tools.checks.inside import limits, mounts, observations, progress
+from bwhy_tools.checks.inside.counters import Series
+from bwhy_tools.checks.inside.kinds import Verdict
+from bwhy_tools.checks.inside.look import Task
+from bwhy_tools.checks.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.inside.process_waits import A_DAY
+from bwhy_tools.checks.inside.situation import Situation
+from bwhy_tools.checks.inside.waits import On
+from bwhy_tools.checks.inside.wording import amount, number, quote, who
 from bwhy_tools.facts.kinds import Kind
 from bwhy_tools.node.inspector import JVM_COLLECTORS
 

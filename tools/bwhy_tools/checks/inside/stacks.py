@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import takewhile
 
-from bwhy_tools.checks.running.inside.look import Task
+from bwhy_tools.checks.inside.look import Task
 from bwhy_tools.node.inspection import Frame, Stack, Thread
 
 _LIBRARY_FOLDERS = (

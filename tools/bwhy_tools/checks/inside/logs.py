@@ -7,8 +7,8 @@ from datetime import timedelta
 from functools import cached_property
 
 from bwhy_tools.base.patterns import Pattern, any_of
-from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
-from bwhy_tools.checks.running.inside.look import Look, Task
+from bwhy_tools.checks.inside.look import Look, Task
+from bwhy_tools.checks.readings import FRESH_SECONDS, Readings
 from bwhy_tools.facts.files import Log
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.logs.reading import CLOCKS_DIFFER_SECONDS, Growth, LogReading, read_tail
@@ -221,18 +221,18 @@ class JobLog:
         return max(0.0, age_of_writer - self.age) / (beats - 1)
 
 
-def job_logs(evidence: Evidence, look: Look) -> list[JobLog]:
+def job_logs(readings: Readings, look: Look) -> list[JobLog]:
     """Return each log that has text, the job's own and the freshest first."""
     logs: dict[tuple[str, str], JobLog] = {}
-    for each in evidence.logs:
+    for each in readings.logs:
         log = each.log
         # With its processes in sight, the job's own logs are known better than by their folder.
         is_jobs = log.certain or not look.is_full or _is_named(look, log.source)
         name = look.short_path(log.source) if log.modified and look.is_full else log.name
         logs[log.source, "" if log.modified else log.name] = JobLog(
-            each, name, log.source, [], is_jobs, evidence.messages
+            each, name, log.source, [], is_jobs, readings.messages
         )
-    disputed = {each.log.source for each in evidence.disputed_logs}
+    disputed = {each.log.source for each in readings.disputed_logs}
     for inspection in look.inspections:
         for tail in inspection.tails:
             known, file = logs.get((tail.path, "")), look.file(inspection.host, tail.path)
@@ -241,10 +241,10 @@ def job_logs(evidence: Evidence, look: Look) -> list[JobLog]:
             is_jobs = bool(own or (known and known.is_jobs)) or _is_named(look, tail.path)
             is_anothers = tail.path in disputed or (file and file.age > look.age)
             if file and (own or not (known and known.writers)) and (is_jobs or not is_anothers):
-                reading = _reading(evidence, inspection, tail, file)
+                reading = _reading(readings, inspection, tail, file)
                 name = look.short_path(tail.path)
                 logs[tail.path, ""] = JobLog(
-                    reading, name, inspection.source, writers, is_jobs, evidence.messages
+                    reading, name, inspection.source, writers, is_jobs, readings.messages
                 )
     # What the scheduler shows of the output is often the file that the inspector read too.
     ends = {tuple(log.lines[-3:]) for log in logs.values() if log.age is not None}
@@ -264,14 +264,14 @@ def _is_named(look: Look, path: str) -> bool:
     return any(redirection.search(task.process.script) for task in look.own if task.process.script)
 
 
-def _reading(evidence: Evidence, inspection: Inspection, tail: Tail, file: File) -> LogReading:
+def _reading(readings: Readings, inspection: Inspection, tail: Tail, file: File) -> LogReading:
     is_new = file.age < inspection.seconds and file.ahead < CLOCKS_DIFFER_SECONDS
     grown = file.size * is_new if file.grown is None else file.grown
-    at = evidence.job.seen_at
+    at = readings.job.seen_at
     modified = at - timedelta(seconds=file.age - (0.0 if grown else file.ahead))
     log = Log(tail.path, tail.path, tail.text, file.size, at, modified)
     return read_tail(
         log,
         Growth(inspection.seconds, max(0, grown), grown > 0, turned_over=False),
-        evidence.messages,
+        readings.messages,
     )

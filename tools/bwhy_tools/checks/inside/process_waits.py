@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE
-from bwhy_tools.checks.running.inside import stacks, waits
-from bwhy_tools.checks.running.inside.look import Look, Task
-from bwhy_tools.checks.running.inside.polls import poll_wait
-from bwhy_tools.checks.running.inside.waits import On, Wait, call_of, descriptor_wait
+from bwhy_tools.checks.inside import stacks, waits
+from bwhy_tools.checks.inside.look import Look, Task
+from bwhy_tools.checks.inside.polls import poll_wait
+from bwhy_tools.checks.inside.waits import On, Wait, call_of, descriptor_wait
 from bwhy_tools.node.inspection import Stack, Thread
 
 # These start the job's tasks through a daemon, so that the tasks are not their descendants.

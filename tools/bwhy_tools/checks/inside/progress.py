@@ -8,14 +8,15 @@ from itertools import pairwise
 from statistics import median
 
 from bwhy_tools.base.wording import duration
-from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
-from bwhy_tools.checks.running.inside import mounts
-from bwhy_tools.checks.running.inside.graph import WaitGraph
-from bwhy_tools.checks.running.inside.logs import JobLog
-from bwhy_tools.checks.running.inside.look import BULK_BYTES, Task
-from bwhy_tools.checks.running.inside.observations import Observation, Seen, seen
-from bwhy_tools.checks.running.inside.waits import On, never_woke
-from bwhy_tools.checks.running.inside.wording import amount, quote
+from bwhy_tools.checks.activity import Pace
+from bwhy_tools.checks.inside import mounts
+from bwhy_tools.checks.inside.graph import WaitGraph
+from bwhy_tools.checks.inside.logs import JobLog
+from bwhy_tools.checks.inside.look import BULK_BYTES, Task
+from bwhy_tools.checks.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.inside.waits import On, never_woke
+from bwhy_tools.checks.inside.wording import amount, quote
+from bwhy_tools.checks.readings import FRESH_SECONDS, Readings
 from bwhy_tools.node import scripts
 from bwhy_tools.node.inspection import File, Gpu, Inspection
 
@@ -60,13 +61,14 @@ class Move:
     is_unread: bool = False
 
 
-def find_moves(evidence: Evidence, graph: WaitGraph, logs: list[JobLog]) -> list[Move]:
+def find_moves(readings: Readings, graph: WaitGraph, logs: list[JobLog]) -> list[Move]:
     """Return what moved in the job and around it, the present first."""
     look, moves = graph.look, list(_log_moves(graph, logs))
     if not look.is_full:
         # One recent line proves nothing of a job that is known to be idle.
-        moves = [move for move in moves if not (move.is_past and evidence.idle)]
-        return moves + list(_growth_between_samples(evidence))
+        is_idle = readings.activity_from_outside.pace is Pace.IDLE
+        moves = [move for move in moves if not (move.is_past and is_idle)]
+        return moves + list(_growth_between_samples(readings))
     for task in look.tasks:
         if not graph.is_polling(task) and task.name not in _ACCOUNTANTS:
             own = [*_open_file_moves(graph, task, logs), *_socket_moves(graph, task)]
@@ -300,9 +302,9 @@ def _has_written(graph: WaitGraph, task: Task, in_the_look: bool) -> bool:
     return has_written and not graph.is_polling(task)
 
 
-def _growth_between_samples(evidence: Evidence) -> Iterator[Move]:
+def _growth_between_samples(readings: Readings) -> Iterator[Move]:
     """A job that loads a design or writes a database needs little CPU."""
-    job, earlier = evidence.job, evidence.earlier_job
+    job, earlier = readings.job, readings.earlier_job
     if earlier is None:
         return
     seconds = max(1.0, (job.seen_at - earlier.seen_at).total_seconds())
@@ -310,9 +312,9 @@ def _growth_between_samples(evidence: Evidence) -> Iterator[Move]:
         rate = amount((job.mem_mb - earlier.mem_mb) * 2**20 / seconds)
         values = {"host": next(iter(job.hosts), None), "rate": rate}
         yield Move(Observation(Seen.MEMORY_GROWS, job.source, values), Weight.TRICKLE, is_past=True)
-    logs = {reading.log.source for reading in evidence.logs}
-    sizes = {entry.path: entry.size for entry in evidence.earlier_files}
-    for entry in evidence.files:
+    logs = {reading.log.source for reading in readings.logs}
+    sizes = {entry.path: entry.size for entry in readings.earlier_files}
+    for entry in readings.files:
         added = entry.size - sizes.get(entry.path, entry.size)
         if added > GROWTH_BYTES and entry.path not in logs:
             values = {"path": quote(entry.path), "rate": amount(added / seconds)}

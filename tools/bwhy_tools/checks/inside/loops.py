@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from bwhy_tools.base.patterns import Pattern
 from bwhy_tools.base.wording import duration
 from bwhy_tools.checks.finding import LIKELY, POSSIBLE
-from bwhy_tools.checks.running.inside import observations, stacks
-from bwhy_tools.checks.running.inside.counters import Series
-from bwhy_tools.checks.running.inside.kinds import Verdict
-from bwhy_tools.checks.running.inside.look import Task
-from bwhy_tools.checks.running.inside.observations import Seen, seen
-from bwhy_tools.checks.running.inside.progress import busy_gpus
-from bwhy_tools.checks.running.inside.situation import Situation
-from bwhy_tools.checks.running.inside.wording import number, quote, who
+from bwhy_tools.checks.inside import observations, stacks
+from bwhy_tools.checks.inside.counters import Series
+from bwhy_tools.checks.inside.kinds import Verdict
+from bwhy_tools.checks.inside.look import Task
+from bwhy_tools.checks.inside.observations import Seen, seen
+from bwhy_tools.checks.inside.progress import busy_gpus
+from bwhy_tools.checks.inside.situation import Situation
+from bwhy_tools.checks.inside.wording import number, quote, who
 from bwhy_tools.facts.kinds import Kind
 from bwhy_tools.node.inspection import Stack
 
@@ -82,7 +82,7 @@ def _spinning_gpus(situation: Situation) -> Iterator[Verdict]:
     is_spinning = all(
         (gpu.busy_percent or 0) >= SPINNING_PERCENT and gpu.traffic_percent == 0 for _, gpu in gpus
     )
-    if not is_spinning or situation.quiet_seconds < situation.evidence.patience:
+    if not is_spinning or situation.quiet_seconds < situation.readings.patience:
         return
     own = {(host, pid): gpu for host, gpu in gpus if not gpu.is_shared for pid in gpu.nccl_pids}
     tasks = situation.computing

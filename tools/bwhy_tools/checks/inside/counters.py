@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from bwhy_tools.base.bundled import DATA
 from bwhy_tools.base.user_files import Search, read_model
-from bwhy_tools.checks.running.inside.logs import JobLog, shape
+from bwhy_tools.checks.inside.logs import JobLog, shape
 
 # A counter that has not been printed for this many lines belongs to an earlier phase.
 RECENT_LINES = 30

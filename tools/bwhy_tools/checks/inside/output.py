@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from bwhy_tools.base.patterns import Pattern
 from bwhy_tools.checks.activity import YOUNG_SECONDS
-from bwhy_tools.checks.evidence import FRESH_SECONDS
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Confidence
-from bwhy_tools.checks.running.inside import liveness, observations
-from bwhy_tools.checks.running.inside.kinds import Verdict
-from bwhy_tools.checks.running.inside.logs import JobLog
-from bwhy_tools.checks.running.inside.look import Task
-from bwhy_tools.checks.running.inside.observations import Observation, Seen, seen
-from bwhy_tools.checks.running.inside.progress import Weight
-from bwhy_tools.checks.running.inside.situation import Situation
-from bwhy_tools.checks.running.inside.waits import On
-from bwhy_tools.checks.running.inside.wording import amount, quote, who
+from bwhy_tools.checks.inside import liveness, observations
+from bwhy_tools.checks.inside.kinds import Verdict
+from bwhy_tools.checks.inside.logs import JobLog
+from bwhy_tools.checks.inside.look import Task
+from bwhy_tools.checks.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.inside.progress import Weight
+from bwhy_tools.checks.inside.situation import Situation
+from bwhy_tools.checks.inside.waits import On
+from bwhy_tools.checks.inside.wording import amount, quote, who
+from bwhy_tools.checks.readings import FRESH_SECONDS
 from bwhy_tools.facts.kinds import Kind
 from bwhy_tools.logs.signs import Sign
 from bwhy_tools.node.inspection import File, FileSystem, OpenFile
@@ -85,8 +85,8 @@ def _on_a_full_disk(
 
 def _full_disk(situation: Situation) -> Verdict | None:
     """By the log and by `df`, where no process is seen to lose its writes."""
-    evidence, log = situation.evidence, situation.log_that_ends_in(Sign.NO_SPACE)
-    disk = evidence.disk if evidence.disk and evidence.disk.full else None
+    readings, log = situation.readings, situation.log_that_ends_in(Sign.NO_SPACE)
+    disk = readings.disk if readings.disk and readings.disk.full else None
     is_working = liveness.is_computing(situation) or bool(situation.work)
     proofs = []
     if log and (disk or log.has_grown or not is_working):
@@ -98,7 +98,7 @@ def _full_disk(situation: Situation) -> Verdict | None:
         # A full disk also swallows the message about it, so a silent log is no objection.
         things = {end.wait.on for end in situation.graph.ends}
         is_locked = not things.isdisjoint((On.UNSEEN_LOCK, On.WAKE_UP, On.TERMINAL))
-        confidence = LIKELY if evidence.idle and not is_locked else POSSIBLE
+        confidence = LIKELY if situation.idle and not is_locked else POSSIBLE
     else:
         return None
     if disk:
@@ -130,7 +130,7 @@ def _flood(situation: Situation, log: JobLog) -> Verdict | None:
 
 
 def _flood_confidence(situation: Situation, log: JobLog) -> Confidence | None:
-    reading, evidence = log.reading, situation.evidence
+    reading = log.reading
     if reading.growth is None:
         mean_rate = reading.log.size / max(YOUNG_SECONDS, situation.look.age)
         is_going_on = (log.age or 0) <= FRESH_SECONDS
@@ -144,7 +144,7 @@ def _flood_confidence(situation: Situation, log: JobLog) -> Confidence | None:
         return CONFIRMED if reading.log.certain else LIKELY
     # Only the end of a long output was kept, so its size says nothing.
     if reading.growth.turned_over and reading.growth.added_bytes < len(reading.log.text) / 2:
-        return POSSIBLE if evidence.busy else LIKELY
+        return POSSIBLE if situation.busy else LIKELY
     is_spinning = liveness.is_computing(situation) and not situation.work
     is_complaining = log.has_grown and reading.is_looping and log.complaint and not reading.signs
     return POSSIBLE if is_spinning and is_complaining else None

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from bwhy_tools.checks.activity import Pace
 from bwhy_tools.checks.finding import CONFIRMED
-from bwhy_tools.checks.running.inside import loops, stacks
-from bwhy_tools.checks.running.inside.graph import VAGUE, End
-from bwhy_tools.checks.running.inside.kinds import WHEN_STILL, Verdict
-from bwhy_tools.checks.running.inside.look import Task
-from bwhy_tools.checks.running.inside.observations import Observation, Seen, cpu_use
-from bwhy_tools.checks.running.inside.process_waits import SCHEDULERS_OWN
-from bwhy_tools.checks.running.inside.progress import BEATS, LONGEST_NAP, Weight, busy_gpus
-from bwhy_tools.checks.running.inside.situation import Situation
-from bwhy_tools.checks.running.inside.waits import On
+from bwhy_tools.checks.inside import loops, stacks
+from bwhy_tools.checks.inside.graph import VAGUE, End
+from bwhy_tools.checks.inside.kinds import WHEN_STILL, Verdict
+from bwhy_tools.checks.inside.look import Task
+from bwhy_tools.checks.inside.observations import Observation, Seen, cpu_use
+from bwhy_tools.checks.inside.process_waits import SCHEDULERS_OWN
+from bwhy_tools.checks.inside.progress import BEATS, LONGEST_NAP, Weight, busy_gpus
+from bwhy_tools.checks.inside.situation import Situation
+from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.facts.job import IDLE_CORES
 from bwhy_tools.logs.signs import Sign
 from bwhy_tools.node.inspection import Thread
@@ -68,7 +68,7 @@ def judge(situation: Situation, end: End) -> Judgement:
 
 
 def is_computing(situation: Situation) -> bool:
-    if not situation.look.is_full and situation.evidence.busy:
+    if not situation.look.is_full and situation.busy:
         return True
     return bool(situation.computing) or situation.has_a_gpu_at_work
 
@@ -101,17 +101,17 @@ def _work_outside(situation: Situation, end: End) -> list[Observation]:
 
 
 def _doubt(situation: Situation, end: End) -> Doubt | None:
-    evidence = situation.evidence
+    readings = situation.readings
     if not situation.look.is_full:
         # The samples are as far apart as any wait must last.
-        if evidence.idle:
+        if situation.idle:
             # Only the first host is probed, and there a launcher sleeps while the others work.
-            has_worked = (evidence.job.idle_factor or 0) >= IDLE_CORES
+            has_worked = (readings.job.idle_factor or 0) >= IDLE_CORES
             may_be_launcher = situation.look.missing_hosts and has_worked and end.wait.on in VAGUE
             # Threads also park on a lock after a crash, which only the log would show.
-            may_have_crashed = evidence.output_is_missing and end.wait.on is On.WAKE_UP
+            may_have_crashed = readings.output_is_missing and end.wait.on is On.WAKE_UP
             return Doubt.UNSEEN if may_be_launcher or may_have_crashed else None
-        return Doubt.ALIVE if evidence.activity.pace is Pace.SLOW else Doubt.UNSEEN
+        return Doubt.ALIVE if situation.activity.pace is Pace.SLOW else Doubt.UNSEEN
     if seconds_too_early(situation, end) or _ranks_had_no_chance(situation, end):
         return Doubt.TOO_EARLY
     if nappers(situation, end):
@@ -122,7 +122,7 @@ def _doubt(situation: Situation, end: End) -> Doubt | None:
 
 
 def seconds_too_early(situation: Situation, end: End) -> float:
-    wait, needed = end.wait, situation.evidence.patience
+    wait, needed = end.wait, situation.readings.patience
     if wait.on in WHEN_STILL and WHEN_STILL[wait.on].is_unusual:
         needed /= 2
     # A job that is bound by messages which cannot be seen looks just like a deadlock.
@@ -208,7 +208,7 @@ def _naps(situation: Situation, task: Task) -> Iterable[tuple[Thread, float]]:
         ) or thread.longest_timer
         seconds = seconds or (call.seconds if call else None) or 0.0
         is_sleep = (is_lead and wait.on is On.SLEEP) or (call is not None and call.name == "sleep")
-        is_deliberate = is_sleep or seconds > situation.evidence.patience
+        is_deliberate = is_sleep or seconds > situation.readings.patience
         if (
             is_deliberate
             and (is_lead or thread.tid in users)

@@ -2,29 +2,36 @@
 
 from functools import cached_property
 
-from bwhy_tools.checks.evidence import FRESH_SECONDS, Evidence
-from bwhy_tools.checks.running.inside.counters import Series, find_series
-from bwhy_tools.checks.running.inside.graph import WaitGraph
-from bwhy_tools.checks.running.inside.logs import JobLog, job_logs
-from bwhy_tools.checks.running.inside.look import Task
-from bwhy_tools.checks.running.inside.progress import Move, Weight, busy_gpus, find_moves
-from bwhy_tools.checks.running.inside.waits import On
+from bwhy_tools.base.wording import duration, say
+from bwhy_tools.checks.activity import Activity, Basis, Pace
+from bwhy_tools.checks.finding import Proof
+from bwhy_tools.checks.inside.counters import Catalogue, Series, find_series
+from bwhy_tools.checks.inside.graph import WaitGraph
+from bwhy_tools.checks.inside.logs import JobLog, job_logs
+from bwhy_tools.checks.inside.look import Task
+from bwhy_tools.checks.inside.process_waits import SCHEDULERS_OWN
+from bwhy_tools.checks.inside.progress import Move, Weight, busy_gpus, find_moves
+from bwhy_tools.checks.inside.waits import On
+from bwhy_tools.checks.listed_seats import own_requests, server_features
+from bwhy_tools.checks.readings import FRESH_SECONDS, Readings
+from bwhy_tools.facts.job import BUSY_CORES
 from bwhy_tools.logs.signs import Sign
+from bwhy_tools.node.inspection import source_of
 
 
 class Situation:
-    def __init__(self, evidence: Evidence, graph: WaitGraph):
-        self.evidence = evidence
+    def __init__(self, readings: Readings, graph: WaitGraph, counters: Catalogue):
+        self.readings = readings
         self.graph = graph
+        self._counters = counters
         self.look = graph.look
-        self.logs = job_logs(evidence, self.look)
+        self.logs = job_logs(readings, self.look)
         self.own_logs = [log for log in self.logs if log.is_jobs]
-        self.moves = find_moves(evidence, graph, self.logs)
+        self.moves = find_moves(readings, graph, self.logs)
 
     @cached_property
     def series(self) -> list[Series]:
-        counters = self.evidence.counters
-        return [each for log in self.own_logs for each in find_series(log, counters)]
+        return [each for log in self.own_logs for each in find_series(log, self._counters)]
 
     @cached_property
     def own_moves(self) -> list[Move]:
@@ -49,6 +56,61 @@ class Situation:
             return move.weight is Weight.BULK or not path.isdisjoint(workers)
 
         return list(filter(is_work, self.own_moves))
+
+    @property
+    def moves_data(self) -> bool:
+        """True if it moves more than a log's lines or a keep-alive's bytes."""
+        return any(move.weight is Weight.BULK for move in self.own_moves)
+
+    @cached_property
+    def activity(self) -> Activity:
+        look = self.look
+        if not look.is_full:
+            return self.readings.activity_from_outside
+        cores = sum(each.got for each in look.cpu.values())
+        is_starved = sum(each.wanted for each in look.cpu.values()) >= 2 * BUSY_CORES
+        if cores >= BUSY_CORES:
+            pace = Pace.BUSY
+        else:
+            pace = Pace.SLOW if is_starved or self.moves_data else Pace.IDLE
+        seconds = max(each.seconds for each in look.inspections)
+        used, elapsed = round(cores * seconds, 1), duration(seconds)
+        text = say("fact.cpu_between", used=f"{used:g}", elapsed=elapsed, cores=float(cores))
+        return Activity(pace, Basis.TWO_SAMPLES, cores, Proof(text, source_of(", ".join(look.cpu))))
+
+    @property
+    def busy(self) -> bool:
+        return self.activity.pace is Pace.BUSY
+
+    @property
+    def idle(self) -> bool:
+        return self.activity.pace is Pace.IDLE
+
+    @cached_property
+    def has_license_socket(self) -> bool | None:
+        look = self.look
+        outwards = [
+            socket.peer
+            for task in look.own
+            if task.name not in SCHEDULERS_OWN
+            for socket in look.sockets(task)
+            if socket.peer and not any(peer.in_job for peer in look.peers(task, socket))
+        ]
+        if any(map(look.is_license_server, outwards)):
+            return True
+        is_unread = any(gap.source == "sockets" for each in look.inspections for gap in each.gaps)
+        # Any other connection may be to a vendor daemon, whose port is not known, and so may one
+        # that the job keeps trying.
+        is_trying = any(self.graph.waits[task].on in (On.SERVICE, On.LICENSE) for task in look.own)
+        return None if outwards or is_unread or is_trying or not look.is_complete else False
+
+    @property
+    def may_be_queued(self) -> bool:
+        """Tell whether a request that a license server lists could be this job's."""
+        is_listed = any(
+            own_requests(self.readings, each) for each in server_features(self.readings)
+        )
+        return is_listed and not (self.look.is_full and self.has_license_socket is False)
 
     def works_for_the_job(self, task: Task) -> bool:
         return task.is_busy or not self.graph.is_housekeeping(task)

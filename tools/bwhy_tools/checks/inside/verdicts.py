@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bwhy_tools.base.wording import duration, first_few
-from bwhy_tools.checks import license_figures
-from bwhy_tools.checks.evidence import WORKED_ON_CORES
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Confidence
-from bwhy_tools.checks.running.inside import liveness, mounts, observations, polls, process_waits
-from bwhy_tools.checks.running.inside.graph import VAGUE, End, world_size
-from bwhy_tools.checks.running.inside.kinds import WHEN_STILL, Verdict
-from bwhy_tools.checks.running.inside.liveness import Doubt, Judgement, Liveness
-from bwhy_tools.checks.running.inside.logs import JobLog
-from bwhy_tools.checks.running.inside.observations import Observation, Seen, seen
-from bwhy_tools.checks.running.inside.situation import Situation
-from bwhy_tools.checks.running.inside.waits import On
-from bwhy_tools.checks.running.inside.wording import quote, waits_for, who, whose
+from bwhy_tools.checks.inside import liveness, mounts, observations, polls, process_waits
+from bwhy_tools.checks.inside.graph import VAGUE, End, world_size
+from bwhy_tools.checks.inside.kinds import WHEN_STILL, Verdict
+from bwhy_tools.checks.inside.liveness import Doubt, Judgement, Liveness
+from bwhy_tools.checks.inside.logs import JobLog
+from bwhy_tools.checks.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.inside.situation import Situation
+from bwhy_tools.checks.inside.waits import On
+from bwhy_tools.checks.inside.wording import quote, waits_for, who, whose
+from bwhy_tools.checks.readings import WORKED_ON_CORES
 from bwhy_tools.facts.kinds import Kind
 from bwhy_tools.logs.signs import Sign, path_in, says
 
@@ -44,7 +43,7 @@ def judge_ends(situation: Situation) -> list[Judged]:
 
 def _as_the_logs_tell(situation: Situation, end: End) -> End:
     """Kernel and log together prove a wait. Where the kernel says little, a log names it."""
-    wait, look, evidence = end.wait, situation.look, situation.evidence
+    wait, look, readings = end.wait, situation.look, situation.readings
     if wait.on in (On.STDIN, On.TERMINAL):
         return _wait_for_input(situation, end)
     if end.task and wait.on is On.STORAGE:
@@ -59,14 +58,14 @@ def _as_the_logs_tell(situation: Situation, end: End) -> End:
     if not is_vague or end.cycle:
         return end
     if situation.log_that_ends_in(Sign.PROMPT) and wait.on is not On.PEER:
-        return end.but(on=On.PERSON if evidence.job.interactive else On.PROMPT, certainty=LIKELY)
+        return end.but(on=On.PERSON if readings.job.interactive else On.PROMPT, certainty=LIKELY)
     for sign, on in _TOLD.items():
         log = situation.log_that_ends_in(sign)
         # An error that was given once and ended the program is no wait.
         if log and (log.signs[sign].repeats > 1 or Sign.CRASH not in log.signs):
             thing = path_in(log.signs[sign].line) if sign is Sign.LOCK else ""
             return end.but(on=on, thing=thing, certainty=LIKELY, seconds=None)
-    if evidence.hung_paths and not look.is_full:
+    if readings.hung_paths and not look.is_full:
         return end.but(on=On.STORAGE, certainty=POSSIBLE)
     is_delegating = any(
         each.command in process_waits.QUERIES for x in look.inspections for each in x.passing
@@ -86,16 +85,16 @@ def _as_the_logs_tell(situation: Situation, end: End) -> End:
 
 
 def _wait_for_input(situation: Situation, end: End) -> End:
-    wait, evidence = end.wait, situation.evidence
+    wait, readings = end.wait, situation.readings
     has_prompt = any(log.prompt for log in situation.own_logs)
     # Under a terminal, a wait on a socket looks the same as a wait for a key.
-    if evidence.job.interactive and not has_prompt and license_figures.may_be_queued(evidence):
+    if readings.job.interactive and not has_prompt and situation.may_be_queued:
         return end.but(on=On.UNKNOWN)
     is_proven = has_prompt and (not situation.look.is_full or (end.cycle and wait.is_certain))
     certainty = (
         CONFIRMED if is_proven else LIKELY if has_prompt else _at_most(wait.certainty, LIKELY)
     )
-    has_a_person = evidence.job.interactive or (wait.on is On.TERMINAL and not evidence.job.queue)
+    has_a_person = readings.job.interactive or (wait.on is On.TERMINAL and not readings.job.queue)
     if has_a_person and not any(each.in_job for each in wait.targets):
         # With no log of the session, the last key may have been pressed a moment ago.
         is_unseen = situation.look.is_full and not situation.own_logs
@@ -127,7 +126,7 @@ def crash_behind(situation: Situation, judged: Judged) -> Verdict | None:
     """An uncaught error followed by silence is the cause, and the wait only follows from it."""
     end, judgement = judged
     is_over = judgement.liveness is not Liveness.MOVING and not judgement.in_vain
-    is_early = situation.look.is_full and situation.quiet_seconds < situation.evidence.patience / 2
+    is_early = situation.look.is_full and situation.quiet_seconds < situation.readings.patience / 2
     if (
         not is_over
         or is_early
@@ -138,7 +137,7 @@ def crash_behind(situation: Situation, judged: Judged) -> Verdict | None:
     # A server logs the error of one request, and goes on to the next.
     if end.wait.on is On.CLIENTS and any(log.has_announced for log in situation.logs):
         return None
-    is_idle = situation.look.is_complete or situation.evidence.idle
+    is_idle = situation.look.is_complete or situation.idle
     log = situation.log_that_ends_in(Sign.CRASH, Sign.NO_MEMORY)
     # An error that is retried is the wait's own, and the wait names it better.
     if log and end.wait.on is On.SERVICE and Sign.CONNECTION in log.signs:
@@ -166,10 +165,10 @@ def crash_behind(situation: Situation, judged: Judged) -> Verdict | None:
 
 def _may_go_on_after(situation: Situation, log: JobLog) -> bool:
     """With no process seen, only its silence and its CPU time can say that an error was its end."""
-    evidence = situation.evidence
-    is_fresh = log.age is not None and log.age < evidence.patience / 2
-    has_been_busy = not evidence.idle and (evidence.job.idle_factor or 0) >= WORKED_ON_CORES
-    return evidence.has_worked_on(log.reading) or (
+    readings = situation.readings
+    is_fresh = log.age is not None and log.age < readings.patience / 2
+    has_been_busy = not situation.idle and (readings.job.idle_factor or 0) >= WORKED_ON_CORES
+    return (not situation.idle and readings.has_computed_since(log.reading)) or (
         is_fresh and (has_been_busy or bool(log.repeated))
     )
 
@@ -195,7 +194,7 @@ def _values(situation: Situation, end: End) -> dict[str, object]:
         "mount": mount and quote(mount),
         "server": mounts.server_of(task, mount) if task and mount else None,
         "holder_pid": wait.hidden_pid,
-        "holder": whose(look, other, situation.evidence.asker) if other else None,
+        "holder": whose(look, other, situation.readings.asker) if other else None,
         "reader": who(task if wait.on is On.HELD_PIPE else other),
         "time": duration(situation.quiet_seconds if wait.seconds is None else wait.seconds),
         "threads": first_few([names.get(each.tid) or str(each.tid) for each in threads], 4),

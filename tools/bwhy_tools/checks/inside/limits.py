@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from bwhy_tools.checks.finding import LIKELY, POSSIBLE
-from bwhy_tools.checks.running.inside import observations
-from bwhy_tools.checks.running.inside.kinds import Verdict
-from bwhy_tools.checks.running.inside.look import Task
-from bwhy_tools.checks.running.inside.observations import Observation, Seen, seen
-from bwhy_tools.checks.running.inside.situation import Situation
-from bwhy_tools.checks.running.inside.wording import amount, number, who
+from bwhy_tools.checks.inside import observations
+from bwhy_tools.checks.inside.kinds import Verdict
+from bwhy_tools.checks.inside.look import Task
+from bwhy_tools.checks.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.inside.situation import Situation
+from bwhy_tools.checks.inside.wording import amount, number, who
 from bwhy_tools.facts.kinds import Kind
 from bwhy_tools.node.inspection import Inspection
 

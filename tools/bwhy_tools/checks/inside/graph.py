@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE
-from bwhy_tools.checks.running.inside import stacks
-from bwhy_tools.checks.running.inside.look import Look, Task
-from bwhy_tools.checks.running.inside.polls import loop_of
-from bwhy_tools.checks.running.inside.process_waits import Ranks, wait_of
-from bwhy_tools.checks.running.inside.waits import On, Wait, descriptor_wait
+from bwhy_tools.checks.inside import stacks
+from bwhy_tools.checks.inside.look import Look, Task
+from bwhy_tools.checks.inside.polls import loop_of
+from bwhy_tools.checks.inside.process_waits import Ranks, wait_of
+from bwhy_tools.checks.inside.waits import On, Wait, descriptor_wait
 from bwhy_tools.node import scripts
 
 # These say only that a process has nothing to do. Whoever waits for it is nearer to the cause.
