@@ -12,6 +12,7 @@ from bwhy_tools.checks.inside.process_waits import Ranks, wait_of
 from bwhy_tools.checks.inside.waits import On, Wait, descriptor_wait
 from bwhy_tools.node import scripts
 
+TURN_SECONDS = 1.0
 # These say only that a process has nothing to do. Whoever waits for it is nearer to the cause.
 VAGUE = frozenset(
     {On.PIPE_READ, On.WAKE_UP, On.CLIENTS, On.HELPERS, On.SLEEP, On.FOR_EVER, On.UNKNOWN}
@@ -163,6 +164,9 @@ class WaitGraph:
         # Two that take turns are each caught waiting for the other, and both keep waking.
         threads = (self.waits[each].thread for each in ahead)
         if all(thread and thread.wakeups for thread in threads):
+            return End(task, wait)
+        # Where the kernel counts no wake-ups, fresh data on their connection shows the same.
+        if wait.on is On.PEER and wait.seconds is not None and wait.seconds < TURN_SECONDS:
             return End(task, wait)
         # Another thread, or a timer, could break the cycle.
         is_closed = all(
