@@ -1,4 +1,16 @@
-"""Cases: recordings with their true cause."""
+"""Cases: recordings with their true cause.
+
+The bundled ones are in evals/cases. Those of `lsf` and `slurm` are labelled with the fault that was
+injected, and the others are model-labelled.
+
+    lsf, slurm            Volclava and Slurm jobs. Synthetic if a part, such as GPUs, was simulated
+    farm                  drivers, dependencies and license holders on a Volclava with three hosts
+    scenarios, guests     what evals/run-scenarios and evals/run-guests recorded
+    open                  the same, of the scenarios that the rules miss or were not tuned to
+    ibm, reports          written in the formats of IBM LSF 10.1 and Slurm, and so synthetic
+    koordinator, volcano  those real schedulers, on made-up nodes, and so synthetic
+    kubernetes            a real or patched Volcano v1.7.0, and gangs composed from source
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,7 +46,7 @@ class Truth(BaseModel):
     # The other job that is at fault, such as a driver's child. An option may change that one too.
     culprit: str | None = None
     note: str = ""
-    # It is there for models. The rules were not tuned to it, and may well be wrong.
+    # The rules are not held to it: they were not tuned to it, or are known to miss it.
     is_open: bool = False
     # For a model: the question, if not the usual one, and those that follow it.
     question: str | None = None
