@@ -73,6 +73,6 @@ async def reference_for(case: Case, settings: Settings) -> Reference:
     except BwhyError:
         return Reference(Known(results), None, logs, has_licenses)
     diagnosis = found.diagnoses[0]
-    text = f"{report(diagnosis, Wording(), None)}\n{diagnosis.model_dump_json()}"
+    text = f"{report(diagnosis, Wording(), verbose=True)}\n{diagnosis.model_dump_json()}"
     results.append(ToolResult("diagnose_job", text, diagnosis.model_dump(mode="json")))
     return Reference(Known(results), diagnosis, logs, has_licenses)

@@ -120,11 +120,11 @@ def test_logs_and_names_cannot_steer_the_terminal(tmp_path, command):
 
 
 def test_logs_and_names_cannot_break_out_of_markdown():
-    text = markdown.report(hostile_incident().diagnose(), Wording(), items=None)
+    text = markdown.report(hostile_incident().diagnose(), Wording(), verbose=True)
     html = MarkdownIt().render(text)
     assert set(re.findall(r"<(\w+)", html)) <= {"h2", "h3", "p", "ul", "ol", "li", "strong", "code"}
     plain = Incident().output("Segmentation fault\n").diagnose()
-    assert html.count("<strong>") == markdown.report(plain, Wording(), items=None).count("**") / 2
+    assert html.count("<strong>") == markdown.report(plain, Wording(), verbose=True).count("**") / 2
 
 
 @given(st.text("ab_*`[]()<>!#&;\\-+=|~: \n1", max_size=40))

@@ -25,7 +25,7 @@ from bwhy_tools.base.progress import no_progress
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report import terminal
-from bwhy_tools.report.outline import BRIEF, failed_lately
+from bwhy_tools.report.outline import failed_lately
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 from bwhy_tools.service.causes import demos
 from bwhy_tools.service.core import Service
@@ -206,7 +206,7 @@ def print_report(diagnosis: Diagnosis, wording: Wording, style: Style) -> None:
     elif style.markdown:
         from bwhy_tools.report import markdown
 
-        print(markdown.report(diagnosis, wording, None if style.verbose else BRIEF))
+        print(markdown.report(diagnosis, wording, style.verbose))
     else:
         show(terminal.report(diagnosis, wording, style.verbose))
 

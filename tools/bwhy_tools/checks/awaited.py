@@ -42,7 +42,7 @@ def proofs_down(first: Awaited) -> Iterator[Proof]:
     for step, below in zip(steps, first.way_down[1:], strict=True):
         yield Proof(say("flow.step", job=step.name, next=below.name), step.job.source)
     for proof in end.finding.proofs[:4] if end.finding and end.evidence else ():
-        yield Proof(say("flow.of_job", job=end.job.id, text=proof.text), proof.source)
+        yield proof._replace(text=say("flow.of_job", job=end.job.id, text=proof.text))
 
 
 def by_cause(jobs: Sequence[Awaited]) -> list[Proof]:

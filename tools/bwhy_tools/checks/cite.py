@@ -20,7 +20,7 @@ def usage(job: Job) -> Proof:
         run=duration(job.run_seconds),
         idle=job.idle_factor,
     )
-    return Proof(text, job.usage_source or job.source)
+    return Proof(text, job.usage_source or job.source, is_detail=True)
 
 
 def peak_memory(job: Job) -> list[Proof]:

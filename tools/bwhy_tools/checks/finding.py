@@ -32,6 +32,8 @@ class Outlook(StrEnum):
 class Proof(NamedTuple):
     text: Text
     source: str
+    # A short report leaves it out, since it says the same elsewhere.
+    is_detail: bool = False
 
 
 class Shared(NamedTuple):

@@ -125,26 +125,30 @@ def full_feature_of_tool(evidence: Evidence, trail: Trail | None = None) -> Feat
     return exhausted[0] if len(exhausted) == 1 else None
 
 
-def seats(evidence: Evidence, feature: Feature) -> list[Proof]:
+def seats(evidence: Evidence, feature: Feature, is_summed_up: bool = False) -> list[Proof]:
+    """`is_summed_up`: the summary gives the counts."""
     if evidence.licenses is None:
         return []
     if feature.server is None:
         return _absence(evidence.licenses, feature)
-    texts = []
+    proofs, source = [], evidence.licenses.source_of(feature)
     if feature.problem:
-        texts.append(say("fact.feature_problem", feature=feature.name, said=feature.problem))
+        text = say("fact.feature_problem", feature=feature.name, said=feature.problem)
+        proofs.append(Proof(text, source))
     if feature.expired(evidence.job.seen_at.date()):
-        texts.append(say("fact.feature_expired", feature=feature.name, day=feature.last_day))
+        text = say("fact.feature_expired", feature=feature.name, day=feature.last_day)
+        proofs.append(Proof(text, source))
     if feature.issued is not None:
         counts = {"used": feature.in_use, "issued": feature.issued, "queued": len(feature.waiters)}
-        texts.append(say("fact.seats", feature=feature.name, server=feature.server, **counts))
+        text = say("fact.seats", feature=feature.name, server=feature.server, **counts)
+        proofs.append(Proof(text, source, is_summed_up))
     if feature.reserved:
-        texts.append(say("fact.reserved", count=feature.reserved))
+        proofs.append(Proof(say("fact.reserved", count=feature.reserved), source, is_summed_up))
     if holders := sorted(feature.holders(), key=lambda seat: -seat.seats):
         described = [_holder(evidence, feature, seat) for seat in holders[:5]]
-        texts.append(say("fact.holders", holders=first_few(described, total=len(holders))))
-    source = evidence.licenses.source_of(feature)
-    return [Proof(text, source) for text in texts]
+        text = say("fact.holders", holders=first_few(described, total=len(holders)))
+        proofs.append(Proof(text, source))
+    return proofs
 
 
 def _absence(licenses: Licenses, feature: Feature) -> list[Proof]:
@@ -173,6 +177,7 @@ def place_in_queue(evidence: Evidence, feature: Feature) -> list[Proof]:
         user=ours[0].user,
         host=ours[0].host,
         feature=feature.name,
+        server=feature.server,
         count=ours[0].seats,
         place=feature.waiters.index(ours[0]) + 1,
     )

@@ -56,7 +56,7 @@ def check_denials(evidence: Evidence) -> Finding | None:
     if evidence.neighbours and not logs_it:
         jobs = first_few(list(evidence.neighbours))
         proofs.append(Proof(say("refused.may_be_neighbours", jobs=jobs), evidence.job.source))
-    proofs += license_figures.seats(evidence, feature) + evidence.cpu_proofs
+    proofs += license_figures.seats(evidence, feature, is_summed_up=True) + evidence.cpu_proofs
     return Finding(Cause.LICENSE_WAIT, confidence, summary_of(feature), proofs, feature)
 
 

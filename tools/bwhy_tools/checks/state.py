@@ -9,10 +9,10 @@ from bwhy_tools.facts.job import SUSPENDED, Job, Phase
 
 
 def stated(job: Job) -> list[Proof]:
-    proofs = [Proof(say("fact.state", state=job.state), job.source)]
+    proofs = [Proof(say("fact.state", state=job.state), job.source, is_detail=True)]
     proofs += [Proof(say("fact.reason", reason=reason), job.source) for reason in job.reasons[:5]]
     if job.exit_code:
-        proofs.append(Proof(say("fact.exit_code", code=job.exit_code), job.source))
+        proofs.append(Proof(say("fact.exit_code", code=job.exit_code), job.source, is_detail=True))
     if job.end_reason:
         proofs.append(Proof(say("fact.reason", reason=job.end_reason), job.source))
     return proofs

@@ -1,5 +1,6 @@
 """Who waits for whom, through processes and other jobs, down to the holders of a license."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from bwhy_tools.base.wording import Text, say
@@ -45,6 +46,26 @@ def wait_tree(evidence: Evidence, finding: Finding) -> list[WaitNode]:
     whole_job = say("waits.job", job=job.id, user=job.user)
     host = next(iter(job.hosts), None)
     return [WaitNode(whole_job, waits_for, host, job=job.id, children=holders), *processes]
+
+
+def short_tree(nodes: list[WaitNode], finding: Finding) -> list[WaitNode]:
+    """Keep what a short report draws: nothing, if its summary and proofs tell the whole wait."""
+    kept = _without(nodes, lambda node: node.is_go_between)
+    if finding.cause == Cause.LICENSE_WAIT or _count_of_real_waits(kept) < 2:
+        return []
+    return kept
+
+
+def _without(nodes: list[WaitNode], is_left_out: Callable[[WaitNode], bool]) -> list[WaitNode]:
+    kept = []
+    for node in nodes:
+        children = _without(node.children, is_left_out)
+        kept += children if is_left_out(node) else [replace(node, children=children)]
+    return kept
+
+
+def _count_of_real_waits(nodes: list[WaitNode]) -> int:
+    return sum((x.on is not On.CHILDREN) + _count_of_real_waits(x.children) for x in nodes)
 
 
 def _other_jobs(evidence: Evidence, finding: Finding) -> list[WaitNode]:

@@ -17,7 +17,9 @@ from bwhy_tools.report.outline import (
     failed_lately,
     list_line,
     outline,
+    short_outlines,
     shown_commands,
+    unsaid,
 )
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
@@ -67,8 +69,10 @@ def _templates() -> Environment:
     return environment(TEMPLATES)
 
 
-def report(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -> str:
-    return _rendered(outline(diagnosis, wording, items), wording)
+def report(diagnosis: Diagnosis, wording: Wording, verbose: bool = False) -> str:
+    if verbose:
+        return _rendered(outline(diagnosis, wording, None), wording)
+    return _rendered(next(short_outlines(diagnosis, wording)), wording)
 
 
 def _rendered(shown: Outline, wording: Wording) -> str:
@@ -82,7 +86,7 @@ def _with_observations(diagnosis: Diagnosis, wording: Wording, room: int) -> str
 
     def text(items: int, seen: int) -> str:
         shown = outline(diagnosis.model_copy(update={"observations": []}), wording, items)
-        rest = [each.text for each in diagnosis.observations if each not in shown.evidence][:seen]
+        rest = [each.text for each in unsaid(diagnosis.observations, shown.evidence)][:seen]
         notes = [Note(wording.label("report.seen"), rest)] * bool(rest) + shown.notes
         return _rendered(shown._replace(notes=notes, prevention=[]), wording) + closing
 
@@ -114,7 +118,7 @@ def report_for_model(result: Diagnoses, wording: Wording, room: int = MAX_TOOL_T
     if result.diagnoses[0].observations and result.diagnoses[0].confidence != "confirmed":
         return _with_observations(result.diagnoses[0], wording, room)
     for items in (BRIEF, 4, 2, 1):
-        text = report(result.diagnoses[0], wording, items)
+        text = _rendered(outline(result.diagnoses[0], wording, items), wording)
         if len(text) <= room:
             break
     return cut(text, room)

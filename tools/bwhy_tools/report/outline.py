@@ -1,7 +1,7 @@
 """What a report shows and in which order, the same in a terminal and in Markdown."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -30,6 +30,13 @@ _TITLES = {
     "held": "report.title_pending",
     "failed": "report.title_failed",
 }
+_HEADER = (
+    ("job",),
+    ("host",),
+    ("running_for", "waiting_for", "ended", "limits"),
+    ("usage", "final_usage", "request"),
+    ("command", "folder"),
+)
 # Lines that say nothing of the job. A history that is kept but cannot be read is still named.
 _NO_TREND = (say("trend.none", why=say("gap.no_history")), say("trend.nothing_yet"))
 _NO_ADVICE = (say("advice.healthy.done.prevention"), say("advice.healthy.moving.prevention"))
@@ -42,7 +49,7 @@ class Note(NamedTuple):
 
 class Outline(NamedTuple):
     title: str
-    header: list[tuple[str, str]]
+    header: list[list[tuple[str, str]]]  # names and values, in groups that belong together
     summary: str
     evidence: list[ProofInfo]
     waits: list[tuple[int, str]]  # each line with its depth
@@ -62,13 +69,13 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
     is_one_line = len(trend) == 1
     header = _header(diagnosis.details, wording)
     if diagnosis.details.ended_at:
-        header += blame_lines(diagnosis.blame, diagnosis.rerun, wording)
+        header.append(blame_lines(diagnosis.blame, diagnosis.rerun, wording))
     if is_one_line:
-        header += [(wording.label("header.trend"), line) for line in trend]
+        header.append([(wording.label("header.trend"), trend[0])])
     if diagnosis.since_last:
-        header.append((wording.label("header.since_last"), diagnosis.since_last))
+        header.append([(wording.label("header.since_last"), diagnosis.since_last)])
     for line in cache_note(diagnosis.cache_age_seconds, wording):
-        header.append((wording.label("header.cache"), line))
+        header.append([(wording.label("header.cache"), line)])
     start = diagnosis.start_estimate
     notes = [
         _note("seat.blocks", [each.text for each in diagnosis.blocks], note_items, wording),
@@ -94,15 +101,48 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
         notes=[note for note in notes if note.items],
         fix=diagnosis.fix,
         prevention=_telling(diagnosis.prevention, _NO_ADVICE, wording),
-        actions=diagnosis.actions,
+        actions=diagnosis.actions if diagnosis.has_options else [],
         menu=diagnosis.menu,
         verbose=items is None,
     )
 
 
+def short_outlines(diagnosis: Diagnosis, wording: Wording) -> Iterator[Outline]:
+    """Yield the report for a person, and then ever shorter ones."""
+    short = _without_details(diagnosis)
+    yield outline(short, wording)
+    short.prevention, short.seats = short.prevention[:1], []
+    for items in (BRIEF, 4, 3):
+        yield outline(short, wording, items)
+    # The summary has said that others wait for its seat.
+    short.blocks = []
+    yield outline(short, wording, 3)
+    yield outline(short, wording, 2)
+
+
+def _without_details(diagnosis: Diagnosis) -> Diagnosis:
+    """Leave out what a person needs only with -v: repeats, trends, and what is not the cause."""
+    proofs = [each for each in diagnosis.evidence if not each.is_detail] or diagnosis.evidence[:1]
+    said = [*proofs[:BRIEF], *(each for each in diagnosis.evidence if each.is_detail)]
+    seen = [each for each in unsaid(diagnosis.observations, said) if not each.is_detail]
+    kept = {
+        "evidence": proofs,
+        "observations": seen[: BRIEF // 2],
+        "waits": diagnosis.waits if diagnosis.short_waits is None else diagnosis.short_waits,
+        "ruled_out": [diagnosis.no_license_wait] if diagnosis.no_license_wait else [],
+        "trend": [],
+    }
+    return diagnosis.model_copy(update=kept)
+
+
+def unsaid(observations: list[ProofInfo], proofs: list[ProofInfo]) -> list[ProofInfo]:
+    said = {each.text for each in proofs}
+    return [each for each in observations if each.text not in said]
+
+
 def _also_seen(diagnosis: Diagnosis, items: int | None) -> list[str]:
     """Where the verdict is not proven, the reader must be able to judge by what was seen."""
-    rest = [each for each in diagnosis.observations if each not in diagnosis.evidence[:items]]
+    rest = unsaid(diagnosis.observations, diagnosis.evidence[:items])
     if items is None:
         return _with_sources(rest)
     is_open = diagnosis.confidence == "possible" and diagnosis.cause != Cause.HEALTHY
@@ -162,61 +202,47 @@ def _note(key: str, items: list[str], limit: int | None, wording: Wording) -> No
     return Note(wording.label(key), shown)
 
 
-def _header(job: JobInfo, wording: Wording) -> list[tuple[str, str]]:
-    name = one_line(job.name, 40)
-    lines = {
-        "job": say(
-            "header.job_value" if job.queue else "header.job_value_no_queue",
-            job=job.job,
-            name=name,
-            user=job.user,
-            state=job.state,
-            queue=job.queue,
-        ),
-        "host": say("header.host_value", hosts=first_few(job.hosts, 3) or "-"),
-        "running_for": duration(job.run_seconds),
-        "usage": say(
-            "header.usage_value",
-            cpu=duration(job.cpu_seconds),
-            mem=size(job.max_mem_mb if job.mem_mb is None else job.mem_mb),
-            idle=job.idle_factor,
-        ),
-    }
-    request = say(
-        "header.request_pods" if job.pods else "header.request_value",
-        slots=job.slots,
-        resources=job.resources or "-",
-    )
-    if not job.resources and not job.pods:
-        request = say("header.request_slots", slots=job.slots)
-    if job.cpu_seconds is None and job.max_mem_mb is None and job.resources:
-        del lines["usage"]
-        lines["request"] = request
-    if job.pending_seconds is not None:
-        waited = duration(job.pending_seconds)
-        lines = {
-            "job": lines["job"],
-            **({"queue": say("unit.list", items=job.queue)} if job.queue else {}),
-            "waiting_for": waited,
-            "request": request,
-        }
-    elif job.ended_at:
-        ended = say(
-            "header.ended_value", at=job.ended_at, run=duration(job.run_seconds), code=job.exit_code
-        )
-        lines = {
-            "job": lines["job"],
-            "host": lines["host"],
-            "ended": ended,
-            **({"final_usage": lines["usage"]} if "usage" in lines else {"request": request}),
-        }
-    lines |= _as_submitted(job)
-    is_empty = {"host": not job.hosts, "request": not job.resources and job.slots <= 1}
+def _header(job: JobInfo, wording: Wording) -> list[list[tuple[str, str]]]:
+    values = {"job": _identity(job), **_figures(job), **_as_submitted(job)}
     return [
-        (wording.label(f"header.{key}"), wording(value))
-        for key, value in lines.items()
-        if not is_empty.get(key)
+        [(wording.label(f"header.{key}"), wording(values[key])) for key in group if key in values]
+        for group in _HEADER
     ]
+
+
+def _identity(job: JobInfo) -> Text:
+    key = "header.job_value" if job.queue else "header.job_value_no_queue"
+    name = one_line(job.name, 40)
+    return say(key, job=job.job, name=name, user=job.user, state=job.state, queue=job.queue)
+
+
+def _figures(job: JobInfo) -> dict[str, Text]:
+    if job.pending_seconds is not None:
+        return {"waiting_for": duration(job.pending_seconds), **_request(job)}
+    figures = {"host": say("header.host_value", hosts=first_few(job.hosts, 3))} if job.hosts else {}
+    ran = duration(job.run_seconds)
+    if job.ended_at:
+        figures["ended"] = say("header.ended_value", at=job.ended_at, run=ran, code=job.exit_code)
+    else:
+        figures["running_for"] = ran
+    if job.cpu_seconds is None and job.max_mem_mb is None and job.resources:
+        return figures | _request(job)
+    usage = say(
+        "header.usage_value",
+        cpu=duration(job.cpu_seconds),
+        mem=size(job.max_mem_mb if job.mem_mb is None else job.mem_mb),
+        idle=job.idle_factor,
+    )
+    return figures | {"final_usage" if job.ended_at else "usage": usage}
+
+
+def _request(job: JobInfo) -> dict[str, Text]:
+    if not job.resources and job.slots <= 1:
+        return {}
+    if not job.resources and not job.pods:
+        return {"request": say("header.request_slots", slots=job.slots)}
+    key = "header.request_pods" if job.pods else "header.request_value"
+    return {"request": say(key, slots=job.slots, resources=job.resources or "-")}
 
 
 def _as_submitted(job: JobInfo) -> dict[str, Text]:

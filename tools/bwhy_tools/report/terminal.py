@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.padding import Padding
 from rich.segment import Segment
@@ -13,11 +14,21 @@ from rich.tree import Tree
 
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.facts.causes import Cause
-from bwhy_tools.report.outline import BRIEF, by_cause, list_line, outline, prompt_of, shown_commands
+from bwhy_tools.report.outline import (
+    Outline,
+    by_cause,
+    list_line,
+    outline,
+    prompt_of,
+    short_outlines,
+    shown_commands,
+)
 from bwhy_tools.report.wrapping import Prose, command_lines
 from bwhy_tools.results.actions import Action
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 
+# One more line says how to pick an option.
+SCREEN_COLUMNS, SCREEN_LINES = 80, 29
 _CONFIDENCE_STYLES = {"confirmed": "bold red", "likely": "bold yellow", "possible": "bold"}
 
 
@@ -36,32 +47,48 @@ def bullets(items: Iterable[Text]) -> Table:
 
 
 def report(diagnosis: Diagnosis, wording: Wording, verbose: bool) -> Group:
-    return Group(*_parts(diagnosis, wording, verbose))
+    if verbose:
+        return _drawn(diagnosis, outline(diagnosis, wording, None), wording)
+    for shown in short_outlines(diagnosis, wording):
+        drawn = _drawn(diagnosis, shown, wording)
+        # The commonest report must fit one screen.
+        if diagnosis.cause != Cause.LICENSE_WAIT or _height(drawn) <= SCREEN_LINES:
+            break
+    return drawn
 
 
-def _parts(diagnosis: Diagnosis, wording: Wording, verbose: bool) -> Iterator[RenderableType]:
+def _height(drawn: Group) -> int:
+    return len(Console(width=SCREEN_COLUMNS).render_lines(drawn))
+
+
+def _drawn(diagnosis: Diagnosis, shown: Outline, wording: Wording) -> Group:
+    is_healthy = diagnosis.cause == Cause.HEALTHY
+    style = "bold green" if is_healthy else _CONFIDENCE_STYLES[diagnosis.confidence]
+    return Group(*_parts(shown, wording, style))
+
+
+def _parts(shown: Outline, wording: Wording, summary_style: str) -> Iterator[RenderableType]:
     def heading(key: str) -> Text:
         return Text("\n" + wording.label(key), style="bold cyan")
 
-    shown = outline(diagnosis, wording, None if verbose else BRIEF)
     yield Text(shown.title, style="bold")
-    yield hanging((Text(name, style="dim"), Text(value)) for name, value in shown.header)
+    yield _header(shown.header)
 
     yield heading("report.root_cause")
-    is_healthy = diagnosis.cause == Cause.HEALTHY
-    yield Prose(
-        shown.summary, "bold green" if is_healthy else _CONFIDENCE_STYLES[diagnosis.confidence]
-    )
+    yield Prose(shown.summary, summary_style)
     yield bullets(
-        Text.assemble(proof.text, (f"\n[{proof.source}]" if verbose else "", "dim"))
+        Text.assemble(proof.text, (f"\n[{proof.source}]" if shown.verbose else "", "dim"))
         for proof in shown.evidence
     )
     if shown.waits:
         yield Text(wording.label("waits.title"))
         yield Padding(_tree(shown.waits), (0, 0, 0, 2))
     for note in shown.notes:
-        yield Text(note.label)
-        yield bullets(Text(item) for item in note.items)
+        if len(note.items) == 1:
+            yield Prose(f"{note.label} {note.items[0]}".replace("： ", "：", 1))
+        else:
+            yield Text(note.label)
+            yield bullets(Text(item) for item in note.items)
 
     yield heading("report.fix_now")
     yield Prose(shown.fix)
@@ -70,7 +97,21 @@ def _parts(diagnosis: Diagnosis, wording: Wording, verbose: bool) -> Iterator[Re
         yield bullets(Text(advice) for advice in shown.prevention)
     if shown.actions:
         yield heading("report.options")
-        yield menu(shown.actions, wording, verbose)
+        yield menu(shown.actions, wording, shown.verbose)
+
+
+def _header(groups: list[list[tuple[str, str]]]) -> Table:
+    """The items of a group share a line, as far as they fit."""
+    room = SCREEN_COLUMNS - max(cell_len(name) for group in groups for name, _ in group) - 1
+    rows: list[tuple[Text, Text]] = []
+    for group in groups:
+        for position, (name, value) in enumerate(group):
+            beside = Text.assemble("   ", (name, "dim"), f" {value}")
+            if position and rows[-1][1].cell_len + beside.cell_len <= room:
+                rows[-1][1].append_text(beside)
+            else:
+                rows.append((Text(name, style="dim"), Text(value)))
+    return hanging(rows)
 
 
 def _tree(lines: list[tuple[int, str]]) -> Group:

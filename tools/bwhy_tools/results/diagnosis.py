@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Field, PrivateAttr
+from pydantic.json_schema import SkipJsonSchema
 
 from bwhy_tools.facts.blame import Blame, Rerun
 from bwhy_tools.results.actions import Action, Outcome
@@ -12,10 +13,15 @@ from bwhy_tools.results.documents import Passage
 from bwhy_tools.results.lookups import BlockInfo, FeatureInfo, HoldingInfo, JobInfo
 from bwhy_tools.results.model import JsonModel
 
+T = TypeVar("T")
+# Only the short report reads it.
+NotInJson = Annotated[SkipJsonSchema[T], Field(exclude=True)]
+
 
 class ProofInfo(JsonModel):
     text: str
     source: str
+    is_detail: NotInJson[bool] = False
 
 
 class OtherFault(JsonModel):
@@ -100,7 +106,14 @@ class Diagnosis(JsonModel):
     operator_actions: list[str] = Field(
         default_factory=list, description="What others ran on the caller's job through this server"
     )
+    short_waits: NotInJson[list[WaitInfo] | None] = None
+    no_license_wait: NotInJson[str | None] = None
     _likeness: Hashable = PrivateAttr(default=None)
+
+    @property
+    def has_options(self) -> bool:
+        """False if all that its menu offers is to do nothing."""
+        return any(each.commands or each.message or each.manifest for each in self.actions)
 
     @property
     def likeness(self) -> Hashable:

@@ -175,9 +175,7 @@ async def _link_documents(
 async def _add_menu(
     service: Service, sources: Sources, case: Investigation, diagnosis: Diagnosis
 ) -> None:
-    if not any(
-        action.commands or action.message or action.manifest for action in diagnosis.actions
-    ):
+    if not diagnosis.has_options:
         return
     job, cause = case.evidence.job, diagnosis.cause
     if case.target and case.target.finding:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bwhy_tools.base.wording import Wording, command_line, one_line, say
+from bwhy_tools.base.wording import Text, Wording, command_line, one_line, say
 from bwhy_tools.checks import ruled_out
 from bwhy_tools.checks.evidence import Awaited, Evidence
 from bwhy_tools.checks.failed.remains import runners_up
@@ -15,7 +15,7 @@ from bwhy_tools.checks.license_context import holders_of
 from bwhy_tools.checks.loss_guard import objection_to_a_loss
 from bwhy_tools.checks.pending.start import StartEstimate, start_estimate
 from bwhy_tools.checks.trend import trend_lines
-from bwhy_tools.checks.wait_tree import wait_tree
+from bwhy_tools.checks.wait_tree import short_tree, wait_tree
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.job import Phase
 from bwhy_tools.node.inspection import source_of
@@ -54,24 +54,28 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
     gaps = [gap.text for gap in (*evidence.gaps, *evidence.gaps_of_failed_checks)]
     inside = evidence.inside if job.phase is Phase.RUNNING else None
     gaps += inside.gaps if inside else []
+    no_license_wait = None
     if note := ruled_out.license_note(evidence, finding):
         text, is_ruled_out = note
         if evidence.licenses and ruled_out.is_without_licenses(evidence, finding):
-            # One line says it, and last, where a brief report leaves it out.
+            # One line says it, and last, out of the way.
             no_server = [gap.text for gap in evidence.licenses.gaps]
             gaps = [each for each in gaps if each not in no_server]
             gaps += [] if is_ruled_out else no_server
             cleared += [text] if is_ruled_out else []
         else:
             (cleared if is_ruled_out else gaps).insert(0, text)
+            no_license_wait = wording(text) if is_ruled_out else None
+    # A license wait's report may be cut down to its first lines, and a warning must outlast that.
+    leading = 1 if finding.cause == Cause.LICENSE_WAIT else 3
     proofs = ruled_out.warnings(evidence, finding)
-    proofs = [*finding.proofs[:3], *proofs, *finding.proofs[3:]]
+    proofs = [*finding.proofs[:leading], *proofs, *finding.proofs[leading:]]
     proofs += [
         proof
         for other in others
         if other.kind and other.holds_anyway
         for proof in other.proofs[:2]
-        if proof not in proofs
+        if proof.text not in _texts(proofs)
     ]
     proofs += _why_no_loss_is_offered(evidence, finding)
     values = {"request": case.memory_option, **finding.values}
@@ -84,6 +88,7 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
     if blocks := [each for each in seats if each.waiters]:
         summary, fix = with_the_seat(summary, fix, finding, blocks[0])
     own_progress = _progress(inside.progress) if inside and inside.progress else None
+    tree = wait_tree(evidence, finding)
     diagnosis = Diagnosis(
         job=job.id,
         state=job.state,
@@ -96,7 +101,9 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
         evidence=_proofs(proofs, wording),
         observations=observations_of(evidence, wording),
         since_last=None,
-        waits=list(_waits(wait_tree(evidence, finding), wording)),
+        waits=list(_waits(tree, wording)),
+        short_waits=list(_waits(short_tree(tree, finding), wording)),
+        no_license_wait=no_license_wait,
         children=children_of(evidence, wording),
         child_count=len(evidence.children),
         blocks=[as_block(each, wording) for each in blocks],
@@ -153,12 +160,19 @@ def _is_a_rival(other: Finding, finding: Finding) -> bool:
     if other.cause in (finding.cause, Cause.HEALTHY) or other.holds_anyway:
         return False
     # A weak lead adds nothing if it rests on a line that the finding has explained.
-    is_explained = bool(other.proofs) and other.proofs[0] in finding.proofs
+    is_explained = bool(other.proofs) and other.proofs[0].text in _texts(finding.proofs)
     return not (is_explained and other.confidence is Confidence.POSSIBLE)
 
 
+def _texts(proofs: list[Proof]) -> list[Text]:
+    return [each.text for each in proofs]
+
+
 def _proofs(proofs: list[Proof], wording: Wording) -> list[ProofInfo]:
-    return [ProofInfo(text=wording(proof.text), source=one_line(proof.source)) for proof in proofs]
+    return [
+        ProofInfo(text=wording(each.text), source=one_line(each.source), is_detail=each.is_detail)
+        for each in proofs
+    ]
 
 
 def _start(estimate: StartEstimate | None, wording: Wording) -> StartEstimateInfo | None:

@@ -153,7 +153,8 @@ def as_group(group: Group, cost: Cost, wording: Wording, listed: int | None) -> 
         wasted_slot_hours=round(cost.wasted_slot_hours, 1),
         waiting_slot_hours=round(cost.waiting_slot_hours, 1),
         evidence=[
-            ProofInfo(text=wording(text), source=one_line(source)) for text, source in group.proofs
+            ProofInfo(text=wording(each.text), source=one_line(each.source))
+            for each in group.proofs
         ],
     )
 

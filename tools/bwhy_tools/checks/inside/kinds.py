@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Confidence, Finding, Proof
-from bwhy_tools.checks.inside.observations import Observation, folded
+from bwhy_tools.checks.inside.observations import Observation, as_proofs, folded
 from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.facts.kinds import Kind
 
@@ -72,7 +72,7 @@ class Verdict(NamedTuple):
 
     def finding(self, more: Iterable[Proof] = ()) -> Finding:
         kind = self.kind
-        proofs = [each.proof for each in folded(self.seen)][:MAX_PROOFS]
+        proofs = as_proofs(folded(self.seen)[:MAX_PROOFS])
         return Finding(
             kind.cause,
             self.confidence,

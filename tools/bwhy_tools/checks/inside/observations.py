@@ -14,6 +14,7 @@ from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.checks.inside.wording import (
     amount,
     command_of,
+    is_schedulers_own,
     place,
     quote,
     waits_for,
@@ -126,6 +127,16 @@ class Seen(StrEnum):
     SIMULATED_TIME = "move.simulated_time"
 
 
+# The first of each pair adds nothing to the second, of the same process or log.
+_SAID_BY = {
+    (Seen.LAST_LINE, Seen.PROMPT),
+    (Seen.LAST_LINE, Seen.LOG_GROWS),
+    (Seen.LAST_LINE, Seen.LOG_LATELY),
+    (Seen.REPEATS, Seen.FLOOD),
+    (Seen.MEMORY_GROWS, Seen.MEMORY),
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Observation:
     what: Seen
@@ -151,7 +162,27 @@ class Observation:
 
     @property
     def proof(self) -> Proof:
-        return Proof(self.text, self.source)
+        return Proof(self.text, self.source, self._is_detail)
+
+    @property
+    def _is_detail(self) -> bool:
+        # The summary or the tree of waits has it.
+        if self.what is Seen.WAITS:
+            return True
+        if self.task is None:
+            return False
+        if self.what is Seen.COMMAND:
+            is_bare = command_of(self.task) == self.task.name
+            return is_bare or self.task.name == "slurm_script"
+        return self.what is Seen.PLACE and is_schedulers_own(self.task) and not self.task.is_shell
+
+
+def as_proofs(observations: list[Observation]) -> list[Proof]:
+    def is_repeat(one: Observation) -> bool:
+        of_the_same = (each for each in observations if each.source == one.source)
+        return any((one.what, each.what) in _SAID_BY for each in of_the_same)
+
+    return [x.proof._replace(is_detail=True) if is_repeat(x) else x.proof for x in observations]
 
 
 def seen(what: Seen, of: Task | JobLog, /, **values: object) -> Observation:

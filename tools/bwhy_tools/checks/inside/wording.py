@@ -1,11 +1,13 @@
 """Processes, places and waits as parts of a sentence, and the wait graph as a small tree."""
 
+import re
 from dataclasses import dataclass, field
 
 from bwhy_tools.base.wording import Text, duration, one_line, say, size
 from bwhy_tools.checks.inside import stacks
 from bwhy_tools.checks.inside.graph import WaitGraph
 from bwhy_tools.checks.inside.look import Look, Task
+from bwhy_tools.checks.inside.process_waits import SCHEDULERS_OWN
 from bwhy_tools.checks.inside.waits import On, Wait
 from bwhy_tools.node.inspection import Stack
 
@@ -14,6 +16,8 @@ MAX_BRANCHES = 4
 MAX_DEPTH = 12
 MAX_NODES = 30
 A_YEAR = 365 * 86_400
+# LSF wraps a command in a script that it names for the time and the job.
+_WRAPPER = re.compile(r"slurm_script|slurmstepd|sbatchd|\d{9,}\.\d.*")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,12 @@ class WaitNode:
     job: str | None = None
     children: list["WaitNode"] = field(default_factory=list)
     on: On | None = None
+    # A process of the scheduler's, which only passes the wait on.
+    is_go_between: bool = False
+
+
+def is_schedulers_own(task: Task) -> bool:
+    return task.name in SCHEDULERS_OWN or bool(_WRAPPER.fullmatch(task.name))
 
 
 def quote(text: str) -> str:
@@ -91,8 +101,12 @@ def tree(graph: WaitGraph, named: dict[Task, Wait], asker: str | None) -> list[W
     def node(task: Task, depth: int) -> WaitNode:
         name, pid = whose(look, task, asker), task.process.pid
         job = (look.job.id if look.job.queue else None) if task.in_job else look.other_job(task)
+        wait = named.get(task, graph.waits[task])
+        passes_it_on = wait.on in (On.CHILDREN, On.LAUNCHED) and bool(graph.waits[task].targets)
+        is_go_between = passes_it_on and is_schedulers_own(task)
         if task in drawn:
-            return WaitNode(name, say("inside.wait.above"), task.host, pid, job)
+            above = say("inside.wait.above")
+            return WaitNode(name, above, task.host, pid, job, is_go_between=is_go_between)
         drawn.add(task)
         # Of many alike, the odd one out is the one to show.
         targets = list(graph.waits[task].targets)
@@ -105,8 +119,8 @@ def tree(graph: WaitGraph, named: dict[Task, Wait], asker: str | None) -> list[W
             children.append(
                 WaitNode(say("unit.more", count=rest), say("waits.left_out"), task.host)
             )
-        wait = named.get(task, graph.waits[task])
-        return WaitNode(name, waits_for(look, task, wait), task.host, pid, job, children, wait.on)
+        what = waits_for(look, task, wait)
+        return WaitNode(name, what, task.host, pid, job, children, wait.on, is_go_between)
 
     path = set(graph.path)
     tops = [top for top in look.tops if top not in path or top is look.tops[0]]

@@ -78,13 +78,13 @@ def _from_log(
     evidence: Evidence, reading: LogReading, trail: Trail, queued: list[Feature]
 ) -> Finding:
     feature = _wanted_feature(evidence, trail, queued)
+    hopeless = _waiting_cannot_help(evidence, trail, feature)
     proofs = [cite.log_line(reading, trail.line, trail.repeats)]
     if feature:
         proofs += license_figures.place_in_queue(evidence, feature)
-        proofs += license_figures.seats(evidence, feature)
+        proofs += license_figures.seats(evidence, feature, is_summed_up=not hopeless)
     proofs += evidence.cpu_proofs
 
-    hopeless = _waiting_cannot_help(evidence, trail, feature)
     if feature and feature in queued:
         confidence = _weigh_log_and_queue(evidence, reading, trail, feature)
     else:
@@ -211,7 +211,7 @@ def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
         otherwise=POSSIBLE,
     )
     proofs = license_figures.place_in_queue(evidence, feature)
-    proofs += license_figures.seats(evidence, feature) + evidence.cpu_proofs
+    proofs += license_figures.seats(evidence, feature, is_summed_up=True) + evidence.cpu_proofs
     if not ours and evidence.neighbours:
         caveat = say("fact.may_be_neighbours", jobs=first_few_sets(list(evidence.neighbours), 5))
         proofs.insert(1, Proof(caveat, evidence.job.source))

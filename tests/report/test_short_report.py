@@ -1,0 +1,83 @@
+"""What a person reads first, and what waits behind -v."""
+
+import io
+import json
+
+import pytest
+from rich.console import Console
+
+from bwhy_tools.base.wording import Wording
+from bwhy_tools.report import markdown, terminal
+from support.cases import load_case
+from support.incident import Incident, diagnose, feature
+
+LICENSE_WAITS = [
+    "farm/license-cycle",
+    "farm/waiter-behind-two-sessions",
+    "ibm/ibm-001",
+    "lsf/vl-008",
+    "lsf/vl-043",
+    "slurm/s22-001",
+]
+
+
+def printed(diagnosis, language="en", verbose=False, width=80):
+    console = Console(width=width, file=io.StringIO())
+    console.print(terminal.report(diagnosis, Wording(language), verbose))
+    return console.file.getvalue()
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize("case", LICENSE_WAITS)
+def test_a_license_wait_fits_thirty_lines(case, language):
+    diagnosis = diagnose(load_case(case), language)
+    text = printed(diagnosis, language)
+    assert len(text.splitlines()) <= 30
+    assert diagnosis.license.feature in text
+    assert all(holder.user in text for holder in diagnosis.license.holders)
+
+
+def crowded_wait(**job):
+    holders = [f"engineer_number_{n} workstation-{n}.example.org" for n in range(9)]
+    name = "A_Feature_With_A_Long_Name"
+    incident = Incident(command="simv " + "+plus_argument " * 9, cwd="/proj" + "/deep" * 12, **job)
+    incident.output(f"Waiting for license {name}, which is in use by others\n" * 3)
+    return incident.licenses(feature(name, 9, holders, ["ada cmp1"])).diagnose()
+
+
+def test_a_crowded_license_wait_fits_too_and_keeps_its_warning():
+    text = printed(crowded_wait(more=" RUNLIMIT\n 62.0 min of cmp1\n"))
+    assert len(text.splitlines()) <= 30
+    assert "run limit" in text
+
+
+def test_the_seats_and_the_cpu_are_counted_once():
+    diagnosis = diagnose(load_case("lsf/vl-008"))
+    for text in printed(diagnosis, width=300), markdown.report(diagnosis, Wording()):
+        assert [text.count(fact) for fact in ("4 of 4", "idle factor", "ws-021")] == [1, 1, 1]
+
+
+def test_the_schedulers_processes_and_what_was_ruled_out_are_left_to_verbose():
+    diagnosis = diagnose(load_case("scenarios/mpi-rank-blocked-in-io"))
+    short, full = (printed(diagnosis, verbose=each, width=300) for each in (False, True))
+    details = ["slurm_script", "srun", "orted", "Host overload", "Full disk"]
+    assert [each for each in details if each in short or each not in full] == []
+    assert "rank 0 (solver, pid 30 on node1) waits for other ranks" in short
+
+
+def test_a_step_that_is_itself_stuck_stays_in_the_report():
+    diagnosis = diagnose(load_case("scenarios/srun-step-waits"))
+    assert "srun python3 -c" in printed(diagnosis, width=300)
+
+
+def test_one_line_says_that_it_is_no_license_wait():
+    text = printed(diagnose(load_case("farm/ok-make-children-work")))
+    assert [line for line in text.splitlines() if "Ruled out" in line or "icense" in line] == [
+        "Ruled out: License wait: no connection to a license server, no wait in a log"
+    ]
+
+
+def test_a_menu_with_nothing_to_do_is_only_in_the_json():
+    diagnosis = diagnose(load_case("scenarios/mpi-rank-blocked-in-io"))
+    assert [each["kind"] for each in json.loads(diagnosis.model_dump_json())["actions"]] == ["wait"]
+    assert "Options" not in printed(diagnosis) + markdown.report(diagnosis, Wording())
