@@ -208,7 +208,7 @@ def test_running_native_code_is_placed_without_a_pause(start, tmp_path):
     inspection = inspect(pid, seconds=1.5, stacks=True)
     needs_ptrace(inspection)
     assert "solve at spin.c:2" in told(analysed(inspection))
-    assert {each.paused_ms for each in inspection.processes[0].stacks} == {0}
+    assert not inspection.has_paused
 
 
 def test_tracer_that_is_killed_leaves_nothing_stopped(start):

@@ -332,7 +332,7 @@ def test_the_usual_wait_comes_from_the_history(tmp_path):
     earlier = [running(str(n), slots=1) for n in range(20, 25)]
     snapshot = anyio.run(take_snapshot, Served(Cluster(jobs=earlier)).sources())
     with writing(path) as db:
-        add_sample(db, snapshot, [], 0)
+        add_sample(db, snapshot, [])
     cluster = Cluster(jobs=[running(), running("101", "cmp2"), Job()])
     start = Served(cluster, history_file=path).diagnose().start_estimate
     assert (start.usual_wait_seconds, start.notes[-1].source) == (300, "history")

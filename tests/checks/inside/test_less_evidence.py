@@ -79,7 +79,6 @@ def no_figures_of_limits_and_mounts(look, chance):
 
 def no_outsiders(look, chance):
     look["processes"] = [each for each in look["processes"] if each.get("in_job")]
-    drop([look], "crowd")
 
 
 def one_unreadable(look, chance):

@@ -86,6 +86,12 @@ async def or_gap(work: Awaitable[T]) -> T | Gap:
         return error.gap
 
 
+async def or_else(work: Awaitable[T], default: U) -> T | U:
+    """For an answer that only adds to others, so that its gap need not be told."""
+    answer = await or_gap(work)
+    return default if isinstance(answer, Gap) else answer
+
+
 class Once:
     """Shares one answer, or one failure, among all who ask the same question."""
 

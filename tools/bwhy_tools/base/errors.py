@@ -72,3 +72,7 @@ def first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
     place = ".".join(str(part) for part in problem["loc"])
     return f"{place}: {problem['msg']}" if place else problem["msg"]
+
+
+def not_recorded(source: str) -> Gap:
+    return Gap(source, say("gap.not_recorded"), GapKind.NOT_RECORDED)

@@ -4,7 +4,7 @@ import difflib
 import os
 from pathlib import Path
 from string import Formatter
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -12,23 +12,6 @@ from bwhy_tools.base.errors import BwhyError, first_problem
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.user_files import read_toml
 from bwhy_tools.base.wording import Language, Wording, bundled_texts, flatten, say
-
-_PATH_SETTINGS = (
-    "texts_dir",
-    "skills_dir",
-    "docs_dirs",
-    "license_messages",
-    "license_logs",
-    "license_options",
-    "site_checks",
-    "progress_counters",
-    "failure_kinds",
-    "allowed_commands",
-    "read_roots",
-    "state_dir",
-    "history_file",
-    "metrics_file",
-)
 
 
 def settings_files() -> list[Path]:
@@ -75,9 +58,14 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
             return [anchor(item) for item in value]
         return str(folder / Path(value).expanduser()) if isinstance(value, str) else value
 
-    return {
-        name: anchor(value) if name in _PATH_SETTINGS else value for name, value in values.items()
+    paths = {
+        name for name, field in Settings.model_fields.items() if _holds_paths(field.annotation)
     }
+    return {name: anchor(value) if name in paths else value for name, value in values.items()}
+
+
+def _holds_paths(annotation: object) -> bool:
+    return annotation is Path or any(map(_holds_paths, get_args(annotation)))
 
 
 def _checked(values: dict[str, Any], origin: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The private folder in which a user's menus and audit log are kept."""
 
+import math
 import os
 import tempfile
 import time
@@ -29,13 +30,15 @@ def put(path: Path, text: str) -> None:
     Path(file.name).replace(path)
 
 
-def forget_old(folder: Path, seconds: float, most: int) -> None:
-    # Another run may be doing the same.
-    with suppress(FileNotFoundError):
-        ages = sorted((time.time() - path.stat().st_mtime, path) for path in folder.iterdir())
-        for place, (age, path) in enumerate(ages):
-            if age > seconds or place >= most:
-                path.unlink()
+def forget_old(folder: Path, seconds: float, most: float = math.inf) -> None:
+    ages = {}
+    for path in folder.iterdir():
+        # Another run may be doing the same.
+        with suppress(FileNotFoundError):
+            ages[path] = time.time() - path.stat().st_mtime
+    for place, path in enumerate(sorted(ages, key=ages.__getitem__)):
+        if ages[path] > seconds or place >= most:
+            path.unlink(missing_ok=True)
 
 
 class StateFolder:

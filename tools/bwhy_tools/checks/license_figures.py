@@ -19,16 +19,14 @@ _ABSENCE = any_of(r"does not exist|no such feature|not (?:found|present) in")
 _GRAVER_SIGNS = {Sign.CRASH, Sign.NO_SPACE, Sign.CONNECTION, Sign.STORAGE}
 
 
-def latest_complaint(
-    evidence: Evidence, max_lines_since: int = MAX_LINES_SINCE
-) -> tuple[LogReading, Trail] | None:
+def latest_complaint(evidence: Evidence) -> tuple[LogReading, Trail] | None:
     """Find the log that ends, or nearly ends, in trouble with a license."""
     complaints = [
         (reading, reading.trail)
         for reading in (*evidence.open_logs, *evidence.logs)
         if reading.trail
         and reading.trail.is_trouble
-        and reading.trail.lines_since <= max_lines_since
+        and reading.trail.lines_since <= MAX_LINES_SINCE
         and not (reading.trail.lines_since and reading.signs.keys() & _GRAVER_SIGNS)
         # A wrapper may go on printing while its tool waits.
         and not (evidence.overtaken(reading) and not _is_queued_for_sure(evidence))

@@ -8,8 +8,7 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from bwhy_tools.base.concurrency import gather, or_gap
-from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.concurrency import gather, or_else
 from bwhy_tools.checks.evidence import Awaited, Evidence, PendingContext
 from bwhy_tools.checks.finding import POSSIBLE, Finding
 from bwhy_tools.checks.readings import FRESH_SECONDS
@@ -79,9 +78,8 @@ class Examiner:
         by_look: dict[Hashable, list[Awaited]] = defaultdict(list)
         for each in sorted(jobs, key=lambda each: each.link):
             by_look[look_of(each.job)].append(each)
-        table = await or_gap(self._sources.hosts()) if jobs else None
-        hosts = () if table is None or isinstance(table, Gap) else tuple(table.hosts.values())
-        context = PendingContext(Layout(hosts))
+        table = await or_else(self._sources.hosts(), None) if jobs else None
+        context = PendingContext(Layout(tuple(table.hosts.values()) if table else ()))
         for alike in by_look.values():
             bulk = Evidence(alike[0].job, self._sources.messages, is_bulk=True, pending=context)
             alike[0] = alike[0]._replace(finding=findings(bulk)[0])
@@ -128,10 +126,9 @@ class Examiner:
         return written
 
     async def _list(self, folder: str) -> list[Entry]:
-        listing = await or_gap(
-            self._sources.site.list_folder(folder, self._sources.settings.file_timeout)
-        )
-        return [] if isinstance(listing, Gap) else listing.entries
+        site, timeout = self._sources.site, self._sources.settings.file_timeout
+        listing = await or_else(site.list_folder(folder, timeout), None)
+        return listing.entries if listing else []
 
 
 def _verdict(evidence: Evidence) -> Finding:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.concurrency import or_else, or_gap
 from bwhy_tools.base.errors import BwhyError, Gap, GapKind
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.evidence import Awaited, Evidence
@@ -25,9 +25,7 @@ MANY = 20
 async def head_start(sources: Sources, evidence: Evidence, examiner: Examiner) -> None:
     """Examine those that are plain to see without the driver's processes."""
     job, signs = evidence.job, DriverSigns(evidence)
-    listed = await or_gap(sources.jobs_of(job.user))
-    if isinstance(listed, Gap):
-        return
+    listed: list[Job] = await or_else(sources.jobs_of(job.user), [])
     is_many = len(links.candidates(job, signs, listed)) >= MANY
     if _may_have_any(sources, job, signs, listed, is_many):
         children = await or_gap(_children(sources, job, signs, is_many))
@@ -54,8 +52,8 @@ async def with_children(
     """The jobs that have ended are asked for only if it may wait for one, or has other children."""
     job, signs = evidence.job, DriverSigns(evidence)
     if job.phase in FINISHED or (is_explained and not signs.waits_for_jobs):
-        listed = await or_gap(sources.jobs_of(job.user))
-        if isinstance(listed, Gap) or not _may_have_any(sources, job, signs, listed):
+        listed: list[Job] = await or_else(sources.jobs_of(job.user), [])
+        if not _may_have_any(sources, job, signs, listed):
             return evidence
     children = await or_gap(_children(sources, job, signs))
     if isinstance(children, Gap):
@@ -112,8 +110,8 @@ async def _children(
 
 async def _read(sources: Sources, jobs: list[Job]) -> dict[str, Job]:
     numbers = sorted({job.id_numbers[0] for job in jobs}, key=int)
-    in_full = await or_gap(sources.read_jobs(numbers)) if jobs else []
-    return {} if isinstance(in_full, Gap) else {job.id: job for job in in_full}
+    in_full = await or_else(sources.read_jobs(numbers), []) if jobs else []
+    return {job.id: job for job in in_full}
 
 
 async def _unlisted(
@@ -140,15 +138,12 @@ async def with_failed_driver(sources: Sources, evidence: Evidence) -> Evidence:
     if not origin or same_host(origin, sources.site.host or ""):
         return evidence
     # The hosts' table can spare the query, but is not worth reading for that alone.
-    table = await or_gap(sources.hosts()) if evidence.hosts else None
-    if table and not isinstance(table, Gap):
+    if evidence.hosts and (table := await or_else(sources.hosts(), None)):
         hosts = table.hosts.items()
         if not any(same_host(name, origin) and host.max_slots for name, host in hosts):
             return evidence
-    listed = await or_gap(sources.jobs_ever_listed(job.user))
-    there = (
-        [] if isinstance(listed, Gap) else [x for x in listed if links.came_from_its_host(x, job)]
-    )
+    listed: list[Job] = await or_else(sources.jobs_ever_listed(job.user), [])
+    there = [each for each in listed if links.came_from_its_host(each, job)]
     if not any(each.phase is Phase.FAILED for each in there):
         return evidence
     in_full = await _read(sources, there[-MAX_RIVALS:])

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from bwhy_tools.base.concurrency import both, or_gap
+from bwhy_tools.base.concurrency import both, or_else, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.running.host import is_overloaded
@@ -40,11 +40,11 @@ async def shares_folder(sources: Sources, job: Job) -> bool | None:
 async def with_company(sources: Sources, evidence: Evidence) -> Evidence:
     """For a job on an overloaded host: who else is there, and where there is room."""
     job = evidence.job
-    listed, quieter = await both(or_gap(sources.jobs_of(None)), quieter_hosts(sources, job))
+    listed, quieter = await both(or_else(sources.jobs_of(None), []), quieter_hosts(sources, job))
     crowded = [host.name for host in evidence.hosts if is_overloaded(host)][:1]
     others = [
         other
-        for other in (() if isinstance(listed, Gap) else listed)
+        for other in listed
         if other.id != job.id and other.phase is Phase.RUNNING
         if sources.access.may_see(other.user)
         if any(same_host(host, name) for host in other.hosts for name in crowded)

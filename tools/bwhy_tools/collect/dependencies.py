@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.concurrency import or_else, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap, JobNotFound
 from bwhy_tools.checks.pending.chain import named_by
 from bwhy_tools.facts.job import FINISHED, WAITING, Condition, Job
@@ -62,8 +62,8 @@ class DependencyReader:
         if self.queries >= LEVELS_ONE_BY_ONE and not self._has_read_all:
             self._has_read_all = True
             self.queries += 1
-            listed = await or_gap(self._sources.jobs_of(self._job.user))
-            own = [] if isinstance(listed, Gap) else [x for x in listed if x.phase not in FINISHED]
+            listed: list[Job] = await or_else(self._sources.jobs_of(self._job.user), [])
+            own = [job for job in listed if job.phase not in FINISHED]
             job_ids = [*job_ids, *(job.id_numbers[0] for job in own)]
         self.queries += 1
         jobs = await or_gap(self._sources.read_jobs(list(dict.fromkeys(job_ids))[:MAX_JOBS_READ]))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bwhy_tools.base.concurrency import both, gather, or_gap
+from bwhy_tools.base.concurrency import both, gather, or_else, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.pending.fit import hosts_with_room
@@ -29,8 +29,7 @@ async def surroundings(sources: Sources, evidence: Evidence) -> Surroundings:
 
 async def _read(sources: Sources, job: Job, other_queues: list[Queue]) -> Surroundings:
     reader = LayoutReader(sources, job)
-    queue, _ = await both(or_gap(sources.queue(job.queue)), reader.read_hosts())
-    own = None if isinstance(queue, Gap) else queue
+    own, _ = await both(or_else(sources.queue(job.queue), None), reader.read_hosts())
     await gather(
         [
             reader.read_groups([*filter(None, [own]), *other_queues]),
@@ -78,8 +77,7 @@ async def _open_queues(sources: Sources, job: Job) -> list[Queue]:
     if not isinstance(queues, Gap):
         return queues
     # An older recording holds the list of queues, and the most used of them in full.
-    listed = await or_gap(sources.batch.queues())
-    others = [] if isinstance(listed, Gap) else [each for each in listed if each.name != job.queue]
+    others = [each for each in await or_else(sources.batch.queues(), []) if each.name != job.queue]
     others = [each for each in others if each.dispatches and each.accepts_jobs]
     others.sort(key=lambda queue: queue.running or 0, reverse=True)
     answers = await gather(or_gap(sources.queue(each.name)) for each in others[:QUEUES_TO_TRY])

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.concurrency import or_else, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.pending.selection import names_a_group, unlisted_features
 from bwhy_tools.facts.host import Layout, Limit, Queue
@@ -39,8 +39,7 @@ class LayoutReader:
         return None
 
     async def read_hosts(self) -> None:
-        table = await or_gap(self._sources.hosts())
-        if not isinstance(table, Gap):
+        if table := await or_else(self._sources.hosts(), None):
             self.layout = self.layout._replace(hosts=tuple(table.hosts.values()))
 
     async def read_groups(self, queues: Sequence[Queue]) -> None:

@@ -3,8 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bwhy_tools.base.concurrency import both, gather, or_gap
-from bwhy_tools.base.errors import Gap
+from bwhy_tools.base.concurrency import both, gather, or_else, or_gap
 from bwhy_tools.checks.evidence import PendingContext
 from bwhy_tools.collect.dependencies import DependencyReader
 from bwhy_tools.collect.layout import LayoutReader
@@ -79,8 +78,7 @@ class PendingContextReader:
         return {reason.resource or "mem" for reason in self.job.pending_reasons} - {"mem"}
 
     async def _read_queues(self) -> None:
-        queues = await or_gap(self._sources.queues_open_to(self.job.user))
-        self.found.other_queues = None if isinstance(queues, Gap) else queues
+        self.found.other_queues = await or_else(self._sources.queues_open_to(self.job.user), None)
         for queue in self.found.other_queues or ():
             if queue.name == self.job.queue and queue.pending is not None:
                 self.found.queue = queue
@@ -132,13 +130,14 @@ class PendingContextReader:
             return queries.usual_wait(db, self.job)
 
         ask = self._sources.history.ask(f"wait {self.job.id}", UsualWait | None, query)
-        usual = await or_gap(ask)
-        self.found.usual_wait = None if isinstance(usual, Gap) else usual
+        self.found.usual_wait = await or_else(ask, None)
 
     async def _read_license_wait(self) -> None:
         reader = self._reader
-        counted, _ = await both(or_gap(self._sources.counted_licenses()), reader.read_shared(True))
-        if counted and not isinstance(counted, Gap):
+        counted, _ = await both(
+            or_else(self._sources.counted_licenses(), None), reader.read_shared(True)
+        )
+        if counted:
             self.found.counted = counted
             if self._awaited_resources & {feature.name for feature in counted.features}:
                 holders = [

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from bwhy_tools.base.concurrency import both, gather, or_gap
+from bwhy_tools.base.concurrency import both, gather, or_else, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.license_context import related_features
@@ -67,11 +67,10 @@ async def with_seats(
 
 async def with_kept_pending(sources: Sources, evidence: Evidence) -> Evidence:
     names = {name for name in evidence.job.reserves_beside_memory if not is_a_hosts_own(name)}
-    listed = await or_gap(sources.jobs_of(None)) if names else []
-    pending = [] if isinstance(listed, Gap) else [x for x in listed if x.phase is Phase.PENDING]
+    listed = await or_else(sources.jobs_of(None), []) if names else []
+    pending = [job for job in listed if job.phase is Phase.PENDING]
     if vague := [job.id for job in pending if not job.cwd][:MAX_JOBS_READ]:
-        in_full = await or_gap(sources.read_jobs(vague))
-        pending = [] if isinstance(in_full, Gap) else in_full
+        pending = await or_else(sources.read_jobs(vague), [])
     kept = [job for job in pending if any(x.resource in names for x in job.pending_reasons)]
     return replace(evidence, kept_pending=tuple(kept)) if kept else evidence
 
@@ -91,9 +90,8 @@ async def jobs_behind(
     needs_more = any(seat.pid or seat.terminal for seat in seats)
     vague = [job.id for job in holders.values() if job.cpu_seconds is None or needs_more]
     vague = [job_id for job_id in vague if job_id not in known][:MAX_JOBS_READ]
-    detailed = await or_gap(sources.read_jobs(vague)) if vague else []
-    jobs = {job.id: job for job in listed}
-    jobs |= ({} if isinstance(detailed, Gap) else {job.id: job for job in detailed}) | known
+    detailed = await or_else(sources.read_jobs(vague), []) if vague else []
+    jobs = {job.id: job for job in (*listed, *detailed)} | known
     requests = {seat for each in features for seat in each.waiters}
     rivals = {job.id for seat in requests for job in index.candidates(seat)}
     return [jobs[job_id] for job_id in dict.fromkeys([*known, *holders, *sorted(rivals)])]

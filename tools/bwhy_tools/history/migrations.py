@@ -6,7 +6,7 @@ from bwhy_tools.facts.history import moment
 from bwhy_tools.facts.license_use import HOUR, Day, Figures, Source, wall
 from bwhy_tools.history.usage import add_days, add_span, stands_for
 
-# Times are whole seconds since 1970.
+# Times are whole seconds since 1970. Only old rows of `samples` have counts of jobs.
 _FIRST_TABLES = """
     CREATE TABLE samples (
         at INTEGER PRIMARY KEY, running INTEGER, pending INTEGER, stuck INTEGER, load_per_core REAL

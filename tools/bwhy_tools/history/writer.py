@@ -8,7 +8,7 @@ from statistics import mean
 
 from bwhy_tools.facts.history import MAX_NAME_CHARS, CpuTrail, shape_of, stamp
 from bwhy_tools.facts.host import Host
-from bwhy_tools.facts.job import FINISHED, WAITING, Job, Phase
+from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.facts.snapshot import Snapshot
 
@@ -23,13 +23,11 @@ _FIGURES = (
 )  # fmt: skip
 
 
-def add_sample(db: Connection, snapshot: Snapshot, ended: Sequence[Job], stuck: int) -> None:
+def add_sample(db: Connection, snapshot: Snapshot, ended: Sequence[Job]) -> None:
     at = stamp(snapshot.at)
-    phases = [job.phase for job in snapshot.jobs]
     loads = [load for host in snapshot.hosts if (load := host.load_per_core) is not None]
-    pending = sum(phase in WAITING for phase in phases)
-    totals = at, phases.count(Phase.RUNNING), pending, stuck, mean(loads) if loads else None
-    db.execute("INSERT OR REPLACE INTO samples VALUES (?, ?, ?, ?, ?)", totals)
+    row = at, mean(loads) if loads else None
+    db.execute("INSERT OR REPLACE INTO samples (at, load_per_core) VALUES (?, ?)", row)
     _add_hosts(db, at, snapshot.hosts)
     _add_features(db, snapshot.at, snapshot.licenses.features)
     if snapshot.has_details:

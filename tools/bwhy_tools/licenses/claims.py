@@ -34,10 +34,6 @@ class Claim(NamedTuple):
     def is_seen_busy(self) -> bool:
         return any(each.is_busy for each in self.clients)
 
-    @property
-    def is_seen_still(self) -> bool:
-        return bool(self.clients) and not self.is_seen_busy
-
 
 class Contest(NamedTuple):
     """A feature, with the jobs behind its holders and waiters."""

@@ -88,7 +88,6 @@ class Stack(Part):
     plain_values: bool = False
     is_daemon: bool = False
     blocked_by: int | None = None
-    paused_ms: float = 0.0
 
 
 class Attempt(Part):
@@ -140,7 +139,6 @@ class InspectedProcess(Part):
     child_faults: int = 0
     major_faults: int = 0
     rss: int = 0
-    swapped: int = 0
     # None for another user's process.
     io: Io | None = None
     io_total: Io | None = None
@@ -181,8 +179,6 @@ class Socket(Part):
     retries: int = 0
     received: int = 0
     sent: int = 0
-    received_total: int = 0
-    sent_total: int = 0
     since_received: float | None = None
     since_sent: float | None = None
 
@@ -281,15 +277,6 @@ class Gpu(Part):
     nccl_pids: list[int] = []
 
 
-class Bystander(Part):
-    pid: int
-    name: str = ""
-    user: str = ""
-    labels: dict[str, str] = {}
-    cpu: float = 0.0
-    rss: int = 0
-
-
 class UsersProcess(Part):
     """Where the user's files can be read, only those with a TCP connection are listed."""
 
@@ -378,7 +365,6 @@ class Inspection(Part):
     cpus: int = 1
     load: float = 0.0
     memory: int = 0
-    memory_available: int = 0
     # The job's, and the outsiders that share a lock, pipe, socket or folder with it.
     processes: list[InspectedProcess] = []
     left_out: int = 0
@@ -404,7 +390,6 @@ class Inspection(Part):
     nfs: list[NfsMount] = []
     segments: list[Segment] = []
     gpus: list[Gpu] = []
-    crowd: list[Bystander] = []
     servers: list[LicenseHost] = []
     addresses: list[str] = []  # the same in an older answer, without their names
     clients: list[UsersProcess] = []

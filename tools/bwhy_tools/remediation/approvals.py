@@ -8,8 +8,8 @@ from typing import Literal
 
 import anyio
 
-from bwhy_tools.base.concurrency import or_gap
-from bwhy_tools.base.errors import BwhyError, Gap
+from bwhy_tools.base.concurrency import or_else
+from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, Wording, command_line, first_few, say
 from bwhy_tools.collect.process_tree import PREFIX
@@ -93,8 +93,8 @@ class Approvals:
         """Name the cluster in which the job's id means this job. For a process that is its host."""
         if job and job.id.startswith(PREFIX):
             return self._sources.site.host
-        cluster = await or_gap(self._sources.scheduler_of(job.id if job else None).cluster())
-        return None if isinstance(cluster, Gap) else cluster.name
+        cluster = await or_else(self._sources.scheduler_of(job.id if job else None).cluster(), None)
+        return cluster.name if cluster else None
 
     async def without_losses(self, menu_id: str) -> Menu | None:
         """Put in a menu's place one without the options that lose work. None: it is gone."""

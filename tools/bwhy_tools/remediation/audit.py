@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -48,35 +49,28 @@ def _append(path: Path, line: bytes) -> None:
         os.fsync(log.fileno())
 
 
+def _lines(path: Path, sign: bytes = b"") -> Iterator[bytes]:
+    """The log is never trimmed, so only the lines that hold `sign` are worth parsing."""
+    with suppress(FileNotFoundError), path.open("rb") as log:
+        yield from (line for line in log if sign in line and line.strip())
+
+
 def _read(path: Path, limit: int | None) -> list[AuditEntry]:
-    if not path.exists():
-        return []
-    with path.open("rb") as log:
-        return [_entry(line) for line in deque(filter(bytes.strip, log), maxlen=limit)]
+    return [_entry(line) for line in deque(_lines(path), maxlen=limit)]
 
 
 def _commands_on(path: Path, owner: str) -> list[AuditEntry]:
-    if not path.exists():
-        return []
-    # The log is never trimmed, so only the lines that can matter are parsed.
     sign = json.dumps({"owner": owner})[1:-1].encode()
-    with path.open("rb") as log:
-        entries = [_entry(line) for line in log if sign in line]
     return [
         entry
-        for entry in entries
+        for entry in map(_entry, _lines(path, sign))
         if getattr(entry, "owner", None) == owner != entry.user
         if entry.event in ("intent", "result") and entry.commands
     ]
 
 
 def _open_holds(path: Path) -> dict[str, datetime]:
-    if not path.exists():
-        return {}
-    with path.open("rb") as log:
-        latest = {
-            entry.job: entry for entry in (_entry(line) for line in log if b'"hold": ' in line)
-        }
+    latest = {entry.job: entry for entry in map(_entry, _lines(path, b'"hold": '))}
     return {
         job: entry.at
         for job, entry in latest.items()

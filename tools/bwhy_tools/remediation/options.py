@@ -46,6 +46,7 @@ class Option:
 
 
 LEAVE_IT = Option("wait", say("option.wait"), say("cost.nothing_lost"))
+DO_NOTHING = replace(LEAVE_IT, title=say("option.nothing"))
 
 
 def as_actions(options: Sequence[Option], wording: Wording) -> list[Action]:

@@ -18,7 +18,7 @@ from bwhy_tools.regression.findings import Regression
 from bwhy_tools.regression.groups import FailureGroup
 from bwhy_tools.remediation.actions import ACTIONS, may_run
 from bwhy_tools.remediation.left_held import left_held
-from bwhy_tools.remediation.options import Listed, Option, admin_title, planned
+from bwhy_tools.remediation.options import DO_NOTHING, Listed, Option, admin_title, planned
 from bwhy_tools.sources.cache import Sources
 
 MAX_LISTED = 5000
@@ -43,8 +43,7 @@ async def options_for_regression(sources: Sources, found: Regression) -> list[Op
         await _kill_hopeless(sources, found),
     ):
         options += [option] if option else []
-    leave_it = Option("wait", say("option.nothing"), say("cost.nothing_lost"))
-    return [leave_it, *options] if options else []
+    return [DO_NOTHING, *options] if options else []
 
 
 async def _listed(sources: Sources, jobs: Sequence[Job], change: Change) -> list[Listed]:

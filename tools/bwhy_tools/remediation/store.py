@@ -2,13 +2,12 @@
 
 import json
 import re
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.base.state import StateFolder, open_private
+from bwhy_tools.base.state import StateFolder, forget_old, open_private
 from bwhy_tools.base.wording import say
 from bwhy_tools.results.menu import ID_LENGTH, Menu, fingerprint
 
@@ -46,7 +45,7 @@ class FolderStore:
         def write(folder: Path) -> None:
             path = _path(folder, menu.menu)
             path.parent.mkdir(mode=0o700, exist_ok=True)
-            _remove_old(path.parent)
+            forget_old(path.parent, KEEP_SECONDS)
             with open(path, "x", encoding="utf-8", opener=open_private) as file:
                 json.dump(menu.model_dump(mode="json"), file, indent=1)
 
@@ -95,13 +94,6 @@ def _read(path: Path) -> Menu:
     if not menu_id == menu.menu == fingerprint(content):
         raise BwhyError(say("refusal.altered_menu", menu=menu_id))
     return menu
-
-
-def _remove_old(folder: Path) -> None:
-    for path in folder.iterdir():
-        with suppress(FileNotFoundError):
-            if time.time() - path.stat().st_mtime > KEEP_SECONDS:
-                path.unlink()
 
 
 class MemoryStore:

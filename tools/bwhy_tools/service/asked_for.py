@@ -6,7 +6,7 @@ from bwhy_tools.commands.proposals import Proposal, with_what_moves
 from bwhy_tools.facts.change import Change
 from bwhy_tools.facts.job import FINISHED
 from bwhy_tools.remediation.actions import ACTIONS, may_run
-from bwhy_tools.remediation.options import Option, option_of
+from bwhy_tools.remediation.options import DO_NOTHING, option_of
 from bwhy_tools.results.menu import Menu
 from bwhy_tools.service.core import Service
 from bwhy_tools.sources.jobs import one_job
@@ -29,6 +29,6 @@ async def offer_on_request(service: Service, typed: str, kind: str) -> Menu:
 
 
 async def as_menu(service: Service, proposal: Proposal) -> Menu:
-    options = [Option("wait", say("option.nothing"), say("cost.nothing_lost")), proposal.option]
+    options = [DO_NOTHING, proposal.option]
     title = service.wording.label("report.asked_for")
     return await service.approvals().propose(proposal.job, None, title, options)

@@ -60,6 +60,11 @@ class Service:
         return self.settings.history_file or StateFolder(self.settings).path / "history.db"
 
     @property
+    def private_state(self) -> StateFolder | None:
+        """A replay is no look at the present, and a shared server keeps nothing of its callers."""
+        return None if self.recording or self.is_shared else StateFolder(self.settings)
+
+    @property
     def makes_menus(self) -> bool:
         return not self.settings.read_only and (self.settings.server_actions or not self.is_shared)
 

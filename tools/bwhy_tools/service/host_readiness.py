@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from bwhy_tools.base.concurrency import gather, or_gap
+from bwhy_tools.base.concurrency import gather, or_else, or_gap
 from bwhy_tools.base.errors import Gap, UsageError
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.facts.host import same_host
@@ -98,8 +98,8 @@ async def _try_each(sources: Sources, job: Job) -> tuple[list[Verdict], _Trial |
 
 
 async def _takes_no_job(sources: Sources, name: str) -> bool:
-    table = await or_gap(sources.hosts())
-    hosts = [] if isinstance(table, Gap) else table.hosts.values()
+    table = await or_else(sources.hosts(), None)
+    hosts = table.hosts.values() if table else []
     return any(same_host(host.name, name) and host.is_shut(needs_a_slot=True) for host in hosts)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.base.state import StateFolder, forget_old, put
+from bwhy_tools.base.state import forget_old, put
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.facts.job import Phase
 from bwhy_tools.service.core import Service
@@ -23,9 +23,7 @@ MAX_KEPT = 500
 
 class PastLooks:
     def __init__(self, service: Service):
-        # A replay is no look at the present, and a shared server keeps nothing of its callers.
-        is_private = not service.recording and not service.sources().access.caller
-        self._folder = StateFolder(service.settings) if is_private else None
+        self._folder = service.private_state
         self._own: dict[str, Sketch] = {}
         # By job: what has changed between the last two looks that were added here.
         self.own_changes: dict[str, Change | None] = {}

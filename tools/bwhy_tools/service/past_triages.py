@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import RootModel, ValidationError
 
 from bwhy_tools.base.errors import BwhyError
-from bwhy_tools.base.state import StateFolder, forget_old, put
+from bwhy_tools.base.state import forget_old, put
 from bwhy_tools.regression.nights import Night
 from bwhy_tools.service.core import Service
 
@@ -26,9 +26,7 @@ class _Nights(RootModel[list[Night]]):
 
 class PastTriages:
     def __init__(self, service: Service, name: str):
-        # A replay is no look at the present, and a shared server keeps nothing of its callers.
-        is_private = not service.recording and not service.sources().access.caller
-        self._folder = StateFolder(service.settings) if is_private else None
+        self._folder = service.private_state
         self._name = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:24]
 
     async def add(self, night: Night | None) -> list[Night]:

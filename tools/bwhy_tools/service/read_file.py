@@ -4,7 +4,14 @@ import locale
 import re
 from collections.abc import Iterator
 
-from bwhy_tools.base.errors import BwhyError, CouldNotLook, Gap, GapKind, Refused, UsageError
+from bwhy_tools.base.errors import (
+    BwhyError,
+    CouldNotLook,
+    Gap,
+    Refused,
+    UsageError,
+    not_recorded,
+)
 from bwhy_tools.base.masking import mask_lines
 from bwhy_tools.base.site_patterns import SlowPattern, TimedPattern
 from bwhy_tools.base.wording import Text, Wording, duration, one_line, printable, say
@@ -44,11 +51,11 @@ async def read_file(
         raise UsageError(say("file.slow_pattern")) from error
     except NoSuchFile as error:
         if service.recording:
-            raise _not_recorded(path) from error
+            raise CouldNotLook(not_recorded(path)) from error
         raise
     _require_text(part)
     if wanted.line and not _is_all_there(part):
-        raise _not_recorded(f"{path}:{around}")
+        raise CouldNotLook(not_recorded(f"{path}:{around}"))
     part = _masked(part, wanted)
     wording = service.wording
     is_folder = part.kind == "folder"
@@ -93,10 +100,6 @@ def _pattern(typed: str) -> str:
     return either
 
 
-def _not_recorded(path: str) -> CouldNotLook:
-    return CouldNotLook(Gap(path, say("gap.not_recorded"), GapKind.NOT_RECORDED))
-
-
 def _require_text(part: FilePart) -> None:
     match part.kind:
         case "key":
@@ -108,7 +111,7 @@ def _require_text(part: FilePart) -> None:
         case "unreadable":
             raise CouldNotLook(Gap(part.path, say("gap.failed", said=part.error)))
         case "file" if part.whole_size and not part.size:
-            raise _not_recorded(part.path)
+            raise CouldNotLook(not_recorded(part.path))
 
 
 def _is_all_there(part: FilePart) -> bool:

@@ -106,13 +106,12 @@ async def _present(
     found: Ranking, scope: Scope, sources: Sources, wording: Wording, limit: int | None
 ) -> Sweep:
     """`limit` bounds the groups and the features. None leaves nothing out."""
-    cluster = await or_gap(sources.cluster())
     listed, jobs = MAX_LISTED if limit else None, found.snapshot.jobs
     features, today = found.snapshot.licenses.features, found.snapshot.at.date()
     expiring = expiries(features, today, sources.settings.expiry_days)
     return Sweep(
         at=found.snapshot.at,
-        cluster=None if isinstance(cluster, Gap) else cluster.name,
+        cluster=await sources.cluster_name(),
         user=scope.user,
         queue=scope.queue,
         job_count=len(scope.split(jobs)[0]),

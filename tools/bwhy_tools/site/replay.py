@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from pydantic import TypeAdapter, ValidationError
 
 from bwhy_tools.base.concurrency import or_gap
-from bwhy_tools.base.errors import CouldNotLook, Gap, GapKind, first_problem
+from bwhy_tools.base.errors import CouldNotLook, Gap, first_problem, not_recorded
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.files import Entry
@@ -88,7 +88,7 @@ class ReplaySite:
             return await self._run_text_tool(command)
         samples = self._samples_of(command)
         if not samples:
-            raise CouldNotLook(Gap(command.source, say("gap.not_recorded"), GapKind.NOT_RECORDED))
+            raise CouldNotLook(not_recorded(command.source))
         sample = _next_sample(samples)
         text = sample.stdout + sample.stderr if command.stderr == "merge" else sample.stdout
         output = text.encode(errors="replace")

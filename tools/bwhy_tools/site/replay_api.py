@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from bwhy_tools.base.errors import CouldNotLook, Gap, GapKind
-from bwhy_tools.base.wording import say
+from bwhy_tools.base.errors import CouldNotLook, not_recorded
 from bwhy_tools.site.api import ApiFailure, Context, Document, Kind, LogQuery, Query
 from bwhy_tools.site.recording import Recording
 
@@ -33,26 +32,22 @@ class ReplayApi:
     async def log(self, query: LogQuery) -> str:
         self._fail_as_recorded(query.source)
         if query.key not in self._recording.pod_logs:
-            raise _not_recorded(query.source)
+            raise CouldNotLook(not_recorded(query.source))
         return self._recording.pod_logs[query.key]
 
     async def create(self, query: Query, document: Document) -> Document:
-        raise _not_recorded(query.source)
+        raise CouldNotLook(not_recorded(query.source))
 
     def _matching(self, query: Query) -> list[Document]:
         self._fail_as_recorded(query.source)
         of_kind = [each for each in self._recording.objects if _is_a(each, query.kind)]
         if not of_kind and query.kind.is_always_there:
-            raise _not_recorded(query.source)
+            raise CouldNotLook(not_recorded(query.source))
         return [each for each in of_kind if _is_selected(each, query)]
 
     def _fail_as_recorded(self, source: str) -> None:
         if error := self._errors.get(source):
             raise ApiFailure(source, error.status, error.error)
-
-
-def _not_recorded(source: str) -> CouldNotLook:
-    return CouldNotLook(Gap(source, say("gap.not_recorded"), GapKind.NOT_RECORDED))
 
 
 def _is_a(document: Document, kind: Kind) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from bwhy_tools.base.errors import CouldNotLook, Gap, GapKind
+from bwhy_tools.base.errors import CouldNotLook, Gap, not_recorded
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.site import Command, Output
 from bwhy_tools.site.process import run_process
@@ -25,7 +25,7 @@ async def run_on_recorded(command: Command, files: Mapping[str, RecordedFile]) -
     places = [at for at, word in enumerate(command.argv) if word[:1] == "/" and at != pattern_at]
     lacks = [_what_is_lacking(command.argv[at], command.argv[0], files) for at in places]
     if places and all(each and each.kind for each in lacks):
-        raise CouldNotLook(Gap(command.source, say("gap.not_recorded"), GapKind.NOT_RECORDED))
+        raise CouldNotLook(not_recorded(command.source))
     with tempfile.TemporaryDirectory(prefix="bwhy-replay-") as root:
         for file in files.values():
             path = posixpath.normpath("/" + file.path.lstrip("/"))
@@ -54,7 +54,7 @@ def _what_is_lacking(path: str, program: str, files: Mapping[str, RecordedFile])
         return None
     if file and file.tail:
         return Gap(path, say("file.end_recorded", size=len(file.tail.encode(errors="replace"))))
-    return Gap(path, say("gap.not_recorded"), GapKind.NOT_RECORDED)
+    return not_recorded(path)
 
 
 def _write(path: Path, file: RecordedFile, at_full_size: bool) -> None:

@@ -6,11 +6,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from bwhy_tools.base.concurrency import Once, Recent
+from bwhy_tools.base.concurrency import Once, Recent, or_else
 from bwhy_tools.base.settings import Settings
 from bwhy_tools.facts.caller import Caller
 from bwhy_tools.facts.files import Log
-from bwhy_tools.facts.host import Cluster, HostTable, Limit, Queue, ResourceKinds, SharedResource
+from bwhy_tools.facts.host import HostTable, Limit, Queue, ResourceKinds, SharedResource
 from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.licenses import ServerStatus
 from bwhy_tools.facts.snapshot import Census
@@ -87,8 +87,9 @@ class Sources:
 
         return FailureReader(FailureCatalogue(self.settings.failure_kinds), self.messages)
 
-    async def cluster(self) -> Cluster:
-        return await self._cluster_wide.get("cluster", self.scheduler.cluster)
+    async def cluster_name(self) -> str | None:
+        cluster = await or_else(self._cluster_wide.get("cluster", self.scheduler.cluster), None)
+        return cluster.name if cluster else None
 
     async def census(self) -> Census:
         return await self._cluster_wide.get("census", self.scheduler.census)

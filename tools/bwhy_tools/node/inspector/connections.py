@@ -47,12 +47,11 @@ def describe_sockets(first: dict[int, Json], last: dict[int, Json]) -> list[Json
     described = []
     for inode, now in last.items():
         old = first.get(inode, {})
-        change = {
-            name: now[f"{name}_total"] - old.get(f"{name}_total", 0)
-            for name in ("received", "sent")
-            if f"{name}_total" in now
-        }
-        described.append(now | change | {"is_new": not old})
+        figures = now | {"is_new": not old}
+        for name in ("received", "sent"):
+            if (total := figures.pop(f"{name}_total", None)) is not None:
+                figures[name] = total - old.get(f"{name}_total", 0)
+        described.append(figures)
     return described
 
 

@@ -1,4 +1,4 @@
-"""The host around the job: its memory, its accounts, and who else uses its CPUs."""
+"""The host around the job: its CPUs, its memory and its accounts."""
 
 import grp
 import os
@@ -7,10 +7,7 @@ import socket
 import zlib
 
 from . import procfs
-from .procfs import Json, Stat
-
-MAX_CROWD = 16
-MIN_CROWD_SECONDS = 0.1
+from .procfs import Json
 
 
 def describe_host() -> Json:
@@ -22,20 +19,7 @@ def describe_host() -> Json:
         "cpus": os.cpu_count(),
         "load": os.getloadavg()[0],
         "memory": int(memory.get("MemTotal", "0").split()[0]) * 1024,
-        "memory_available": int(memory.get("MemAvailable", "0").split()[0]) * 1024,
     }
-
-
-def busiest(
-    first: dict[int, Stat], last: dict[int, Stat], apart_from: set[int]
-) -> dict[int, float]:
-    used = {
-        pid: stat.cpu - (first[pid].cpu if pid in first else 0.0)
-        for pid, stat in last.items()
-        if pid not in apart_from
-    }
-    ranked = sorted(used, key=lambda pid: -used[pid])[:MAX_CROWD]
-    return {pid: used[pid] for pid in ranked if used[pid] >= MIN_CROWD_SECONDS}
 
 
 def user_name(uid: int) -> str:

@@ -93,7 +93,6 @@ class _Look:
                 {"path": path, "changed": last_sums.get(path) != checksum}
                 for path, checksum in first_sums.items()
             ],
-            "crowd": self._crowd(first, last),
             **pressure.describe(),
             "processes": described,
         }
@@ -302,14 +301,6 @@ class _Look:
         uids = {each["uid"] for each in found.values()} - {None}
         names = self.patience.each(uids, host.user_name, lambda _: "user names")
         return {pid: each | {"user": names.get(each["uid"])} for pid, each in found.items()}
-
-    def _crowd(self, first: Moment, last: Moment) -> list[Json]:
-        used = host.busiest(first.census, last.census, self.members.job | self.members.onlookers)
-        return [
-            {"pid": pid, "name": last.census[pid].name, "cpu": used[pid]}
-            | {"rss": last.census[pid].rss, "user": known["user"], "labels": known["labels"]}
-            for pid, known in self._identify(used).items()
-        ]
 
     def _add_stacks(self, described: list[Json], stacks: "Stacks") -> None:
         taken = stacks.finish()

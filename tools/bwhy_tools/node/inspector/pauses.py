@@ -9,7 +9,6 @@ import errno
 import os
 import re
 import struct
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -37,7 +36,6 @@ def of_running_thread(pid: int, tid: int) -> Snapshot | None:
     layout = snapshot.layout()
     try:
         with held(tid):
-            start = time.monotonic()
             packed = _register_set(tid, _GENERAL_REGISTERS)
             if len(packed) != 8 * layout.size:
                 return None  # a 32-bit program
@@ -52,7 +50,7 @@ def of_running_thread(pid: int, tid: int) -> Snapshot | None:
     place = (layout.places["ip"], layout.flags)
     values = [value for index, value in enumerate(registers) if index not in place]
     fingerprint = hash((*values, floats, stack))
-    return Snapshot(tid, registers, stack_at, stack, fingerprint, time.monotonic() - start)
+    return Snapshot(tid, registers, stack_at, stack, fingerprint)
 
 
 @contextmanager

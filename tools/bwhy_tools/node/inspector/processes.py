@@ -111,7 +111,6 @@ def turns_on_a_cpu(pid: int, tid: int) -> int:
 
 def identify(pid: int, labels: list[str]) -> Json:
     variables = procfs.variables(pid, [*KNOWN_VARIABLES, *labels])
-    swapped = procfs.table(f"/proc/{pid}/status").get("VmSwap", "0")
     ids = procfs.ids(pid)
     file_limit = re.search(r"Max open files +(\d+)", procfs.read(f"/proc/{pid}/limits"))
     return {
@@ -123,7 +122,6 @@ def identify(pid: int, labels: list[str]) -> Json:
         "labels": {name: variables.pop(name) for name in labels if name in variables},
         "variables": {name: value[:12] for name, value in variables.items()},
         "licenses": license_variables(pid),
-        "swapped": int(swapped.split()[0]) * 1024,
     }
 
 

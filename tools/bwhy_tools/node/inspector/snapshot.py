@@ -45,7 +45,6 @@ class Snapshot(NamedTuple):
     stack: bytes
     # Of all the thread's values, where all were seen.
     fingerprint: int | None = None
-    paused: float = 0.0
 
     def register(self, name: str) -> int:
         return self.registers[layout().places[name]]
@@ -71,7 +70,7 @@ def of_sleeping_thread(pid: int, tid: int) -> Snapshot | None:
     return Snapshot(tid, _in_order({"sp": call[-2], "ip": call[-1]}), *copy_stack(pid, call[-2]))
 
 
-def of_running_thread(pid: int, tid: int) -> Snapshot | None:
+def of_running_thread(tid: int) -> Snapshot | None:
     """Raises ToolFailed."""
     with closing(perf.Samples(tid)) as samples:
         samples.once_it_runs()

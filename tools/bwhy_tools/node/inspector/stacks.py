@@ -166,7 +166,6 @@ class Stacks:
                     "tid": tid,
                     "thread": threads[tid].name if is_java else None,
                     "fingerprint": taken.fingerprint,
-                    "paused": taken.paused * 1000,
                     "frames": self._unwind(pid, writer, taken),
                 }
                 self._samples[pid].append(stack)
@@ -228,7 +227,7 @@ def _snapshot(pid: int, tid: int, may_pause: bool) -> snapshot.Snapshot | None:
         from . import pauses
 
         return pauses.of_running_thread(pid, tid)
-    return snapshot.of_running_thread(pid, tid)
+    return snapshot.of_running_thread(tid)
 
 
 def _merged(samples: list[Json]) -> list[Json]:
@@ -238,8 +237,6 @@ def _merged(samples: list[Json]) -> list[Json]:
     merged: dict[Hashable, Json] = {}
     for sample in samples:
         number = numbers.setdefault(sample.pop("fingerprint", None), len(numbers))
-        paused = sample.pop("paused", 0.0)
-        stack = merged.setdefault(repr(sample), sample | {"states": [], "paused_ms": 0.0})
+        stack = merged.setdefault(repr(sample), sample | {"states": []})
         stack["states"].append(number)
-        stack["paused_ms"] = max(stack["paused_ms"], paused)
     return list(merged.values())

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
-from bwhy_tools.base.concurrency import or_gap
-from bwhy_tools.base.errors import BwhyError, Gap
+from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.state import StateFolder
 from bwhy_tools.base.user_files import replacing
 from bwhy_tools.base.wording import Text, first_few, say
@@ -81,12 +80,11 @@ class Watcher:
             raise
         problems = await self._write_metrics(sources, found)
         ended = await _ended(sources, snapshot, were_running)
-        cluster = await or_gap(sources.cluster())
-        self._cluster = None if isinstance(cluster, Gap) else cluster.name
+        self._cluster = await sources.cluster_name()
         stuck = sum(len(group.jobs) for group, _ in found.groups)
         idle = license_use.idle_seats(snapshot)
         with writing(self._path) as db:
-            writer.add_sample(db, snapshot, ended, stuck)
+            writer.add_sample(db, snapshot, ended)
             sampled_use.add_use(db, snapshot.at, snapshot.licenses, idle)
             if settings.webhook_url:
                 alerts.queue_news(db, found, self._cluster, settings.alert_slot_hours, wording)
