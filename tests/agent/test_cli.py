@@ -250,3 +250,23 @@ def test_log_level_shows_each_command_on_stderr_alone(cluster):
     done = cluster.run("job", "7", "--json")
     assert json.loads(done.stdout)["job"] == "7"
     assert "bjobs -UF 7: exit 0" in done.stderr
+
+
+def test_the_first_look_is_shown_before_the_wait_for_a_second(cluster):
+    cluster.incident.output("Reading netlist\n")
+    cluster.variables["BWHY_SAMPLE_INTERVAL"] = "600"
+    terminal = cluster.start_at_terminal("7", "--no-probe").wait_for("Reading netlist")
+    terminal.process.terminate()
+    terminal.finish()
+    assert "with no verdict yet" in terminal.screen
+    assert "Root cause" not in terminal.screen
+
+
+def test_the_first_look_goes_to_stderr_and_calls_no_job_healthy(cluster):
+    cluster.incident.job(cpu=2000).output("step 1\n")
+    done = cluster.run("7", "--no-probe")
+    assert done.stderr.splitlines()[0] == (
+        'First look at job 7 "sim" on cmp1, with no verdict yet. CPU time is 33 min 20 s in '
+        '1 h 0 min of running: idle factor 0.56. stdout says "step 1".'
+    )
+    assert "First look" not in done.stdout + cluster.run("7", "--no-probe", "--json").stderr

@@ -3,10 +3,11 @@
 import gzip
 import json
 import os
+import subprocess
 
 import pytest
 
-from support.cluster import run_bwhy
+from support.cluster import BWHY, run_bwhy
 
 FULL = "cp: error writing 'a.db': No space left on device"
 REPORT = "make: *** [Makefile:3: all] Error 1\n"
@@ -99,3 +100,18 @@ def test_site_adds_a_kind_and_is_told_of_a_bad_one(read, tmp_path, private_home)
     assert read("PDK n7 is not mounted\n")["fix"] == "Ask for hosts that have it."
     kinds.write_text(SITE_KIND.replace("PDK \\S+", "PDK ("), encoding="utf-8")
     assert "no regular expression" in read("PDK n7 is not mounted\n").replace("\n", " ")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_pipe_reads_as_its_file_does(read, pack):
+    content = pack(("compiling\n" * 200_000 + f"{FULL}\n{REPORT}").encode())
+    done = subprocess.run([*BWHY, "log", "-", "--json"], input=content, capture_output=True)
+    failure = json.loads(done.stdout)
+    assert (failure["line"], failure["line_number"]) == (FULL, 200_001)
+    assert failure == read(content) | {"path": "-", "found_in": "-"}
+
+
+def test_a_terminal_is_no_pipe(cluster):
+    terminal = cluster.start_at_terminal("log", "-")
+    assert terminal.finish() == 1
+    assert "make 2>&1 | bwhy log -" in terminal.screen

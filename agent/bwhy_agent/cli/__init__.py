@@ -13,6 +13,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+USAGE_ERROR = 2
 # Each command, and the module that holds the function of that name.
 COMMANDS = {
     "diagnose": "diagnose",
@@ -103,15 +104,22 @@ def with_default_command(arguments: list[str]) -> list[str]:
     """Put the command first. `bwhy 4711`, `bwhy --json` and `bwhy` all mean `bwhy diagnose`."""
     if arguments[:1] in (["-h"], ["--help"], ["--version"]):
         return arguments
-    for at, word in enumerate(arguments):
-        is_a_value = at > 0 and arguments[at - 1] in ("--lang", "--replay")
-        if word.startswith("-") or is_a_value:
-            continue
-        # Any plain word counts, so that a mistyped command gets the nearest one.
-        if word.isascii() and word.isalpha():
-            return [word, *arguments[:at], *arguments[at + 1 :]]
-        break
+    word = _first_word(arguments)
+    if word.isalpha() and word in _places(word):
+        at = _words(arguments)[0]
+        return [word, *arguments[:at], *arguments[at + 1 :]]
     return ["diagnose", *arguments]
+
+
+def _words(arguments: list[str]) -> list[int]:
+    """Give the positions of those that are neither an option nor its value."""
+    before = ["", *arguments]
+    is_a_value = [each in ("--lang", "--replay") for each in before]
+    return [at for at, x in enumerate(arguments) if not x.startswith("-") and not is_a_value[at]]
+
+
+def _first_word(arguments: list[str]) -> str:
+    return next((arguments[at] for at in _words(arguments)), "")
 
 
 class OutputLost(Exception):
@@ -164,15 +172,27 @@ def _end_without_output(error: OSError, arguments: list[str]) -> NoReturn:
     # A reader such as `head` has what it wanted.
     if isinstance(error, ConnectionError):
         sys.exit(128 + signal.SIGPIPE)
+    _remark(arguments, "serve.output_lost", why=error.strerror)
+    sys.exit(1)
+
+
+def _suggest_a_command(arguments: list[str]) -> None:
+    """What was taken for a job's name may be a mistyped command."""
+    from difflib import get_close_matches
+
+    word, names = _first_word(arguments), command_names()
+    for command in get_close_matches(word, names, 1) if word not in names else ():
+        _remark(arguments, "error.meant_command", command=command)
+
+
+def _remark(arguments: list[str], key: str, **values: object) -> None:
     from bwhy_tools.base.settings_files import locale_language
     from bwhy_tools.base.wording import Language, Wording, say
 
     typed = " ".join(arguments).replace("=", " ")
     languages: tuple[Language, ...] = ("en", "zh")
     language = next((each for each in languages if f"--lang {each}" in typed), locale_language())
-    sentence = Wording(language)(say("serve.output_lost", why=error.strerror))
-    print(f"bwhy: {sentence}", file=sys.stderr)
-    sys.exit(1)
+    print(f"bwhy: {Wording(language)(say(key, **values))}", file=sys.stderr)
 
 
 def _run(app: typer.Typer, arguments: list[str], stdout: _Outlet) -> None:
@@ -184,6 +204,10 @@ def _run(app: typer.Typer, arguments: list[str], stdout: _Outlet) -> None:
             sys.stdout.flush()
     except OutputLost as error:
         lost = error
+    except SystemExit as end:
+        if end.code == USAGE_ERROR:
+            _suggest_a_command(sys.argv[1:])
+        raise
     finally:
         # On its way here the exception may have been wrapped in a group, or swallowed.
         if failure := lost.error if lost else stdout.error:

@@ -50,7 +50,7 @@ def diagnose(
         list[str] | None,
         typer.Argument(
             metavar="JOB",
-            help="4711, 4711[3], 4711_3, vcjob/NS/NAME or gang/NS/NAME. Default: your own.",
+            help="4711, 4711[3], 4711_3, a name, vcjob/NS/NAME or gang/NS/NAME. Default: yours.",
         ),
     ] = None,
     json: JsonOption = False,
@@ -157,12 +157,11 @@ def _diagnose(service: Service, jobs: list[str], style: Style) -> None:
     # A replay's menu ends with this process, so it is of use only if we can ask now.
     with_menus = style.may_ask or not service.recording
     try:
-        with (
-            nullcontext(no_progress) if service.recording else showing_progress(wording) as progress
-        ):
+        live = showing_progress(wording, with_first_look=not style.json)
+        with nullcontext(no_progress) if service.recording else live as progress:
             result = run(lambda: diagnose_jobs(service, jobs, progress, with_menus, most))
-    except TooManyToDiagnose:
-        _triage(service, jobs, style)
+    except TooManyToDiagnose as many:
+        _triage(service, many.job_ids, style)
         return
     sums_up = result.total > named and not style.json and not style.verbose
     if sums_up:

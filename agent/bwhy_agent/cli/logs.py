@@ -13,7 +13,9 @@ from bwhy_tools.service.logs import read_failure
 
 
 def log(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Logs of any program.")],
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH", help="Logs of any program, or - for a pipe.")
+    ],
     json: JsonOption = False,
     verbose: VerboseOption = False,
     lang: LangOption = None,

@@ -14,7 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text as Styled
 
-from bwhy_tools.base.progress import Progress
+from bwhy_tools.base.progress import Progress, Seen
 from bwhy_tools.base.wording import Text, Wording
 from bwhy_tools.report.wrapping import Prose
 
@@ -34,16 +34,25 @@ def warn(text: str) -> None:
 
 
 @contextmanager
-def showing_progress(wording: Wording) -> Iterator[Progress]:
+def showing_progress(wording: Wording, with_first_look: bool = False) -> Iterator[Progress]:
     """Spin in a terminal. Elsewhere, mention only long steps, and a job's new state."""
     console = Console(stderr=True)
+    first_look: list[RenderableType] = []
+
+    def take_first_look(text: Text) -> bool:
+        is_wanted = with_first_look and not first_look
+        if is_wanted:
+            first_look.append(Prose(wording(text)))
+        return is_wanted
+
     if not console.is_terminal:
         last_state = None
 
         async def mention(text: Text) -> None:
             nonlocal last_state
             state = text.values.get("state", last_state)
-            if "seconds" in text.values or state != last_state:
+            is_news = take_first_look(text) if isinstance(text, Seen) else state != last_state
+            if "seconds" in text.values or is_news:
                 warn(wording(text))
             last_state = state
 
@@ -52,7 +61,10 @@ def showing_progress(wording: Wording) -> Iterator[Progress]:
     with console.status(Styled(wording.label("progress.asking"))) as status:
 
         async def update(text: Text) -> None:
-            status.update(_with_a_bar(text, Styled(wording(text))))
+            if isinstance(text, Seen):
+                take_first_look(text)
+            else:
+                status.update(Group(_with_a_bar(text, Styled(wording(text))), *first_look))
 
         yield update
 

@@ -15,6 +15,7 @@ from bwhy_tools.checks.finding import Confidence, Finding
 from bwhy_tools.checks.pending.chain import follow
 from bwhy_tools.checks.registry import findings
 from bwhy_tools.checks.site_checks import load_site_checks
+from bwhy_tools.checks.so_far import so_far
 from bwhy_tools.checks.standing import Link
 from bwhy_tools.collect.awaited import Descent, Examiner
 from bwhy_tools.collect.context import shares_folder, with_company, with_past
@@ -92,6 +93,8 @@ class Collector:
             await collect_round()
             if self._depth is not Depth.EVERYTHING and self._is_running and self._finding.settled:
                 break
+            if collect_round == self._first_look and not self._descent.above:
+                await self._progress(so_far(self._evidence, self._finding))
         # A cause that is settled may still hold for only one branch of the job.
         if not self._has_tried_inside:
             await self._inspect_with_children(may_queue=self._depth is not Depth.ENOUGH)

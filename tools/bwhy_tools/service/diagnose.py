@@ -12,7 +12,7 @@ from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.holder_side import blocks_of
 from bwhy_tools.checks.registry import findings
-from bwhy_tools.collect.choose import choose_jobs, note_look_alikes
+from bwhy_tools.collect.choose import MAX_JOB_IDS, choose_jobs, note_look_alikes
 from bwhy_tools.collect.depth import Depth
 from bwhy_tools.collect.process_tree import PREFIX, collect_tree, parse_pid
 from bwhy_tools.collect.rounds import collect
@@ -35,6 +35,7 @@ from bwhy_tools.service.core import Service
 from bwhy_tools.service.past_looks import PastLooks
 from bwhy_tools.service.present import Investigation, present
 from bwhy_tools.sources.cache import Sources
+from bwhy_tools.sources.job_names import ids_named, may_be_a_name
 from bwhy_tools.sources.jobs import one_job
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,10 @@ _RANGE = re.compile(r"^[0-9]+(?:_?\[[0-9]+|_[0-9]+)?[-,][0-9]")
 
 class TooManyToDiagnose(UsageError):
     """A triage is what suits them."""
+
+    def __init__(self, job_ids: Sequence[str]):
+        super().__init__(say("triage.is_a_range"))
+        self.job_ids = list(job_ids)
 
 
 async def diagnose_jobs(
@@ -54,17 +59,17 @@ async def diagnose_jobs(
     past_looks: PastLooks | None = None,
 ) -> Diagnoses:
     """Raises `TooManyToDiagnose` for a range of ids, and for ids that mean over `most` jobs."""
-    if any(map(_RANGE.search, typed)):
-        raise TooManyToDiagnose(say("triage.is_a_range"))
+    if any(_RANGE.search(each) and not may_be_a_name(each) for each in typed):
+        raise TooManyToDiagnose(typed)
     if service.recording and service.recording.job.startswith(PREFIX) and not typed:
         return await diagnose_process(service, service.recording.job, progress, with_menus)
     if len(typed) == 1 and typed[0].strip().startswith(PREFIX):
         return await diagnose_process(service, typed[0], progress, with_menus)
-    job_ids = service.job_ids(typed)
     sources = service.sources()
+    job_ids = await _ids_meant(service, sources, typed)
     jobs, look_alikes, total, errors = await choose_jobs(sources, job_ids)
     if job_ids and most and total > most and not any(job.pods for job in jobs):
-        raise TooManyToDiagnose(say("triage.is_a_range"))
+        raise TooManyToDiagnose(job_ids)
     cases, failed = await both(
         gather(investigate(sources, job, progress) for job in jobs),
         _failed_lately(sources, job_ids),
@@ -83,6 +88,15 @@ async def diagnose_jobs(
         await gather(_add_menu(service, sources, case, diagnosis) for case, diagnosis in pairs)
     reasons = [service.wording(error.text) for error in errors]
     return Diagnoses(diagnoses=diagnoses, total=total, errors=reasons, failed_lately=failed)
+
+
+async def _ids_meant(service: Service, sources: Sources, typed: Sequence[str]) -> list[str]:
+    job_ids = []
+    for each in typed:
+        job_ids += await ids_named(sources, each) if may_be_a_name(each) else [each]
+    if len(typed) <= MAX_JOB_IDS < len(job_ids):
+        raise TooManyToDiagnose(job_ids)
+    return service.job_ids(job_ids)
 
 
 async def _note_our_holds(

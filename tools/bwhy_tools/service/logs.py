@@ -8,6 +8,7 @@ from bwhy_tools.checks.failed import advice
 from bwhy_tools.logs.failure.trace import Traced, trace
 from bwhy_tools.results.failure import Failure, RunnerUpInfo
 from bwhy_tools.service.core import Service
+from bwhy_tools.site import STDIN
 
 
 async def read_failure(service: Service, path: str) -> Failure:
@@ -19,11 +20,14 @@ async def read_failure(service: Service, path: str) -> Failure:
         text = await or_gap(sources.site.sift(other, timeout, reader.digest))
         return None if isinstance(text, Gap) else text
 
-    text = await or_gap(sources.site.sift(path, timeout, reader.digest))
+    site, digest = sources.site, reader.digest
+    text = await or_gap(
+        site.sift_input(digest) if path == STDIN else site.sift(path, timeout, digest)
+    )
     if isinstance(text, Gap):
         raise BwhyError(say("error.unreadable", path=path, why=text.why))
     if text is None:
-        raise BwhyError(say("error.no_log", path=path))
+        raise BwhyError(say("error.no_pipe") if path == STDIN else say("error.no_log", path=path))
     found_in, verdict = await trace(reader, Traced(path, reader.read(text)), ".", fetch)
     outcome, cause = verdict.outcome, verdict.cause
     shown = printable(path)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bwhy_tools.site.api import Api
 
 T = TypeVar("T")
+STDIN = "-"
 NO_HISTORY = Gap("history", say("gap.no_history"))
 MAX_OUTPUT_BYTES = 128 * 2**20
 TAIL_BYTES = 64 * 2**10
@@ -187,6 +188,9 @@ class Site(Protocol):
 
     async def sift(self, path: str, timeout: float, reduce: Reduce) -> str | None:
         """Read a whole file through `reduce`. None: there is none, or it was not recorded."""
+
+    async def sift_input(self, reduce: Reduce) -> str | None:
+        """The same for this process's stdin, for as long as it takes. None: it is a terminal."""
 
     async def sift_each(
         self, paths: Sequence[str], timeout: float, reduce: Reduce, may_read: MayRead

@@ -2,6 +2,7 @@
 
 import locale
 import logging
+import math
 import os
 import pwd
 import stat
@@ -24,6 +25,7 @@ from bwhy_tools.base.wording import one_line, say
 from bwhy_tools.facts.files import Entry
 from bwhy_tools.site import (
     MAX_FOLDER_ENTRIES,
+    STDIN,
     TAIL_BYTES,
     Command,
     FileHung,
@@ -108,6 +110,14 @@ class LiveSite:
             return None if reduced is None else reduced.decode(self._log_encoding, errors="replace")
 
         return await in_time(read, path, timeout)
+
+    async def sift_input(self, reduce: Reduce) -> str | None:
+        def read(name: str) -> str:
+            # Not sys.stdin, whose lock a thread that is left behind would hold as Python ends.
+            with open(0, "rb", closefd=False) as file:
+                return reduce(name, file).decode(self._log_encoding, errors="replace")
+
+        return None if os.isatty(0) else await in_time(read, STDIN, math.inf)
 
     async def sift_each(
         self, paths: Sequence[str], timeout: float, reduce: Reduce, may_read: MayRead

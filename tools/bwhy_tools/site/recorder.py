@@ -98,6 +98,9 @@ class RecorderSite:
             self.digests[path] = mask_secrets(text)
         return text
 
+    async def sift_input(self, reduce: Reduce) -> str | None:
+        return await self._site.sift_input(reduce)
+
     async def sift_each(
         self, paths: Sequence[str], timeout: float, reduce: Reduce, may_read: MayRead
     ) -> list[Sifted]:

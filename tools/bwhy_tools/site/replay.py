@@ -144,6 +144,9 @@ class ReplaySite:
     async def sift(self, path: str, timeout: float, reduce: Reduce) -> str | None:
         return self._recording.digests.get(path)
 
+    async def sift_input(self, reduce: Reduce) -> str | None:
+        return None
+
     async def sift_each(
         self, paths: Sequence[str], timeout: float, reduce: Reduce, may_read: MayRead
     ) -> list[Sifted]:

@@ -16,9 +16,8 @@ MAX_LINE_BYTES = 2000
 
 def chunks_of(path: str, file: IO[bytes]) -> Iterator[bytes]:
     """A line that is longer than a chunk is shortened. Raises `CouldNotLook`."""
-    size = file.seek(0, io.SEEK_END)
-    file.seek(0)
-    unpacked = _unpacked(file)
+    size, start = _size_and_start(file)
+    unpacked = _unpacked(file, start)
     read = partial(_read, path, unpacked)
     # Room for a whole chunk costs more than reading a small log does.
     is_small = unpacked is file and 0 < size < CHUNK_BYTES
@@ -28,7 +27,7 @@ def chunks_of(path: str, file: IO[bytes]) -> Iterator[bytes]:
         raise CouldNotLook(Gap(path, say("gap.not_text")))
     # Beside line feeds, a carriage return redraws a line. Without any, it ends one.
     ends_by_return = b"\r" in data and b"\n" not in data
-    if ends_by_return:
+    if ends_by_return and size:
         ends_by_return = not any(b"\n" in more for more in iter(read, b""))
         unpacked.seek(len(data))
     rest = b""
@@ -44,9 +43,18 @@ def chunks_of(path: str, file: IO[bytes]) -> Iterator[bytes]:
         yield rest + b"\n"
 
 
-def _unpacked(file: IO[bytes]) -> IO[bytes]:
+def _size_and_start(file: IO[bytes]) -> tuple[int, bytes]:
+    """A pipe has no size, and cannot be read twice."""
+    if isinstance(file, io.BufferedReader) and not file.seekable():
+        return 0, file.peek(256)[:256]
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
     start = file.read(256)
     file.seek(0)
+    return size, start
+
+
+def _unpacked(file: IO[bytes], start: bytes) -> IO[bytes]:
     # Most logs show at once that they are not compressed, which saves a slow import.
     if start.isascii():
         return file
