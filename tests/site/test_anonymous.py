@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from bwhy_tools.base.json_data import strings_in
 from bwhy_tools.site.anonymous.disguise import Disguise
-from bwhy_tools.site.anonymous.names import strings_in
 from bwhy_tools.site.anonymous.rewrite import anonymous
 from bwhy_tools.site.recording import Recording
 from support.cases import all_cases

@@ -9,6 +9,7 @@ from typing import Any
 from bwhy_agent.chat.transcript import Message
 from bwhy_tools.base.concurrency import gather
 from bwhy_tools.base.errors import BwhyError
+from bwhy_tools.base.json_data import strings_in
 from bwhy_tools.sources.cache import Sources
 
 _TOKEN = re.compile(
@@ -52,15 +53,10 @@ class Aliases:
         with suppress(BwhyError):
             await gather([from_jobs(), from_hosts(), from_licenses()])
 
-    def learn_result(self, data: Any, key: str = "") -> None:
-        if isinstance(data, dict):
-            for name, value in data.items():
-                self.learn_result(value, name)
-        elif isinstance(data, list):
-            for item in data:
-                self.learn_result(item, key)
-        elif isinstance(data, str) and key in _KINDS:
-            self._learn(_KINDS[key], *data.split())
+    def learn_result(self, data: Any) -> None:
+        for key, value in strings_in(data):
+            if key in _KINDS:
+                self._learn(_KINDS[key], *value.split())
 
     def _learn(self, kind: str, *names: str) -> None:
         for name in names:

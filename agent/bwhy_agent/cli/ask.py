@@ -20,9 +20,11 @@ from bwhy_agent.cli.common import (
     NoProbeOption,
     ReadOnlyOption,
     ReplayOption,
+    Style,
     run,
     started,
 )
+from bwhy_agent.cli.offer import offer_or_mention
 from bwhy_agent.cli.output import at_terminal, showing_progress, warn
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.settings_files import load_wording
@@ -84,10 +86,8 @@ def ask(
         service = with_model(base, model, anonymize)
         turn = _take_turn(Agent(service), service, " ".join(words), json)
         menu = turn.menu
-        if menu and not json and at_terminal():
-            approve.offer(service, menu.id)
-        elif menu and not json and not replay:
-            warn(service.wording(say("report.how_to_approve", menu=menu.id)))
+        if menu and (at_terminal() or not replay):
+            offer_or_mention(service, [menu.id], Style(json, markdown=False, verbose=False))
         if turn.source == "report" and all(result.failed for result in turn.results):
             raise typer.Exit(1)
 

@@ -1,12 +1,12 @@
 """What the tools have said, which is all that an answer may rest on."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from bwhy_agent.tool_result import ToolResult
+from bwhy_tools.base.json_data import strings_in
 
 
 def plain(text: str) -> str:
@@ -42,34 +42,23 @@ class Known:
                 return result
         return None
 
-    @property
-    def _data(self) -> list[dict[str, Any]]:
-        return [each.data for each, _ in self._texts if each.tool != "run_command"]
+    def _values_under(self, *keys: str) -> list[str]:
+        data = [each.data for each, _ in self._texts if each.tool != "run_command"]
+        return [value for key, value in strings_in(data) if key in keys]
 
     @cached_property
     def own_code(self) -> str:
         """The command lines of the job's processes, and the code at which they stand."""
-        return plain(" ".join(values_under(("command", "source"), self._data)))
+        return plain(" ".join(self._values_under("command", "source")))
 
     @cached_property
     def programs(self) -> set[str]:
         """Those in the job's wait tree."""
-        return {each.partition(" ")[0] for each in values_under(("who",), self._data)}
+        return {each.partition(" ")[0] for each in self._values_under("who")}
 
     @cached_property
     def hosts(self) -> set[str]:
-        return {name.partition(".")[0] for name in values_under(("host", "hosts"), self._data)}
-
-
-def values_under(keys: Sequence[str], value: Any, key: str = "") -> Iterator[str]:
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from values_under(keys, item, name)
-    elif isinstance(value, list):
-        for item in value:
-            yield from values_under(keys, item, key)
-    elif isinstance(value, str) and key in keys:
-        yield value
+        return {name.partition(".")[0] for name in self._values_under("host", "hosts")}
 
 
 def sentences(text: str) -> list[str]:

@@ -17,6 +17,9 @@ class Confidence(StrEnum):
     LIKELY = "likely"  # an inference
     POSSIBLE = "possible"
 
+    def at_most(self, most: "Confidence") -> "Confidence":
+        return max(self, most, key=list(Confidence).index)
+
 
 CONFIRMED, LIKELY, POSSIBLE = Confidence
 

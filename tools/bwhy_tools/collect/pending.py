@@ -8,7 +8,7 @@ from bwhy_tools.checks.evidence import PendingContext
 from bwhy_tools.collect.dependencies import DependencyReader
 from bwhy_tools.collect.layout import LayoutReader
 from bwhy_tools.facts.history import UsualWait
-from bwhy_tools.facts.job import Job, Phase, ReasonKind
+from bwhy_tools.facts.job import DEPENDENCY_REASONS, LIMIT_REASONS, Job, Phase, ReasonKind
 from bwhy_tools.sources.cache import Sources
 
 if TYPE_CHECKING:
@@ -17,11 +17,9 @@ if TYPE_CHECKING:
 # Of twelve, these go to the job, the hosts, the queue, and the scheduler's version and settings.
 FREE_QUERIES = 12 - 7
 MAX_RUNNING_READ = 1000
-_DEPENDENCIES = {ReasonKind.DEPENDENCY, ReasonKind.DEPENDENCY_NEVER}
-_LIMITS = {ReasonKind.USER_LIMIT, ReasonKind.QUOTA}
 # With one of these the scheduler has not looked at the job's limits, which it does before hosts.
 _GATES = {
-    *_DEPENDENCIES,
+    *DEPENDENCY_REASONS,
     ReasonKind.BEGIN_TIME,
     ReasonKind.QUEUE_WINDOW,
     ReasonKind.QUEUE_CLOSED,
@@ -43,7 +41,7 @@ class PendingContextReader:
         self.may_read_environment = False
 
     async def read(self) -> None:
-        if self._kinds & _DEPENDENCIES:
+        if self._kinds & DEPENDENCY_REASONS:
             dependencies = DependencyReader(self._sources, self.job)
             self.found.depended_on = await dependencies.follow()
             self.gaps += dependencies.gaps
@@ -58,8 +56,8 @@ class PendingContextReader:
             await self._read_license_wait()
         else:
             await self._reader.read_shared()
-        if self._kinds & (_LIMITS | _GATES) or self.job.qos:
-            await self._reader.read_own_limits(own, is_awaited=bool(self._kinds & _LIMITS))
+        if self._kinds & (LIMIT_REASONS | _GATES) or self.job.qos:
+            await self._reader.read_own_limits(own, is_awaited=bool(self._kinds & LIMIT_REASONS))
         await gather(
             [
                 self._read_rivals(),
@@ -96,13 +94,16 @@ class PendingContextReader:
             ReasonKind.HOST_DOWN_OR_TAKEN,
         }
         has_devices = job.request.devices or job.request.devices_in_all
-        if self._kinds & _LIMITS:
+        if self._kinds & LIMIT_REASONS:
             self.found.jobs = await self._reader.ask(partial(self._sources.jobs_of, job.user), True)
         elif waits_for_room and (len(job.asked_hosts) == 1 or has_devices):
             self.found.jobs = await self._reader.ask(partial(self._sources.jobs_of, None), True)
 
     async def _read_line(self) -> None:
-        if self.job.phase is Phase.HELD or self._kinds & {*_DEPENDENCIES, ReasonKind.BEGIN_TIME}:
+        if self.job.phase is Phase.HELD or self._kinds & {
+            *DEPENDENCY_REASONS,
+            ReasonKind.BEGIN_TIME,
+        }:
             return
         line = await self._reader.ask(partial(self._sources.line, self.job.queue))
         # Where other users' jobs are hidden, everyone would be first.

@@ -87,6 +87,10 @@ class ReasonKind(StrEnum):
     UNKNOWN = "unknown"
 
 
+LIMIT_REASONS = frozenset({ReasonKind.USER_LIMIT, ReasonKind.QUOTA})
+DEPENDENCY_REASONS = frozenset({ReasonKind.DEPENDENCY, ReasonKind.DEPENDENCY_NEVER})
+
+
 class Counted(StrEnum):
     """What a limit is on."""
 

@@ -12,9 +12,9 @@ from bwhy_tools.base.wording import say
 from bwhy_tools.facts.files import Log
 from bwhy_tools.facts.job import FINISHED, Job, Phase
 from bwhy_tools.logs.failure.digest import SKIPPED
-from bwhy_tools.logs.failure.noise import Noise, Told, noise_in, verdict_among_siblings
+from bwhy_tools.logs.failure.noise import Noise, RunLogs, noise_in, verdict_among_siblings
 from bwhy_tools.logs.failure.run_names import named_in
-from bwhy_tools.logs.failure.siblings import SiblingReader, Story
+from bwhy_tools.logs.failure.siblings import LogSummary, SiblingReader
 from bwhy_tools.logs.failure.trace import Traced, trace
 from bwhy_tools.logs.find import is_of_this_run
 from bwhy_tools.regression.files import AT_ONCE, BATCH_BYTES, Files
@@ -51,15 +51,16 @@ class RunReader:
     async def read(self) -> Readings:
         await self._read_appended()
         places = [(run.id, path) for path, run in self._owner.items()] + list(self._appended)
-        plain = await self._stories(places, frozenset())
-        noise = noise_in(self._told(plain))
+        plain = await self._summaries(places, frozenset())
+        noise = noise_in(self._by_run(plain))
         signatures = noise.signatures
         noisy = [
             place
-            for place, story in plain.items()
-            if story.cause and not (story.troubles.isdisjoint(signatures) or _stands(story, noise))
+            for place, summary in plain.items()
+            if summary.cause
+            and not (summary.troubles.isdisjoint(signatures) or _stands(summary, noise))
         ]
-        quiet = plain | await self._stories(noisy, signatures)
+        quiet = plain | await self._summaries(noisy, signatures)
         logs: dict[str, dict[Log, Traced]] = defaultdict(dict)
         for place in filter(plain.__contains__, places):
             run_id, path = place
@@ -69,26 +70,28 @@ class RunReader:
         await self._follow_pointers(logs)
         return Readings(logs, _that_mattered(noise, plain, logs))
 
-    def _told(self, stories: dict[Place, Story]) -> list[Told]:
+    def _by_run(self, summaries: dict[Place, LogSummary]) -> list[RunLogs]:
         by_run = defaultdict(list)
-        for (run_id, _), story in stories.items():
-            by_run[run_id].append(story)
+        for (run_id, _), summary in summaries.items():
+            by_run[run_id].append(summary)
         jobs = {run_id: self._runs[run_id].job for run_id in by_run}
         return [
-            Told(by_run[run_id], None if job is None else job.phase is Phase.DONE)
+            RunLogs(by_run[run_id], None if job is None else job.phase is Phase.DONE)
             for run_id, job in jobs.items()
             if job is None or job.phase in FINISHED
         ]
 
-    async def _stories(self, places: list[Place], noise: frozenset[str]) -> dict[Place, Story]:
-        stories: dict[Place, Story] = {}
+    async def _summaries(
+        self, places: list[Place], noise: frozenset[str]
+    ) -> dict[Place, LogSummary]:
+        summaries: dict[Place, LogSummary] = {}
         done = 0
 
         def tell(place: Place, text: str) -> None:
             run = self._runs[place[0]]
-            story = stories[place] = self._siblings.read(text, _has_failed(run), noise)
+            summary = summaries[place] = self._siblings.read(text, _has_failed(run), noise)
             # Only a failed test is reported by name, but a log may have to find its job by it.
-            if not noise and (story.cause or self._has_jobs):
+            if not noise and (summary.cause or self._has_jobs):
                 run.name = run.name.filled_from(named_in(text))
 
         def tell_each(batch: list[tuple[str, Sifted]]) -> None:
@@ -108,7 +111,7 @@ class RunReader:
         await self._files.read(own, self._reduced, use)
         for place in filter(self._appended.__contains__, places):
             await off_the_loop(tell, place, self._appended[place])
-        return stories
+        return summaries
 
     def _reduced(self, path: str, file: IO[bytes]) -> bytes:
         job = self._owner[path].job
@@ -192,10 +195,10 @@ class RunReader:
         await in_turns(follow, pointing, AT_ONCE)
 
 
-def _stands(story: Story, noise: Noise) -> bool:
+def _stands(summary: LogSummary, noise: Noise) -> bool:
     """A tool's own error that is no noise would be the cause on a second reading too."""
-    cause = story.verdict.cause
-    if cause is None or story.verdict.outcome != "failed":
+    cause = summary.verdict.cause
+    if cause is None or summary.verdict.outcome != "failed":
         return False
     return cause.message_id is not None and cause.signature not in noise.counts
 
@@ -217,10 +220,10 @@ def _whole(path: str, file: IO[bytes]) -> bytes:
 
 
 def _that_mattered(
-    noise: Noise, plain: dict[Place, Story], logs: dict[str, dict[Log, Traced]]
+    noise: Noise, plain: dict[Place, LogSummary], logs: dict[str, dict[Log, Traced]]
 ) -> list[tuple[str, int]]:
     """List the noise that would have been taken for a cause, and was not."""
     verdicts = (traced.verdict for each in logs.values() for traced in each.values())
     taken = {each.cause.signature for each in verdicts if each.cause and each.outcome == "failed"}
-    ignored = {story.cause.signature for story in plain.values() if story.cause} - taken
+    ignored = {summary.cause.signature for summary in plain.values() if summary.cause} - taken
     return [pair for pair in noise.counts.most_common() if pair[0] in ignored]

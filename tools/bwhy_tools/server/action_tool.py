@@ -13,7 +13,7 @@ from bwhy_tools.facts.caller import Pick
 from bwhy_tools.report import markdown, menus
 from bwhy_tools.results.diagnosis import PickOutcome
 from bwhy_tools.server.arguments import Name, Number
-from bwhy_tools.server.replies import ACTS, reply, reporting_to, telling_the_model
+from bwhy_tools.server.replies import ACTS, reply, reporting_to
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.picks import approvals_for_a_pick
 
@@ -58,15 +58,14 @@ def add_action_tool(server: MCPServer, service: Service) -> None:
         """Show a menu to the user, and run only the option that they then pick themselves.
         Call it when the user asks for an option. Report the result as it is."""
         approvals = approvals_for_a_pick(service)
-        with telling_the_model(wording):
-            pending = await approvals.open(menu, number)
-            if not isinstance(answer, AcceptedElicitation):
-                outcome = await approvals.leave(pending, "declined")
-            elif not isinstance(answer.data, PickedOption):
-                outcome = await approvals.leave(pending, "needs-approval")
-            else:
-                pick = Pick(answer.data.number, "elicitation")
-                outcome = await approvals.apply(menu, pick, reporting_to(ctx, wording))
+        pending = await approvals.open(menu, number)
+        if not isinstance(answer, AcceptedElicitation):
+            outcome = await approvals.leave(pending, "declined")
+        elif not isinstance(answer.data, PickedOption):
+            outcome = await approvals.leave(pending, "needs-approval")
+        else:
+            pick = Pick(answer.data.number, "elicitation")
+            outcome = await approvals.apply(menu, pick, reporting_to(ctx, wording))
         sentence, _, shown = outcome.summary.partition("\n")
         parts = [markdown.escape(sentence), *([markdown.code_block(shown)] if shown else [])]
         steps = [] if outcome.results else outcome.steps

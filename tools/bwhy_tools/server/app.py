@@ -47,8 +47,7 @@ def build_server(
         token_verifier=verifier,
         auth=auth,
     )
-    server.fits_in = None if is_for_own_agent else service.wording
-    server.settings_of_site = service.settings
+    server.service, server.cuts_results = service, not is_for_own_agent
     add_diagnosis_tool(server, service)
     add_inside_tools(server, service)
     add_triage_tool(server, service)
@@ -60,5 +59,5 @@ def build_server(
         add_action_tool(server, service)
     if service.makes_menus and service.is_shared:
         add_menu_list_tool(server, service)
-    add_skills(server, pack, service.wording)
+    add_skills(server, pack)
     return server

@@ -9,7 +9,7 @@ from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.report import markdown
 from bwhy_tools.results.actions import CommandResult
 from bwhy_tools.server.arguments import LongText
-from bwhy_tools.server.replies import PROBES, READS, reply, telling_the_model
+from bwhy_tools.server.replies import PROBES, READS, reply
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.run_command import answer_command
 
@@ -19,8 +19,7 @@ def add_command_tool(server: MCPServer, service: Service) -> None:
     async def run_command(command: LongText) -> Annotated[CallToolResult, CommandResult]:
         """Run one read-only query (bjobs, bhist, squeue, sacct, lmstat, df...), with pipes but no
         shell. A command that changes a job is not run: it returns a menu."""
-        with telling_the_model(service.wording):
-            result = await answer_command(service, command)
+        result = await answer_command(service, command)
         return reply(_as_text(result, service.wording), result)
 
 

@@ -9,7 +9,7 @@ from pydantic import Field, create_model
 from bwhy_tools.report.markdown import report_for_model
 from bwhy_tools.results.diagnosis import Diagnoses, Diagnosis
 from bwhy_tools.server.arguments import Count, JobId
-from bwhy_tools.server.replies import PROBES, READS, reply, reporting_to, telling_the_model
+from bwhy_tools.server.replies import PROBES, READS, reply, reporting_to
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.diagnose import diagnose_jobs
 
@@ -38,8 +38,7 @@ def add_diagnosis_tool(server: MCPServer, service: Service) -> None:
         """Say why a job is stuck, slow, pending or failed, with proof and numbered options. Start
         here. With no job, covers the user's unfinished jobs. Changes no job."""
         progress = reporting_to(ctx, service.wording)
-        with telling_the_model(service.wording):
-            result = await diagnose_jobs(service, [] if job in (None, "") else [str(job)], progress)
+        result = await diagnose_jobs(service, [] if job in (None, "") else [str(job)], progress)
         only_one = len(result.diagnoses) == result.total == 1
         text = report_for_model(result, service.wording)
         if only_one:

@@ -13,7 +13,7 @@ from bwhy_tools.report.outline import passage_line
 from bwhy_tools.results.documents import Passages
 from bwhy_tools.server.arguments import LongText
 from bwhy_tools.server.fitting import MAX_CHARS
-from bwhy_tools.server.replies import READS, reply, telling_the_model
+from bwhy_tools.server.replies import READS, reply
 from bwhy_tools.service.core import Service
 
 
@@ -27,8 +27,7 @@ def add_docs_tool(server: MCPServer, service: Service) -> None:
         from bwhy_tools.service.documents import search_documents
 
         wording = service.wording
-        with telling_the_model(wording):
-            result = await search_documents(service, query)
+        result = await search_documents(service, query)
         # Fewer whole passages are of more use than many with holes in them.
         while len(result.passages) > 1 and _size(result, wording) > MAX_CHARS:
             result.passages.pop()

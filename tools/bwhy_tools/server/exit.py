@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from mcp.server.auth.middleware.auth_context import get_access_token
@@ -10,12 +12,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, Tool
 
 from bwhy_tools.base.concurrency import off_the_loop
+from bwhy_tools.base.errors import BwhyError, CouldNotLook, GapKind, JobNotFound
 from bwhy_tools.base.masking import mask_values
-from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.settings_files import load_wording
 from bwhy_tools.base.wording import Wording, one_line, speaking
 from bwhy_tools.server.arguments import MAX_NAME_CHARS
 from bwhy_tools.server.fitting import fit
+from bwhy_tools.service.core import Service
 
 log = logging.getLogger(__name__)
 # A file name that is not UTF-8 holds these, and they cannot be written as JSON.
@@ -24,10 +27,18 @@ _LANG: dict[str, Any] = {"type": "string", "enum": ["en", "zh"], "description": 
 
 
 class MaskingServer(MCPServer):
-    # The language in which a result is said to be cut. None: no result is.
-    fits_in: Wording | None = None
+    service: Service
+    cuts_results: bool
 
-    settings_of_site: Settings
+    def add_tool(self, fn: Callable[..., Any], *more: Any, **options: Any) -> None:
+        @wraps(fn)
+        async def explaining_failures(*arguments: Any, **named: Any) -> Any:
+            try:
+                return await fn(*arguments, **named)
+            except BwhyError as error:
+                raise ToolError(_with_a_hint(error, self.service.wording)) from error
+
+        super().add_tool(explaining_failures, *more, **options)
 
     async def list_tools(self) -> list[Tool]:
         tools = await super().list_tools()
@@ -46,7 +57,7 @@ class MaskingServer(MCPServer):
         if language not in (None, *_LANG["enum"]):
             raise ToolError('lang must be "en" or "zh".')
         rest = {key: value for key, value in arguments.items() if key != "lang"}
-        settings = self.settings_of_site.model_copy(update={"lang": language})
+        settings = self.service.settings.model_copy(update={"lang": language})
         with speaking(load_wording(settings) if language else None):
             return await self._call_masked(name, rest, *more, **options)
 
@@ -63,9 +74,21 @@ class MaskingServer(MCPServer):
         if isinstance(result, CallToolResult):
             await off_the_loop(_mask_result, result)
             # Whoever gives a limit has asked for that much. A skill is read whole.
-            if self.fits_in and not arguments.get("limit") and name != "read_skill":
-                await off_the_loop(fit, result, self.fits_in)
+            if self.cuts_results and not arguments.get("limit") and name != "read_skill":
+                await off_the_loop(fit, result, self.service.wording)
         return result
+
+
+def _with_a_hint(error: BwhyError, wording: Wording) -> str:
+    """Say what to try next."""
+    if isinstance(error, JobNotFound):
+        hint = "hint.job_not_found"
+    elif isinstance(error, CouldNotLook):
+        is_a_replay = error.gap.kind is GapKind.NOT_RECORDED
+        hint = "hint.not_recorded" if is_a_replay else "hint.could_not_look"
+    else:
+        return wording(error.text)
+    return f"{wording(error.text)} {wording.label(hint)}"
 
 
 def _mask_result(result: CallToolResult) -> None:

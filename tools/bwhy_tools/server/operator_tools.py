@@ -12,7 +12,7 @@ from bwhy_tools.results.lookups import RunList
 from bwhy_tools.results.menu import MenuList
 from bwhy_tools.results.sweep import Sweep
 from bwhy_tools.server.arguments import JobId, Name
-from bwhy_tools.server.replies import READS, reply, telling_the_model
+from bwhy_tools.server.replies import READS, reply
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.history import RunQuestion, job_history
 from bwhy_tools.service.sweep import sweep
@@ -30,8 +30,7 @@ def add_operator_tools(server: MCPServer, service: Service) -> None:
         queue: Annotated[Name | None, Field(description="Only this queue's jobs")] = None,
     ) -> Annotated[CallToolResult, Sweep]:
         """What is stuck in the whole cluster, by shared cause and cost, and who blocks whom."""
-        with telling_the_model(wording):
-            result, _ = await sweep(service, limit, user=user, queue=queue)
+        result, _ = await sweep(service, limit, user=user, queue=queue)
         return reply(sweep_report.for_model(result, wording), result)
 
     @server.tool(title="Query past jobs", annotations=READS)
@@ -45,10 +44,9 @@ def add_operator_tools(server: MCPServer, service: Service) -> None:
         limit: Annotated[int, Field(ge=1, le=500)] = 20,
     ) -> Annotated[CallToolResult, RunList]:
         """Past runs, the latest first, and how long they usually take."""
-        with telling_the_model(wording):
-            job_id = str(job) if job else None
-            asked = RunQuestion(user=user, job=job_id, name=name, state=state, host=host, days=days)
-            found = await job_history(service, asked, limit)
+        job_id = str(job) if job else None
+        asked = RunQuestion(user=user, job=job_id, name=name, state=state, host=host, days=days)
+        found = await job_history(service, asked, limit)
         return reply(markdown.code_block(listings.runs(found, wording)), found)
 
 
@@ -58,7 +56,6 @@ def add_menu_list_tool(server: MCPServer, service: Service) -> None:
         limit: Annotated[int, Field(ge=1, le=500)] = MAX_MENUS,
     ) -> Annotated[CallToolResult, MenuList]:
         """The menus that apply_action can take: the user's own, or everyone's for an operator."""
-        with telling_the_model(service.wording):
-            pending = await service.approvals().pending()
+        pending = await service.approvals().pending()
         listing = MenuList(menus=pending[-limit:], total=len(pending))
         return reply(markdown.code_block(menus.table(listing.menus, service.wording)), listing)

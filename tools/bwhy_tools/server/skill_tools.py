@@ -7,24 +7,22 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult
 from pydantic import Field
 
-from bwhy_tools.base.wording import Wording
 from bwhy_tools.results.site import SkillText
 from bwhy_tools.server.arguments import MAX_TEXT_CHARS, LongText, Name
-from bwhy_tools.server.replies import READS, reply, telling_the_model
+from bwhy_tools.server.replies import READS, reply
 from bwhy_tools.service.skills import RULES_FILE, SkillPack
 
 # A prompt has no schema, so its limit is stated in words.
 _Question = Annotated[LongText, Field(description=f"At most {MAX_TEXT_CHARS} characters")]
 
 
-def add_skills(server: MCPServer, pack: SkillPack, wording: Wording) -> None:
+def add_skills(server: MCPServer, pack: SkillPack) -> None:
     names = ", ".join(skill.name for skill in pack.skills())
     description = f"Read a method: {names}. For a file that one links to: NAME/references/FILE."
 
     @server.tool(title="Read a skill", description=description, annotations=READS)
-    def read_skill(name: Name) -> Annotated[CallToolResult, SkillText]:
-        with telling_the_model(wording):
-            skill = pack.read(name)
+    async def read_skill(name: Name) -> Annotated[CallToolResult, SkillText]:
+        skill = pack.read(name)
         return reply(skill.text, skill)
 
     for skill in pack.skills():

@@ -12,7 +12,7 @@ from bwhy_tools.report import markdown
 from bwhy_tools.report import triage as report
 from bwhy_tools.results.triage import Triage
 from bwhy_tools.server.arguments import Count, JobsOrPaths, Name, Number
-from bwhy_tools.server.replies import READS, reply, reporting_to, telling_the_model
+from bwhy_tools.server.replies import READS, reply, reporting_to
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.triage import TriageQuestion, triage
 
@@ -42,11 +42,10 @@ def add_triage_tool(server: MCPServer, service: Service) -> None:
         """For an array or a regression: failures grouped by first cause and fault, new ones first,
         bad hosts, what to ask for next time, and why it was slower. An option reruns the farm's."""
         asked = TriageQuestion(_words(what), name, since, True, logs, _words(against))
-        with telling_the_model(wording):
-            progress = reporting_to(ctx, wording)
-            result = (await triage(service, asked, progress, not (group or offset))).result
-            if group and group > result.group_count:
-                raise UsageError(say("triage.no_such_group", last=result.group_count))
+        progress = reporting_to(ctx, wording)
+        result = (await triage(service, asked, progress, not (group or offset))).result
+        if group and group > result.group_count:
+            raise UsageError(say("triage.no_such_group", last=result.group_count))
         if group:
             return _one_group(result, group, offset)
         result.groups = result.groups[offset:]

@@ -8,12 +8,11 @@ from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence, PendingContext
 from bwhy_tools.facts.host import Host, Layout, Limit, Queue
-from bwhy_tools.facts.job import Job, ReasonKind
+from bwhy_tools.facts.job import LIMIT_REASONS, Job, ReasonKind
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.sources.cache import Sources
 
 MAX_USERS_ASKED = 20
-_LIMITS = {ReasonKind.USER_LIMIT, ReasonKind.QUOTA}
 
 
 @dataclass
@@ -57,7 +56,7 @@ def waiting_evidence(
 
 async def limits_on(looks: Sequence[list[Job]], sources: Sources) -> tuple[Limits, list[Gap]]:
     """Only the limit itself tells a job that waits its turn from one that can never fit."""
-    jobs = [alike[0] for alike in looks if _kinds(alike[0]) & _LIMITS]
+    jobs = [alike[0] for alike in looks if _kinds(alike[0]) & LIMIT_REASONS]
     if not jobs:
         return Limits(), []
     # The largest jobs are the ones that may be over it on their own.

@@ -149,7 +149,7 @@ def _of_children(evidence: Evidence, signs: DriverSigns) -> Finding | None:
 
 def _at_most(confidence: Confidence, child: Awaited) -> Confidence:
     most = {Link.WAITER: CONFIRMED, Link.GUESSED: POSSIBLE}.get(child.link, LIKELY)
-    return max(confidence, most, key=list(Confidence).index)
+    return confidence.at_most(most)
 
 
 def _held_up(evidence: Evidence, child: Awaited) -> Finding:

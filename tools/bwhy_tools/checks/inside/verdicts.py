@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bwhy_tools.base.wording import duration, first_few
-from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Confidence
+from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE
 from bwhy_tools.checks.inside import liveness, mounts, observations, polls, process_waits
 from bwhy_tools.checks.inside.graph import VAGUE, End, world_size
 from bwhy_tools.checks.inside.kinds import WHEN_STILL, Verdict
@@ -91,19 +91,13 @@ def _wait_for_input(situation: Situation, end: End) -> End:
     if readings.job.interactive and not has_prompt and situation.may_be_queued:
         return end.but(on=On.UNKNOWN)
     is_proven = has_prompt and (not situation.look.is_full or (end.cycle and wait.is_certain))
-    certainty = (
-        CONFIRMED if is_proven else LIKELY if has_prompt else _at_most(wait.certainty, LIKELY)
-    )
+    certainty = CONFIRMED if is_proven else LIKELY if has_prompt else wait.certainty.at_most(LIKELY)
     has_a_person = readings.job.interactive or (wait.on is On.TERMINAL and not readings.job.queue)
     if has_a_person and not any(each.in_job for each in wait.targets):
         # With no log of the session, the last key may have been pressed a moment ago.
         is_unseen = situation.look.is_full and not situation.own_logs
         return end.but(on=On.PERSON, certainty=POSSIBLE if is_unseen else certainty)
     return end.but(on=On.PROMPT if has_prompt else wait.on, certainty=certainty)
-
-
-def _at_most(confidence: Confidence, most: Confidence) -> Confidence:
-    return max(confidence, most, key=list(Confidence).index)
 
 
 def fault_of(situation: Situation, judged: Judged) -> Verdict | None:
@@ -113,7 +107,7 @@ def fault_of(situation: Situation, judged: Judged) -> Verdict | None:
     row = WHEN_STILL.get(end.wait.on)
     if row is None or not (judgement.liveness is Liveness.STILL or judgement.doubt is Doubt.UNSEEN):
         return None
-    confidence = POSSIBLE if judgement.doubt else _at_most(end.wait.certainty, row.most)
+    confidence = POSSIBLE if judgement.doubt else end.wait.certainty.at_most(row.most)
     # To `ps` the other side of a pipe is unseen, and a full one has long meant a deadlock.
     is_cycle = end.cycle or (not situation.look.is_full and end.wait.on is not On.STDIN)
     kind = (row.in_a_cycle if is_cycle else None) or row.kind

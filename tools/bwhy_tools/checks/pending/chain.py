@@ -3,10 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bwhy_tools.facts.job import FINISHED, WAITING, Condition, Job, Phase, ReasonKind
+from bwhy_tools.facts.job import (
+    DEPENDENCY_REASONS,
+    FINISHED,
+    WAITING,
+    Condition,
+    Job,
+    Phase,
+)
 from bwhy_tools.facts.job_sets import name_of_set
-
-_DEPENDENCIES = {ReasonKind.DEPENDENCY, ReasonKind.DEPENDENCY_NEVER}
 
 
 class Step(NamedTuple):
@@ -34,7 +39,9 @@ class Chain(NamedTuple):
 
 
 def waits_for_others(job: Job) -> bool:
-    return job.phase is Phase.PENDING and any(x.kind in _DEPENDENCIES for x in job.pending_reasons)
+    return job.phase is Phase.PENDING and any(
+        x.kind in DEPENDENCY_REASONS for x in job.pending_reasons
+    )
 
 
 def named_by(condition: Condition, owner: Job, jobs: Sequence[Job]) -> list[Job]:

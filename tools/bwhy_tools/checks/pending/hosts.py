@@ -10,15 +10,14 @@ from bwhy_tools.checks.pending.common import first_reason, found
 from bwhy_tools.checks.pending.fit import Fit, Verdict
 from bwhy_tools.checks.pending.limited import check_limit
 from bwhy_tools.checks.pending.needs import device_name
-from bwhy_tools.facts.job import PendingReason, ReasonKind
+from bwhy_tools.facts.job import LIMIT_REASONS, PendingReason, ReasonKind
 
-_LIMITS = (ReasonKind.USER_LIMIT, ReasonKind.QUOTA)
 _ABOUT_OPEN_HOSTS = (
     ReasonKind.RESERVATION,
     ReasonKind.REQUIREMENT,
     ReasonKind.SLOTS,
     ReasonKind.PRIORITY,
-    *_LIMITS,
+    *LIMIT_REASONS,
 )
 _MAY_HIDE_OPEN_HOSTS = (ReasonKind.UNKNOWN, ReasonKind.LAUNCH_FAILED, ReasonKind.REMOTE)
 
@@ -112,7 +111,7 @@ def _about_hosts(evidence: Evidence, fit: Fit) -> Finding | None:
     # With several reasons on hosts that it could use, the commonest is only our pick.
     is_alone = len({each.kind for each in reasons}) == 1
     confidence = Confidence.CONFIRMED if is_alone else Confidence.LIKELY
-    if reason.kind in _LIMITS:
+    if reason.kind in LIMIT_REASONS:
         return replace(check_limit(evidence, reason), confidence=confidence)
     if reason.kind is ReasonKind.SLOTS:
         if job.slots > 1 and not fit.hosts:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bwhy_tools.logs.failure.cause import FirstCause
 from bwhy_tools.logs.failure.reader import LogVerdict
 from bwhy_tools.logs.failure.roles import LineRole
-from bwhy_tools.logs.failure.siblings import Story
+from bwhy_tools.logs.failure.siblings import LogSummary
 from bwhy_tools.logs.failure.signature import place_in
 
 # Fewer runs cannot show that a line is usual.
@@ -19,22 +19,22 @@ LEAST_RUNS = 3
 NEARLY_ALL = 0.9
 
 
-class Told(NamedTuple):
+class RunLogs(NamedTuple):
     """All that one run has written."""
 
-    stories: Sequence[Story]
+    summaries: Sequence[LogSummary]
     exited_well: bool | None  # None: there is no scheduler to say
 
     def has(self, role: LineRole) -> bool:
-        return any(role in story.roles for story in self.stories)
+        return any(role in summary.roles for summary in self.summaries)
 
     @property
     def looks_failed(self) -> bool:
-        return any(story.verdict.outcome == "failed" for story in self.stories)
+        return any(summary.verdict.outcome == "failed" for summary in self.summaries)
 
     @property
     def endings(self) -> list[FirstCause]:
-        verdicts = (story.verdict for story in self.stories)
+        verdicts = (summary.verdict for summary in self.summaries)
         return [each.cause for each in verdicts if each.cause and each.outcome == "failed"]
 
     @property
@@ -43,7 +43,7 @@ class Told(NamedTuple):
 
     @property
     def troubles(self) -> set[str]:
-        return {signature for story in self.stories for signature in story.troubles}
+        return {signature for summary in self.summaries for signature in summary.troubles}
 
 
 class Noise(NamedTuple):
@@ -57,7 +57,7 @@ class Noise(NamedTuple):
         return frozenset(self.counts)
 
 
-def noise_in(runs: Sequence[Told]) -> Noise:
+def noise_in(runs: Sequence[RunLogs]) -> Noise:
     claiming = [run for run in runs if _claims_success(run)]
     passed = [run for run in claiming if run.has(LineRole.PASSED) and not run.looks_failed]
     got_over, everywhere = _counted(passed), _counted(runs)
@@ -69,7 +69,7 @@ def noise_in(runs: Sequence[Told]) -> Noise:
     return Noise(counts, frozenset(usual), frozenset(outlived), frozenset(closing))
 
 
-def _routine_in_successes(claiming: Sequence[Told], runs: Sequence[Told]) -> Counter[str]:
+def _routine_in_successes(claiming: Sequence[RunLogs], runs: Sequence[RunLogs]) -> Counter[str]:
     # Exit code 0 vouches for a run that ends on an error only if this program gives no verdicts,
     # and is seen to report its failures by the code.
     reported = _endings(run for run in runs if run.exited_well is False) - _endings(claiming)
@@ -79,43 +79,44 @@ def _routine_in_successes(claiming: Sequence[Told], runs: Sequence[Told]) -> Cou
         for run in claiming
         if run.has(LineRole.PASSED) or not run.looks_failed or (codes_tell and not run.has_died)
     ]
-    causes = (story.cause for run in claiming for story in run.stories)
+    causes = (summary.cause for run in claiming for summary in run.summaries)
     checks = {cause.signature for cause in causes if cause and _is_a_failed_check(cause)}
     least = max(LEAST_RUNS, NEARLY_ALL * len(claiming))
     counts = _counted(trusted)
     return Counter({line: n for line, n in counts.items() if n >= least and line not in checks})
 
 
-def _outlived_by_all(runs: Sequence[Told], everywhere: Counter[str]) -> Counter[str]:
+def _outlived_by_all(runs: Sequence[RunLogs], everywhere: Counter[str]) -> Counter[str]:
     """With no exit codes, an error that nearly every run outlives does not tell them apart."""
     outlived = Counter(
-        story.outlived.signature
+        summary.outlived.signature
         for run in runs
         if run.exited_well is None
-        for story in run.stories
-        if story.outlived and not (story.verdict.is_in_doubt or _is_a_failed_check(story.outlived))
+        for summary in run.summaries
+        if summary.outlived
+        and not (summary.verdict.is_in_doubt or _is_a_failed_check(summary.outlived))
     )
     least = max(LEAST_RUNS, NEARLY_ALL * len(runs))
     return Counter({line: n for line, n in outlived.items() if everywhere[line] >= least})
 
 
-def _ended_on_by_most(runs: Sequence[Told]) -> set[str]:
+def _ended_on_by_most(runs: Sequence[RunLogs]) -> set[str]:
     counts = Counter(signature for run in runs for signature in _endings([run]))
     return {signature for signature, count in counts.items() if count > len(runs) / 2}
 
 
-def _endings(runs: Iterable[Told]) -> set[str]:
+def _endings(runs: Iterable[RunLogs]) -> set[str]:
     return {cause.signature for run in runs for cause in run.endings}
 
 
-def _claims_success(run: Told) -> bool:
+def _claims_success(run: RunLogs) -> bool:
     if run.exited_well is False or (run.looks_failed and run.has(LineRole.CONSEQUENCE)):
         return False
-    says_so = run.has(LineRole.PASSED) or any(s.verdict.outcome == "passed" for s in run.stories)
+    says_so = run.has(LineRole.PASSED) or any(s.verdict.outcome == "passed" for s in run.summaries)
     return bool(run.exited_well or says_so)
 
 
-def _counted(runs: Iterable[Told]) -> Counter[str]:
+def _counted(runs: Iterable[RunLogs]) -> Counter[str]:
     return Counter(signature for run in runs for signature in run.troubles)
 
 
@@ -124,7 +125,7 @@ def _is_a_failed_check(cause: FirstCause) -> bool:
 
 
 def verdict_among_siblings(
-    plain: Story, quiet: Story, noise: Noise, exited_well: bool | None
+    plain: LogSummary, quiet: LogSummary, noise: Noise, exited_well: bool | None
 ) -> LogVerdict:
     """`quiet` is the same log as `plain`, read without the noise."""
     verdict = _by_itself(quiet, exited_well)
@@ -134,9 +135,9 @@ def verdict_among_siblings(
     return alone if alone.outcome == "failed" else verdict
 
 
-def _by_itself(story: Story, exited_well: bool | None) -> LogVerdict:
+def _by_itself(summary: LogSummary, exited_well: bool | None) -> LogVerdict:
     """An error that no passing sibling prints is a failure, though the run went on after it."""
-    verdict, outlived = story.verdict, story.outlived
+    verdict, outlived = summary.verdict, summary.outlived
     if outlived is None:
         return verdict
     if verdict.outcome == "unknown" or exited_well is False or _is_a_failed_check(outlived):
@@ -144,7 +145,9 @@ def _by_itself(story: Story, exited_well: bool | None) -> LogVerdict:
     return verdict
 
 
-def _is_excused(plain: Story, quiet: Story, noise: Noise, exited_well: bool | None) -> bool:
+def _is_excused(
+    plain: LogSummary, quiet: LogSummary, noise: Noise, exited_well: bool | None
+) -> bool:
     cause = plain.cause
     if cause is None:
         return True

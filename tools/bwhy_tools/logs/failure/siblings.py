@@ -1,4 +1,7 @@
-"""Reading the logs of many like runs. Most tell the same story, which is then read only once."""
+"""Reading the logs of many like runs. Logs with the same skeleton are judged only once.
+
+A log's skeleton is its notable lines, without their figures, and how far apart they are.
+"""
 
 import re
 from collections import Counter
@@ -24,7 +27,7 @@ MAX_REMEMBERED = 20_000
 _ORDINARY = (None, LineRole.HARMLESS)
 
 
-class Story(NamedTuple):
+class LogSummary(NamedTuple):
     """What one log says, and what its siblings are needed to judge."""
 
     verdict: LogVerdict
@@ -36,8 +39,8 @@ class Story(NamedTuple):
     def cause(self) -> FirstCause | None:
         return self.outlived or self.verdict.cause
 
-    def quoting(self, number: int, line: str) -> "Story":
-        """Tell the same story with another log's line."""
+    def quoting(self, number: int, line: str) -> "LogSummary":
+        """The same summary, with another log's line as its cause."""
         assert self.cause
         shown = mask_secrets(own_words(line)[0]).strip()
         cause = self.cause._replace(
@@ -48,7 +51,7 @@ class Story(NamedTuple):
         return self._replace(verdict=self.verdict._replace(cause=cause))
 
 
-class _Plot(NamedTuple):
+class _Skeleton(NamedTuple):
     key: Hashable
     notable: list[tuple[int, str]]  # lines, with their numbers
     stretches: list[list[bytes]]  # the shapes of the ordinary lines around those
@@ -60,45 +63,45 @@ class SiblingReader:
         self._catalogue = reader.catalogue
         self.digest = Digester(reader.judge(lru_cache(MAX_REMEMBERED)(reader.weight_of)), END_LINES)
         self._label = lru_cache(MAX_REMEMBERED)(self._label_of)
-        self._plotter_for = lru_cache(MAX_REMEMBERED)(self._plotter_of)
+        self._reducer_for = lru_cache(MAX_REMEMBERED)(self._reducer_of)
         # By the shape of a line: the words in it by which tools are known.
         self._words: dict[bytes, frozenset[str]] = {}
-        self._plotters: dict[frozenset[Tool], _Plotter] = {}
-        # By plot: the story, and which of the plot's lines is its cause.
-        self._stories: dict[Hashable, tuple[Story, int | None]] = {}
-        # The plots whose story also depends on what their ordinary lines are.
+        self._reducers: dict[frozenset[Tool], _Reducer] = {}
+        # By skeleton: the summary, and which of the skeleton's lines is its cause.
+        self._summaries: dict[Hashable, tuple[LogSummary, int | None]] = {}
+        # The skeletons whose summary also depends on what their ordinary lines are.
         self._turning_on_output: set[Hashable] = set()
 
-    def read(self, text: str, has_failed: bool, noise: frozenset[str] = frozenset()) -> Story:
-        if self._has_no_plot(text):
-            return self._story(self._reader.labelled(text, self._label), has_failed, noise)
-        plot, notable, stretches = self._plot(text)
-        key: Hashable = plot, has_failed, noise
-        known = self._stories.get(key)
+    def read(self, text: str, has_failed: bool, noise: frozenset[str] = frozenset()) -> LogSummary:
+        if self._has_no_skeleton(text):
+            return self._summary(self._reader.labelled(text, self._label), has_failed, noise)
+        skeleton, notable, stretches = self._skeleton(text)
+        key: Hashable = skeleton, has_failed, noise
+        known = self._summaries.get(key)
         if known is None and key in self._turning_on_output:
-            key = key, *map(_census, stretches)
-            known = self._stories.get(key)
+            key = key, *map(_shape_counts, stretches)
+            known = self._summaries.get(key)
         if known:
-            story, position = known
-            return story if position is None else story.quoting(*notable[position])
+            summary, position = known
+            return summary if position is None else summary.quoting(*notable[position])
         log = self._reader.labelled(text, self._label)
-        story = self._story(log, has_failed, noise)
-        if key == (plot, has_failed, noise) and _turns_on_ordinary_output(log.rows):
+        summary = self._summary(log, has_failed, noise)
+        if key == (skeleton, has_failed, noise) and _turns_on_ordinary_output(log.rows):
             if len(self._turning_on_output) < MAX_REMEMBERED:
                 self._turning_on_output.add(key)
-            key = key, *map(_census, stretches)
-        cause, numbers = story.cause, [number for number, _ in notable]
-        # A plot says nothing of the paths or the features that a log names.
-        is_general = not story.verdict.pointers and not (cause and cause.trail)
-        if is_general and len(self._stories) < MAX_REMEMBERED:
+            key = key, *map(_shape_counts, stretches)
+        cause, numbers = summary.cause, [number for number, _ in notable]
+        # A skeleton says nothing of the paths or the features that a log names.
+        is_general = not summary.verdict.pointers and not (cause and cause.trail)
+        if is_general and len(self._summaries) < MAX_REMEMBERED:
             if cause is None:
-                self._stories[key] = story, None
+                self._summaries[key] = summary, None
             elif cause.number in numbers:
-                self._stories[key] = story, numbers.index(cause.number)
-        return story
+                self._summaries[key] = summary, numbers.index(cause.number)
+        return summary
 
-    def _has_no_plot(self, text: str) -> bool:
-        """A plot lacks what was drawn over, and the figures that a site's pattern may want."""
+    def _has_no_skeleton(self, text: str) -> bool:
+        """A skeleton lacks what was drawn over, and the figures that a site's pattern may want."""
         if "\r" in text and any(drawn_lines(line)[1:] for line in text.split("\n") if "\r" in line):
             return True
         if not self._catalogue.own_clues:
@@ -108,7 +111,7 @@ class SiblingReader:
         lines = (encoded[at : encoded.index(b"\n", at)].decode() for at in starts)
         return any(self._catalogue.own_kind_of(own_words(line)[1]) for line in lines)
 
-    def _story(self, log: LabelledLog, has_failed: bool, noise: frozenset[str]) -> Story:
+    def _summary(self, log: LabelledLog, has_failed: bool, noise: frozenset[str]) -> LogSummary:
         verdict = self._reader.verdict_on(log, has_failed, noise, wants_a_guess=True)
         # That one run got its license after a wait does not excuse another that never did.
         meaning = self._reader.licenses.meaning
@@ -119,9 +122,11 @@ class SiblingReader:
         outlived = cause if cause and cause.is_marked and is_open else None
         if outlived or (verdict.outcome == "passed" and not has_failed):
             verdict = verdict._replace(cause=None, pointers=())
-        return Story(verdict, frozenset(signature_of(r.text) for r in troubled), roles, outlived)
+        return LogSummary(
+            verdict, frozenset(signature_of(r.text) for r in troubled), roles, outlived
+        )
 
-    def _plot(self, text: str) -> _Plot:
+    def _skeleton(self, text: str) -> _Skeleton:
         lines = text.removesuffix("\n").split("\n")
         shapes = without_figures(text.encode(errors="replace")).split(b"\n")[: len(lines)]
         distinct, known = set(shapes), self._words
@@ -132,23 +137,23 @@ class SiblingReader:
                 own_words(lines[shapes.index(shape)])[0]
             )
         words = frozenset[str]().union(*map(known.__getitem__, distinct))
-        plot = self._plotter_for(words).plot(lines, shapes)
-        return _Plot((words, plot.key), plot.notable, plot.stretches)
+        skeleton = self._reducer_for(words).skeleton(lines, shapes)
+        return _Skeleton((words, skeleton.key), skeleton.notable, skeleton.stretches)
 
-    def _plotter_of(self, words: frozenset[str]) -> "_Plotter":
+    def _reducer_of(self, words: frozenset[str]) -> "_Reducer":
         tools = self._catalogue.toolbox.named_by(words)
-        return self._plotters.setdefault(frozenset(tools), _Plotter(self._reader, tools))
+        return self._reducers.setdefault(frozenset(tools), _Reducer(self._reader, tools))
 
     def _label_of(self, words: str, tools: tuple[Tool, ...]) -> Label:
-        plotter = self._plotters.get(frozenset(tools))
-        known = plotter and plotter.ordinary.get(without_figures(words.encode(errors="replace")))
+        reducer = self._reducers.get(frozenset(tools))
+        known = reducer and reducer.ordinary.get(without_figures(words.encode(errors="replace")))
         if known and not self._catalogue.own_kind_of(words):
             return known
         return self._catalogue.label(words, tools)
 
 
-class _Plotter:
-    """Reduces the logs of one set of tools to their notable lines, and how far apart those are."""
+class _Reducer:
+    """Reduces the logs of one set of tools to their skeletons."""
 
     def __init__(self, reader: FailureReader, tools: tuple[Tool, ...]):
         self._reader = reader
@@ -157,7 +162,7 @@ class _Plotter:
         self._seen_once: set[bytes] = set()
         self.ordinary: dict[bytes, Label | None] = {}
 
-    def plot(self, lines: list[str], shapes: list[bytes]) -> _Plot:
+    def skeleton(self, lines: list[str], shapes: list[bytes]) -> _Skeleton:
         tokens, notable, stretches = [], [], []
         start = skipped = 0
         for at in [at for at, known in enumerate(map(self.ordinary.get, shapes)) if not known]:
@@ -169,7 +174,7 @@ class _Plotter:
                 notable.append((at + 1 + skipped, lines[at]))
                 start = at + 1
         stretches.append(shapes[start:])
-        return _Plot((*tokens, *map(_stretch, stretches), skipped > 0), notable, stretches)
+        return _Skeleton((*tokens, *map(_stretch, stretches), skipped > 0), notable, stretches)
 
     def _notable(self, line: str, shape: bytes) -> Hashable:
         if shape in self._seen_once and shape not in self.ordinary:
@@ -211,7 +216,7 @@ def _turns_on_ordinary_output(rows: list[LogRow]) -> bool:
     return not is_settled and any(row.role in TROUBLE for row in since_a_pass)
 
 
-def _census(shapes: list[bytes]) -> Hashable:
+def _shape_counts(shapes: list[bytes]) -> Hashable:
     return frozenset((shape, min(n, MESSAGE_LINES + 1)) for shape, n in Counter(shapes).items())
 
 

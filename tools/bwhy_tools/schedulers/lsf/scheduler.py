@@ -244,11 +244,9 @@ class LsfScheduler:
         return HostTable(cluster_tables.merge_hosts(loads, hardware, slots), source, gaps)
 
     async def _host_rows(self, query: list[str]) -> list[Row]:
-        result = await self._client.ask_whole(*query)
-        rows = cluster_tables.parse_rows(result.stdout, "HOST_NAME")
-        if rows is None:
-            raise result.failure()
-        return rows
+        return await self._client.read(
+            lambda text, _: cluster_tables.parse_rows(text, "HOST_NAME"), *query
+        )
 
 
 def _read_license_variables(text: str) -> dict[str, str]:

@@ -4,7 +4,14 @@ import re
 from functools import lru_cache
 
 from bwhy_tools.base.patterns import any_of
-from bwhy_tools.facts.job import Condition, Counted, Ending, PendingReason, ReasonKind
+from bwhy_tools.facts.job import (
+    LIMIT_REASONS,
+    Condition,
+    Counted,
+    Ending,
+    PendingReason,
+    ReasonKind,
+)
 
 # The first that matches decides.
 _KINDS = (
@@ -56,7 +63,6 @@ _KINDS = (
         ),
     ),
 )
-_LIMITS = (ReasonKind.USER_LIMIT, ReasonKind.QUOTA)
 _FAILURES = (ReasonKind.ENVIRONMENT_FAILED, ReasonKind.STAGING_FAILED, ReasonKind.LAUNCH_FAILED)
 # The word after a limit's holder and its Grp, Max or Min, as in QOSMaxGRESPerUser.
 _COUNTED = {
@@ -105,12 +111,14 @@ def read_pending_reasons(reason: str, licenses: tuple[str, ...]) -> tuple[Pendin
     kind = next((kind for kind, words in _KINDS if words.search(wording)), ReasonKind.UNKNOWN)
     if kind is ReasonKind.LICENSE and licenses:
         return tuple(PendingReason(kind, reason, resource=name) for name in licenses)
-    found = PendingReason(kind, reason, may_exceed_alone=kind in _LIMITS and "Job" not in reason)
+    found = PendingReason(
+        kind, reason, may_exceed_alone=kind in LIMIT_REASONS and "Job" not in reason
+    )
     # After each failure but this one, Slurm puts the job on hold.
     if kind in _FAILURES and reason != "JobLaunchFailure":
         return found, PendingReason(ReasonKind.HOLD, reason)
     counts = _COUNTS.match(reason)
-    if counts and kind in (*_LIMITS, ReasonKind.BUDGET, ReasonKind.NOT_ALLOWED):
+    if counts and kind in (*LIMIT_REASONS, ReasonKind.BUDGET, ReasonKind.NOT_ALLOWED):
         counts_time = bool(re.search("Minutes|RunMins", reason))
         found = found._replace(counted=_COUNTED[counts[1].lower()], counts_time=counts_time)
     return (found,)

@@ -5,9 +5,10 @@ here every field counts, also in output that no diagnosis reads.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
+from bwhy_tools.base.json_data import strings_in
 from bwhy_tools.facts.job import PROBE_NAME
 from bwhy_tools.site.anonymous.disguise import unwrapped
 from bwhy_tools.site.anonymous.ordinary import NOT_A_NAME
@@ -277,15 +278,3 @@ class Names:
 def _kind_of(field: str) -> Kind | None:
     letters = re.sub("[^a-z]", "", field.lower())
     return next((kind for kind, form in _FIELD_KINDS.items() if form.fullmatch(letters)), None)
-
-
-def strings_in(data: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Yield each string with the nearest key above it."""
-    if isinstance(data, str):
-        yield key, data
-    elif isinstance(data, list):
-        for item in data:
-            yield from strings_in(item, key)
-    elif isinstance(data, dict):
-        for name, item in data.items():
-            yield from strings_in(item, name)

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
+from bwhy_tools.base.json_data import strings_in
 from bwhy_tools.base.masking import mask_arguments, mask_values
 from bwhy_tools.site.anonymous.disguise import Disguise, unwrapped
-from bwhy_tools.site.anonymous.names import Kind, Names, strings_in
+from bwhy_tools.site.anonymous.names import Kind, Names
 from bwhy_tools.site.anonymous.ordinary import is_ordinary
 from bwhy_tools.site.recording import RecordedCommand, Recording
 
