@@ -128,3 +128,18 @@ def test_schedulers_accounting_is_nobodys_work():
 def test_later_job_may_be_what_it_waits_for_only_in_its_folder(folder, kind):
     later = outsider(None, folder=folder, age=50)
     assert kinds(analysed(host(process(1, call=FUTEX), later))) == [kind]
+
+
+@pytest.mark.parametrize(
+    ("age", "beside", "is_a_fault"),
+    [(5, sleeps(8), False), (200, sleeps(8), True), (5, FUTEX, True)],
+)
+def test_a_stopped_worker_may_be_paced_if_it_has_just_written_and_another_sleeps(
+    age, beside, is_a_fault
+):
+    worker = process(
+        2, call=sleeps(1), state="T", parent=1, files=[RESULTS], io_total={"written": 900}
+    )
+    written = {"path": "/proj/res.dat", "size": 900, "age": age, "grown": 0}
+    job = host(shell("wait"), worker, process(3, "pacer", beside, parent=1), files=[written])
+    assert ("signal" in kinds(analysed(job))) == is_a_fault

@@ -55,6 +55,8 @@ class Judgement(NamedTuple):
 
 
 def judge(situation: Situation, end: End) -> Judgement:
+    if _may_be_paced(situation, end):
+        return Judgement(Liveness.UNKNOWN, Doubt.NAP)
     if end.wait.certainty is CONFIRMED and (end.cycle or end.wait.on in _FINAL):
         return Judgement(Liveness.STILL)
     if verdict := loops.in_vain(situation, end.task):
@@ -65,6 +67,15 @@ def judge(situation: Situation, end: End) -> Judgement:
     if doubt := _doubt(situation, end):
         return Judgement(Liveness.UNKNOWN, doubt)
     return Judgement(Liveness.STILL)
+
+
+def _may_be_paced(situation: Situation, end: End) -> bool:
+    """A job may stop and resume its own worker. That one has just written, and the other sleeps."""
+    if end.wait.on is not On.SIGNAL:
+        return False
+    has_just_written = any(move.tasks == (end.task,) for move in situation.own_moves)
+    waits = situation.graph.waits
+    return has_just_written and any(waits[task].on is On.SLEEP for task in situation.look.own)
 
 
 def is_computing(situation: Situation) -> bool:
