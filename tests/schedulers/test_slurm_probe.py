@@ -8,7 +8,7 @@ from bwhy_tools.facts.request import Request
 from bwhy_tools.schedulers.slurm.probe import step_argv
 from support.inspections import analysed, host, process
 
-JOB = analysed(host(process(1))).evidence.job
+JOB = analysed(host(process(1))).readings.job
 
 
 @pytest.mark.parametrize("asked", [{}, {"devices": {"gpu": 2}}, {"devices_in_all": {"gpu": 8}}])

@@ -1,5 +1,6 @@
 """Collecting what lies beyond a job: other jobs in its folder or on its seats, and the history."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -37,17 +38,22 @@ async def shares_folder(sources: Sources, job: Job) -> bool | None:
     return job.working_folder in {each.working_folder for each in detailed if each.id != job.id}
 
 
+def running_beside(job: Job, hosts: Sequence[str], listed: list[Job]) -> list[Job]:
+    return [
+        other
+        for other in listed
+        if other.id != job.id and other.phase is Phase.RUNNING
+        if any(same_host(theirs, ours) for theirs in other.hosts for ours in hosts)
+    ]
+
+
 async def with_company(sources: Sources, evidence: Evidence) -> Evidence:
     """For a job on an overloaded host: who else is there, and where there is room."""
     job = evidence.job
     listed, quieter = await both(or_else(sources.jobs_of(None), []), quieter_hosts(sources, job))
     crowded = [host.name for host in evidence.hosts if is_overloaded(host)][:1]
     others = [
-        other
-        for other in listed
-        if other.id != job.id and other.phase is Phase.RUNNING
-        if sources.access.may_see(other.user)
-        if any(same_host(host, name) for host in other.hosts for name in crowded)
+        each for each in running_beside(job, crowded, listed) if sources.access.may_see(each.user)
     ]
     return replace(evidence, jobs_beside=tuple(others), quieter_hosts=tuple(quieter))
 

@@ -18,7 +18,7 @@ from bwhy_tools.checks.site_checks import load_site_checks
 from bwhy_tools.checks.so_far import so_far
 from bwhy_tools.checks.standing import Link
 from bwhy_tools.collect.awaited import Descent, Examiner
-from bwhy_tools.collect.context import shares_folder, with_company, with_past
+from bwhy_tools.collect.context import running_beside, shares_folder, with_company, with_past
 from bwhy_tools.collect.depth import Depth
 from bwhy_tools.collect.gang import collect_gang
 from bwhy_tools.collect.inside import look_inside, own_servers
@@ -234,18 +234,10 @@ class Collector:
         self._evidence = replace(self._evidence, licenses=await query.ask(await query.servers()))
 
     async def _read_neighbours(self) -> None:
-        job = self._job
-        jobs = await self._attempt(self._sources.jobs_of(job.user))
-        if jobs is None:
-            return
-        neighbours = [
-            other.id
-            for other in jobs
-            if other.id != job.id
-            and other.phase is Phase.RUNNING
-            and any(same_host(theirs, ours) for theirs in other.hosts for ours in job.hosts)
-        ]
-        self._evidence = replace(self._evidence, neighbours=tuple(neighbours))
+        jobs = await self._attempt(self._sources.jobs_of(self._job.user))
+        if jobs is not None:
+            beside = running_beside(self._job, self._job.hosts, jobs)
+            self._evidence = replace(self._evidence, neighbours=tuple(each.id for each in beside))
 
     async def _read_hosts(self) -> None:
         await self._progress(say("progress.hosts", job=self._job.id))

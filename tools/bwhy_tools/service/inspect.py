@@ -15,7 +15,7 @@ from bwhy_tools.collect.depth import Depth
 from bwhy_tools.collect.process_tree import PREFIX, collect_tree, parse_pid
 from bwhy_tools.collect.rounds import collect
 from bwhy_tools.facts.job import Phase
-from bwhy_tools.node.inspection import InspectedProcess, Stack
+from bwhy_tools.node.inspected_process import InspectedProcess, Stack
 from bwhy_tools.results.inspected import Detail, Inspected, LogEnd, ProcessInfo
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.past_looks import PastLooks

@@ -23,7 +23,7 @@ from bwhy_tools.checks.inside.graph import WaitGraph
 from bwhy_tools.checks.inside.kinds import Verdict
 from bwhy_tools.checks.inside.liveness import Doubt
 from bwhy_tools.checks.inside.look import Task
-from bwhy_tools.checks.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.inside.seen import Observation, Seen, folded, seen
 from bwhy_tools.checks.inside.situation import Situation
 from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.checks.inside.wording import WaitNode, amount, tree, who
@@ -122,7 +122,7 @@ class Analysis:
             *observations.errors(situation.logs, are_recent=False),
             *(each for of_one in others for each in of_one[3:]),
         ]
-        return observations.folded(ranked)
+        return folded(ranked)
 
     def states_of(self, tasks: list[Task]) -> list[Proof]:
         return [observations.state(self.graph, task).proof for task in tasks[:2]]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Confidence, Finding, Proof
-from bwhy_tools.checks.inside.observations import Observation, as_proofs, folded
+from bwhy_tools.checks.inside.seen import Observation, as_proofs, folded
 from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.facts.kinds import Kind
 

@@ -6,7 +6,7 @@ from bwhy_tools.checks.finding import LIKELY, POSSIBLE
 from bwhy_tools.checks.inside import observations
 from bwhy_tools.checks.inside.kinds import Verdict
 from bwhy_tools.checks.inside.look import Task
-from bwhy_tools.checks.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.inside.seen import Observation, Seen, seen
 from bwhy_tools.checks.inside.situation import Situation
 from bwhy_tools.checks.inside.wording import amount, number, who
 from bwhy_tools.facts.kinds import Kind

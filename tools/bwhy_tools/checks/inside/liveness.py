@@ -10,14 +10,15 @@ from bwhy_tools.checks.inside import loops, stacks
 from bwhy_tools.checks.inside.graph import VAGUE, End
 from bwhy_tools.checks.inside.kinds import WHEN_STILL, Verdict
 from bwhy_tools.checks.inside.look import Task
-from bwhy_tools.checks.inside.observations import Observation, Seen, cpu_use
+from bwhy_tools.checks.inside.observations import cpu_use
 from bwhy_tools.checks.inside.process_waits import SCHEDULERS_OWN
 from bwhy_tools.checks.inside.progress import BEATS, LONGEST_NAP, Weight, busy_gpus
+from bwhy_tools.checks.inside.seen import Observation, Seen
 from bwhy_tools.checks.inside.situation import Situation
 from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.facts.job import IDLE_CORES
 from bwhy_tools.logs.signs import Sign
-from bwhy_tools.node.inspection import Thread
+from bwhy_tools.node.inspected_process import Thread
 
 # Where the other side cannot be seen, it may be at work on something long.
 LONG_SILENCE_SECONDS = 900.0

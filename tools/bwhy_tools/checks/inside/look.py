@@ -9,7 +9,8 @@ from typing import NamedTuple
 from bwhy_tools.facts.job import Job
 from bwhy_tools.licenses.servers import endpoints
 from bwhy_tools.node.clients import USUAL_PORTS, variables_in
-from bwhy_tools.node.inspection import File, InspectedProcess, Inspection, OpenFile, Socket, Thread
+from bwhy_tools.node.inspected_process import InspectedProcess, OpenFile, Thread
+from bwhy_tools.node.inspection import File, Inspection, Socket
 from bwhy_tools.node.inspector import JVM_THREADS, RANK_VARIABLES
 
 BUSY_CORES = 0.1

@@ -9,12 +9,12 @@ from bwhy_tools.checks.inside import observations, stacks
 from bwhy_tools.checks.inside.counters import Series
 from bwhy_tools.checks.inside.kinds import Verdict
 from bwhy_tools.checks.inside.look import Task
-from bwhy_tools.checks.inside.observations import Seen, seen
 from bwhy_tools.checks.inside.progress import busy_gpus
+from bwhy_tools.checks.inside.seen import Seen, seen
 from bwhy_tools.checks.inside.situation import Situation
 from bwhy_tools.checks.inside.wording import number, quote, who
 from bwhy_tools.facts.kinds import Kind
-from bwhy_tools.node.inspection import Stack
+from bwhy_tools.node.inspected_process import Stack
 
 MIN_SAMPLES = 5
 MIN_CPU_SECONDS = 0.5

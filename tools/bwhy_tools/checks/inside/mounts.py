@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from bwhy_tools.base.wording import duration
 from bwhy_tools.checks.inside.look import BULK_BYTES, Task
-from bwhy_tools.checks.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.inside.seen import Observation, Seen, seen
 from bwhy_tools.checks.inside.waits import never_woke
 from bwhy_tools.checks.inside.wording import amount, quote
 from bwhy_tools.node.inspection import Inspection, NfsMount

@@ -9,15 +9,16 @@ from bwhy_tools.checks.inside import liveness, observations
 from bwhy_tools.checks.inside.kinds import Verdict
 from bwhy_tools.checks.inside.logs import JobLog
 from bwhy_tools.checks.inside.look import Task
-from bwhy_tools.checks.inside.observations import Observation, Seen, seen
 from bwhy_tools.checks.inside.progress import Weight
+from bwhy_tools.checks.inside.seen import Observation, Seen, seen
 from bwhy_tools.checks.inside.situation import Situation
 from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.checks.inside.wording import amount, quote, who
 from bwhy_tools.checks.readings import FRESH_SECONDS
 from bwhy_tools.facts.kinds import Kind
 from bwhy_tools.logs.signs import Sign
-from bwhy_tools.node.inspection import File, FileSystem, OpenFile
+from bwhy_tools.node.inspected_process import OpenFile
+from bwhy_tools.node.inspection import File, FileSystem
 
 FULL_BYTES = 64 << 10
 # 0.7 GB an hour: no person reads that, and it fills a project disk overnight.

@@ -10,8 +10,8 @@ from bwhy_tools.checks.inside import limits, mounts, observations, progress
 from bwhy_tools.checks.inside.counters import Series
 from bwhy_tools.checks.inside.kinds import Verdict
 from bwhy_tools.checks.inside.look import Task
-from bwhy_tools.checks.inside.observations import Observation, Seen, seen
 from bwhy_tools.checks.inside.process_waits import A_DAY
+from bwhy_tools.checks.inside.seen import Observation, Seen, seen
 from bwhy_tools.checks.inside.situation import Situation
 from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.checks.inside.wording import amount, number, quote, who

@@ -7,7 +7,7 @@ from bwhy_tools.checks.inside import stacks
 from bwhy_tools.checks.inside.look import BULK_BYTES, Look, Task
 from bwhy_tools.checks.inside.waits import On, Wait, lock_wait
 from bwhy_tools.node import scripts
-from bwhy_tools.node.inspection import Attempt
+from bwhy_tools.node.inspected_process import Attempt
 
 MIN_TRIES = 2
 _LOCK_NAME = Pattern(r"lock|\blck\b|cdslck|\.pid$")

@@ -9,7 +9,7 @@ from bwhy_tools.checks.inside import stacks, waits
 from bwhy_tools.checks.inside.look import Look, Task
 from bwhy_tools.checks.inside.polls import poll_wait
 from bwhy_tools.checks.inside.waits import On, Wait, call_of, descriptor_wait
-from bwhy_tools.node.inspection import Stack, Thread
+from bwhy_tools.node.inspected_process import Stack, Thread
 
 # These start the job's tasks through a daemon, so that the tasks are not their descendants.
 _LAUNCHERS = frozenset(

@@ -13,7 +13,7 @@ from bwhy_tools.checks.inside import mounts
 from bwhy_tools.checks.inside.graph import WaitGraph
 from bwhy_tools.checks.inside.logs import JobLog
 from bwhy_tools.checks.inside.look import BULK_BYTES, Task
-from bwhy_tools.checks.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.inside.seen import Observation, Seen, seen
 from bwhy_tools.checks.inside.waits import On, never_woke
 from bwhy_tools.checks.inside.wording import amount, quote
 from bwhy_tools.checks.readings import FRESH_SECONDS, Readings

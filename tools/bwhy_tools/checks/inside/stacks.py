@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import takewhile
 
 from bwhy_tools.checks.inside.look import Task
-from bwhy_tools.node.inspection import Frame, Stack, Thread
+from bwhy_tools.node.inspected_process import Frame, Stack, Thread
 
 _LIBRARY_FOLDERS = (
     *("/site-packages/", "/dist-packages/", "/lib/python"),

@@ -10,7 +10,7 @@ from bwhy_tools.checks.inside.graph import VAGUE, End, world_size
 from bwhy_tools.checks.inside.kinds import WHEN_STILL, Verdict
 from bwhy_tools.checks.inside.liveness import Doubt, Judgement, Liveness
 from bwhy_tools.checks.inside.logs import JobLog
-from bwhy_tools.checks.inside.observations import Observation, Seen, seen
+from bwhy_tools.checks.inside.seen import Observation, Seen, seen
 from bwhy_tools.checks.inside.situation import Situation
 from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.checks.inside.wording import quote, waits_for, who, whose

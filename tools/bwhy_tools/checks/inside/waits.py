@@ -6,7 +6,8 @@ from enum import StrEnum
 
 from bwhy_tools.checks.finding import LIKELY, POSSIBLE, Confidence
 from bwhy_tools.checks.inside.look import Look, Task
-from bwhy_tools.node.inspection import Call, OpenFile, Socket, Thread
+from bwhy_tools.node.inspected_process import Call, OpenFile, Thread
+from bwhy_tools.node.inspection import Socket
 
 
 class On(StrEnum):

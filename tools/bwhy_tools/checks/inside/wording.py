@@ -9,7 +9,7 @@ from bwhy_tools.checks.inside.graph import WaitGraph
 from bwhy_tools.checks.inside.look import Look, Task
 from bwhy_tools.checks.inside.process_waits import SCHEDULERS_OWN
 from bwhy_tools.checks.inside.waits import On, Wait
-from bwhy_tools.node.inspection import Stack
+from bwhy_tools.node.inspected_process import Stack
 
 MAX_QUOTE_CHARS = 130
 MAX_BRANCHES = 4
