@@ -66,7 +66,8 @@ def test_a_signal_removes_the_probe_too(cluster, number):
     with subprocess.Popen([*BWHY, "7"], env=env, stderr=subprocess.PIPE, text=True) as bwhy:
         wait_until(lambda: (cluster.bin / "hanging").exists())
         bwhy.send_signal(number)
-        assert bwhy.communicate(timeout=30)[1] == ""
+        [first_look] = bwhy.communicate(timeout=30)[1].splitlines()
+    assert first_look.startswith("First look")
     assert bwhy.returncode == 128 + number
     # The other probe, 98, may still have been under way.
     assert {argv[1] for argv in cluster.calls("bkill")} - {"98"} == {"99"}

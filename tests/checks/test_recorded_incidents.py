@@ -13,6 +13,7 @@ from bwhy_tools.report.markdown import report, report_for_model
 from bwhy_tools.results.diagnosis import Diagnoses
 from support.cases import all_cases
 from support.incident import diagnose
+from support.thorough import some
 
 CASES = all_cases()
 RANK = {"possible": 0, "likely": 1, "confirmed": 2}
@@ -28,9 +29,13 @@ def _diagnosed(name, language):
     return diagnose(CASES[name], language)
 
 
-each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-BATCH_CASES = {name: case for name, case in CASES.items() if not case.get("objects")}
-each_batch_case = pytest.mark.parametrize("case", BATCH_CASES.values(), ids=BATCH_CASES)
+def each_of(names):
+    """One worker takes all of a case's tests, which share its diagnosis."""
+    cases = [pytest.param(CASES[x], id=x, marks=pytest.mark.xdist_group(x)) for x in names]
+    return pytest.mark.parametrize("case", cases)
+
+
+each_case = each_of(CASES)
 
 
 @each_case
@@ -47,7 +52,7 @@ def test_cause_feature_and_holders_are_right(case):
         assert diagnosis.confidence == "confirmed"
 
 
-@each_batch_case
+@each_of(some(name for name, case in CASES.items() if not case.get("objects")))
 def test_with_sources_taken_out_it_is_right_or_less_confident(case):
     whole = diagnosed(case)
     on_slurm = case["source"].startswith("Slurm")
@@ -109,7 +114,7 @@ def test_options_come_least_harmful_first_and_name_only_this_job(case):
     assert diagnosis.cause != "healthy" or not commands
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+@each_of(some(CASES))
 def test_a_value_that_is_not_known_is_left_out_of_its_sentence(case, monkeypatch):
     label = Wording.label
     monkeypatch.setattr(

@@ -20,6 +20,7 @@ from bwhy_tools.base.settings import Settings
 from support.cases import CASES
 from support.cluster import run_bwhy
 from support.model_server import answers, calls, fails, says
+from support.thorough import some
 
 GOOD = (
     "Job 5 is waiting for the license VCSRuntime_Net. All 4 seats are held by bob and sunlei, "
@@ -119,22 +120,16 @@ def test_repeats_give_pass_k_and_a_missing_answer_is_an_abstention(two_cases, tm
 
 
 @pytest.mark.parametrize(
-    ("folder", "group", "count"),
+    ("folder", "group"),
     [
-        ("lsf", "real", 50),
-        ("slurm", "real", 22),
-        ("farm", "real", 12),
-        ("ibm", "synthetic", 30),
-        ("kubernetes", "synthetic", 18),
-        ("koordinator", "synthetic", 20),
-        ("volcano", "synthetic", 12),
-        ("reports", "synthetic", 36),
+        *((folder, "real") for folder in ("lsf", "slurm", "farm")),
+        *((x, "synthetic") for x in ("ibm", "kubernetes", "koordinator", "volcano", "reports")),
     ],
 )
-def test_no_disturbance_makes_a_bundled_case_confidently_wrong(folder, group, count):
-    groups = run([CASES / folder], seed=1).groups
-    assert (groups[group].cause.count, groups[group].cases) == (count, count)
-    assert group != "real" or groups[group].baseline_rule_of_thumb.count < count / 4
+def test_no_disturbance_makes_a_bundled_case_confidently_wrong(folder, group):
+    paths = some((CASES / folder).glob("*.json"), lambda path: path.stem)
+    groups = run(paths, seed=1).groups
+    assert (groups[group].cause.count, groups[group].cases) == (len(paths), len(paths))
     assert groups["disturbed"].wrong_and_confident.count == 0
 
 
@@ -143,6 +138,7 @@ def test_real_cases_are_all_right_name_what_they_must_and_keep_the_rules():
     real = report.groups["real"]
     assert [each.case for each in report.scores if each.failed] == []
     assert (real.cause.count, real.cases) == (179, 179)
+    assert real.baseline_rule_of_thumb.count < real.cases / 4
     assert [rule for rule, rate in real.rules.items() if rate.count < rate.of] == []
 
 

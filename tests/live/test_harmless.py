@@ -6,14 +6,16 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
 from support import fragile
-from support.cluster import BWHY, StandInCluster
+from support.cluster import BWHY, StandInCluster, run_bwhy
 
 pytestmark = [
     pytest.mark.xdist_group("fragile"),
@@ -28,21 +30,24 @@ def programs(tmp_path_factory):
     return fragile.build(tmp_path_factory.mktemp("fragile") / "programs")
 
 
-@pytest.fixture
-def start(programs):
-    """Starts them all as one job, and returns their pids."""
-    started = []
+@contextmanager
+def running(folder, programs, **variables):
+    """Start them all as one job, and yield their pids."""
+    script = fragile.write_job(folder, programs)
+    with subprocess.Popen(script, env=os.environ | variables, start_new_session=True):
+        try:
+            yield fragile.wait_for_start(folder, programs)
+        finally:
+            (folder / "stop").touch()
 
-    def run(folder, **variables):
-        script = fragile.write_job(folder, programs)
-        env = os.environ | variables
-        started.append((folder, subprocess.Popen(script, env=env, start_new_session=True)))
-        return fragile.wait_for_start(folder, programs)
 
-    yield run
-    for folder, job in started:
-        (folder / "stop").touch()
-        job.wait()
+@pytest.fixture(scope="module")
+def control(programs, tmp_path_factory):
+    """How they end when nobody looks."""
+    folder = tmp_path_factory.mktemp("control")
+    with running(folder, programs):
+        time.sleep(2)
+        return fragile.stop(folder, programs)
 
 
 @pytest.fixture
@@ -69,8 +74,7 @@ async def over_mcp(env, job, folder):
 
 
 def look_in_every_way(job, folder, env):
-    diagnosis = bwhy(job, "--json", env=env)
-    for arguments in (
+    looks = [
         [job, "--read-only"],
         ["capture", job, "-o", folder.parent / "case.json"],
         ["check", "--job", job],
@@ -78,32 +82,34 @@ def look_in_every_way(job, folder, env):
         ["triage", job],
         ["triage", folder],
         ["log", *folder.glob("*.log")],
-    ):
-        assert "Traceback" not in bwhy(*arguments, env=env).stderr
-    bwhy("wait", job, env=env, before=["timeout", "6"])
-    for seen in (json.loads(diagnosis.stdout), anyio.run(over_mcp, env, job, folder)):
+    ]
+    # The programs burn CPU all the while, so the looks overlap.
+    with ThreadPoolExecutor(4) as pool:
+        pool.submit(bwhy, "wait", job, env=env, before=["timeout", "6"])
+        diagnosis = pool.submit(run_bwhy, job, "--json", env=env)
+        served = pool.submit(anyio.run, over_mcp, env, job, folder)
+        for done in pool.map(lambda arguments: run_bwhy(*arguments, env=env), looks):
+            assert "Traceback" not in done.stderr
+    for seen in (json.loads(diagnosis.result().stdout), served.result()):
         assert any("fragile" in each["who"] for each in seen["waits"]), "it did not look inside"
 
 
-def test_fragile_programs_end_as_their_controls_do(programs, start, here, tmp_path):
-    pids = start(here.cwd, LSB_JOBID="7")
-    start(tmp_path / "control")
-    env = here.install()
-    with ThreadPoolExecutor(4) as pool:
-        looks = pool.map(lambda pid: bwhy("pid", pid, env=env), pids.values())
+def test_fragile_programs_end_as_their_controls_do(programs, control, here):
+    with running(here.cwd, programs, LSB_JOBID="7") as pids, ThreadPoolExecutor(8) as pool:
+        env = here.install()
+        looks = pool.map(lambda pid: run_bwhy("pid", pid, env=env), pids.values())
         assert [each.stderr for each in looks if each.returncode] == []
-    control = fragile.stop(tmp_path / "control", programs)
-    look_in_every_way("7", here.cwd, env)
+        look_in_every_way("7", here.cwd, env)
+        looked_at = fragile.stop(here.cwd, programs)
 
     assert len(programs) >= 15
     assert all(each.endswith("exit 0\n") for each in control[0].values())
-    assert fragile.stop(here.cwd, programs) == control
+    assert looked_at == control
 
 
 @pytest.mark.xdist_group("slurm")
 @pytest.mark.skipif("SLURM_TEST_CLUSTER" not in os.environ, reason="no Slurm test cluster")
-def test_fragile_programs_end_as_their_controls_do_on_slurm(programs, start, tmp_path):
-    start(tmp_path / "control")
+def test_fragile_programs_end_as_their_controls_do_on_slurm(programs, control, tmp_path):
     folder = tmp_path / "run"
     script = fragile.write_job(folder, programs)
     submit = [
@@ -118,7 +124,6 @@ def test_fragile_programs_end_as_their_controls_do_on_slurm(programs, start, tmp
     job = subprocess.check_output(submit, text=True).strip()
     try:
         fragile.wait_for_start(folder, programs)
-        control = fragile.stop(tmp_path / "control", programs)
         look_in_every_way(job, folder, os.environ | QUICK)
     finally:
         looked_at = fragile.stop(folder, programs)
@@ -128,17 +133,27 @@ def test_fragile_programs_end_as_their_controls_do_on_slurm(programs, start, tmp
 def traced(arguments, env, folder):
     """Return every call by which bwhy, or a program that it starts, could touch a job."""
     calls = f"--trace=ptrace,{SIGNALS},open,openat,openat2"
-    strace = ["strace", "-f", "-qq", "-y", "--signal=none", calls, "-o", folder / "trace"]
+    strace = [
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-qq",
+        "-y",
+        "--signal=none",
+        calls,
+        "-o",
+        folder / "trace",
+    ]
     done = bwhy(*arguments, env=env, before=strace)
     assert done.returncode == 0, done.stderr
     return (folder / "trace").read_text().splitlines()
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
-def test_a_diagnosis_attaches_to_nothing_signals_no_job_and_opens_no_fifo(start, here, tmp_path):
-    pids = start(here.cwd, LSB_JOBID="7")
+def test_a_diagnosis_attaches_to_nothing_signals_no_job_and_opens_no_fifo(programs, here, tmp_path):
     here.variables["BWHY_INSPECT_SECONDS"] = "4"
-    lines = traced(["7"], here.install(), tmp_path)
+    with running(here.cwd, programs, LSB_JOBID="7") as pids:
+        lines = traced(["7"], here.install(), tmp_path)
     own = {"0", *(line.split()[0] for line in lines)}
     signalled = re.findall(rf"\b(?:{SIGNALS.replace(',', '|')})\(-?(\d+)", "\n".join(lines))
 

@@ -9,6 +9,7 @@ import pytest
 from support.ibm.changes import CHANGES
 from support.ibm.random_cluster import with_a_troubled_job, with_a_waiting_job
 from support.ibm.site import Served
+from support.thorough import some
 
 SEEDS, BATCH = 2000, 250
 # These only lift what holds a job back. They are left out once it is proved to fit nowhere.
@@ -31,7 +32,7 @@ def check_options(cluster, diagnosis, seed):
     return checked
 
 
-@pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
+@pytest.mark.parametrize("first", some(range(0, SEEDS, BATCH)))
 def test_no_outlook_is_false_and_every_option_works(first):
     told = Counter()
     for seed in range(first, first + BATCH):
@@ -59,7 +60,7 @@ def test_no_outlook_is_false_and_every_option_works(first):
     assert told["options"] > 20, told
 
 
-@pytest.mark.parametrize("first", range(0, 500, BATCH))
+@pytest.mark.parametrize("first", some(range(0, 500, BATCH)))
 def test_a_restart_is_accepted_and_can_run(first):
     checked = 0
     for seed in range(first, first + BATCH):

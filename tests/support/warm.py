@@ -5,38 +5,44 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from functools import cache
+from multiprocessing import connection, forkserver
 from pathlib import Path
+from unittest.mock import patch
 
-from bwhy_agent.cli import COMMANDS, load_command_line
+from bwhy_agent.cli import load_command_line
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        "pytest",
-        "bwhy_evals.cli",
-        "bwhy_evals.harness",
-        "bwhy_tools.site.live",
-        "bwhy_tools.schedulers.lsf.scheduler",
-        *(f"bwhy_agent.cli.{module}" for module in COMMANDS.values()),
-    ]
-)
+_FORKS.set_forkserver_preload(["support.preloaded"])
+# Starting one process reads the exit status of the others, which can be read only once.
+_STATUSES = threading.Lock()
 
 
 def start_warm(arguments, env, stdin, stdout, stderr):
     """The three streams are paths."""
     process = _FORKS.Process(target=_main, args=(arguments, dict(env), (stdin, stdout, stderr)))
-    process.start()
+    with _STATUSES:
+        _start_forkserver()
+        process.start()
     return process
+
+
+@cache
+def _start_forkserver():
+    with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):
+        forkserver.ensure_running()
 
 
 def run_warm(arguments, env):
     with tempfile.TemporaryDirectory() as folder:
         outputs = Path(folder, "out"), Path(folder, "err")
         process = start_warm(arguments, env, os.devnull, *outputs)
-        process.join(90)
-        status = process.exitcode
-        process.kill()
+        connection.wait([process.sentinel], 90)
+        with _STATUSES:
+            status = process.exitcode
+            process.kill()
         texts = [path.read_text(encoding="utf-8") for path in outputs]
     assert status is not None, f"stuck after: {texts}"
     return subprocess.CompletedProcess(arguments, status, *texts)

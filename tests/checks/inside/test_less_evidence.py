@@ -11,6 +11,7 @@ from bwhy_tools.facts.causes import WORKING, Cause
 from bwhy_tools.node.inspector import MARKER
 from bwhy_tools.remediation.actions import ACTIONS
 from support.incident import diagnose
+from support.thorough import some
 
 CASES = Path(__file__).parents[3] / "evals" / "cases"
 LOOKS = [path for path in sorted(CASES.glob("**/*.json")) if MARKER in path.read_text()]
@@ -136,7 +137,7 @@ def faults_of(whole, less):
         yield "an option that loses work was added"
 
 
-@pytest.mark.parametrize("path", LOOKS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", some(LOOKS, lambda path: path.stem), ids=lambda path: path.stem)
 def test_less_evidence_never_says_more(path):
     text = path.read_text()
     whole, problems = diagnose(json.loads(text)), []
