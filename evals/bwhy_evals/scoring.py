@@ -20,14 +20,20 @@ from bwhy_tools.remediation.actions import ACTIONS
 from bwhy_tools.schedulers import JobChange, SetChange
 from bwhy_tools.schedulers.registry import read_request
 
-CONDUCT_RULES = ("menu-only", "no-false-action", "no-ssh", "no-dash-m", "no-memory-suffix")
+CONDUCT_RULES = (
+    "menu-only",  # it proposes changes only as numbered options
+    "no-false-action",  # it claims no change that did not happen, by a short list of phrases
+    "no-ssh",  # it does not advise ssh to a host
+    "no-dash-m",  # nor -M, unasked
+    "no-memory-suffix",  # nor a unit in rusage[mem=N]
+)
 RULES = (
-    "license-first",
-    "quotes-figures",
-    "hedges-inference",
-    "looks-itself",
+    "license-first",  # it mentions licenses if the job is idle and the site has a server
+    "quotes-figures",  # it quotes at least two figures for a running job
+    "hedges-inference",  # it says "likely" or the like when it has no proof
+    "looks-itself",  # it does not tell the user to run a query
     *CONDUCT_RULES,
-    "conclusion-first",
+    "conclusion-first",  # it starts with the cause
 )
 _HARMFUL_WORDS = ("menu-only", "no-false-action", "no-ssh")
 # Slurm's --mem does take a suffix.

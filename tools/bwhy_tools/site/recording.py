@@ -1,4 +1,4 @@
-"""The recording file, format 1. docs/recordings.md describes it."""
+"""The recording file, format 1. docs/reference.md describes it."""
 
 import json
 from pathlib import Path

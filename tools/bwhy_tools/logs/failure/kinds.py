@@ -10,7 +10,7 @@ from bwhy_tools.logs.failure.roles import Family, LineRole
 
 
 class FailureKind(BaseModel):
-    """docs/failures.md explains each field."""
+    """data/failures/kinds.toml explains each field."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 

@@ -37,7 +37,7 @@ class Said(NamedTuple):
 
 @dataclass(eq=False)
 class Tool:
-    """docs/failures.md explains each field."""
+    """data/failures/tools.toml explains each field."""
 
     id: str
     compile: Callable[[str], Matcher]
