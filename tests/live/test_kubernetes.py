@@ -26,7 +26,7 @@ pytestmark = [
     pytest.mark.xdist_group("kubernetes"),
     pytest.mark.skipif(not kube_server.is_installed(), reason="needs kube-apiserver and etcd"),
 ]
-MANUAL = (ROOT / "docs" / "kubernetes.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs" / "schedulers.md").read_text(encoding="utf-8")
 RULES = yaml.safe_load(re.search("(?s)```yaml(.*?)```", MANUAL)[1])["rules"]
 CASES = {name: case for name, case in all_cases().items() if name.startswith("kubernetes/")}
 HYPHENS = load_case("kubernetes/k8s-014")
