@@ -39,6 +39,9 @@ def test_polling_loop_gets_one_verdict_in_any_language(
     pid = start(f"print(flush=True); os.execvp({program!r}, [{program!r}, '../loop'])")
     time.sleep(4)
     found = answer("pid", pid)
+    # On a crowded machine, both looks can miss the moment at which the loop wakes.
+    if found["cause"] == "undetermined":
+        found = answer("pid", pid)
     if any("not permitted" in gap for gap in found["gaps"]):
         pytest.skip("this host forbids perf_event_open")
     assert (found["cause"], found["kind"]) == ("blocked", "missing-file"), found

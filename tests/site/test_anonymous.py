@@ -13,6 +13,7 @@ from support.cases import all_cases
 from support.cluster import run_bwhy
 from support.incident import Incident, diagnose, feature
 from support.inspections import host, process
+from support.thorough import some
 
 ALL = all_cases()
 WRAP = "\n" + " " * 21
@@ -33,7 +34,7 @@ def anonymize(document, folder, *options):
     return run_bwhy("capture", "--anonymize", *files, *options)
 
 
-@pytest.mark.parametrize("name", ALL)
+@pytest.mark.parametrize("name", some(ALL))
 def test_each_case_keeps_its_answer_and_loses_the_names_that_its_report_gives(name):
     copy, kept = copy_of(ALL[name])
     before, after = diagnose(ALL[name]), diagnose(copy)

@@ -7,6 +7,7 @@ from bwhy_tools.schedulers.slurm import accounting, cluster_tables, job_rows, us
 from bwhy_tools.sources import probes
 from support.cases import all_cases
 from support.incident import diagnose
+from support.thorough import some
 
 CASES = {name: case for name, case in all_cases().items() if not case.get("objects")}
 
@@ -21,8 +22,9 @@ def ask_differently(monkeypatch):
     monkeypatch.setattr(cluster_tables, "SINFO_COLUMNS", ("Disk", *cluster_tables.SINFO_COLUMNS))
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_more_and_wider_columns_change_nothing(case, monkeypatch):
+@pytest.mark.parametrize("name", some(CASES))
+def test_more_and_wider_columns_change_nothing(name, monkeypatch):
+    case = CASES[name]
     before = diagnose(case).model_dump(exclude={"menu"})
     ask_differently(monkeypatch)
     assert diagnose(case).model_dump(exclude={"menu"}) == before

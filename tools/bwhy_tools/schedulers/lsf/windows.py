@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import NamedTuple
 
 _DAY = 24 * 60
@@ -47,7 +48,13 @@ def next_opening(kinds: Sequence[list[Window]], now: datetime) -> datetime | Non
     def is_open(minute: int) -> bool:
         return all(any(window.is_open(minute) for window in windows) for windows in kinds)
 
-    for ahead in range(1, _WEEK + 1):
+    # They can open together only at a minute at which one of them opens.
+    openings = {
+        ahead
+        for window in chain.from_iterable(kinds)
+        for ahead in range((window.start - first) % window.period, _WEEK + 1, window.period)
+    }
+    for ahead in sorted(openings - {0}):
         if is_open(first + ahead) and not is_open(first + ahead - 1):
             return now.replace(second=0, microsecond=0) + timedelta(minutes=ahead)
     return None
