@@ -10,12 +10,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from large_clusters import busy_farm, serve_from_files
+from large_clusters import busy_farm
+from stand_ins import serve_lsf
 
 from support.cases import ROOT
 from support.cluster import BWHY
 
-RELEASE = "3ff7a0f"
+RELEASE = "c8a8e05"
 JOBS = 50_000
 ROUNDS = 9
 MAX_SHARE_OF_RELEASE = 0.6
@@ -61,7 +62,7 @@ def against_release():
         tempfile.TemporaryDirectory() as release,
         tempfile.TemporaryDirectory() as watchers_home,
     ):
-        env = serve_from_files(Path(farm), busy_farm(JOBS))
+        env = serve_lsf(Path(farm), busy_farm(JOBS))
         # Neither sweep has a history. Each sample is a whole process, as from cron.
         runs = {
             "release": (["sweep"], env | {"PYTHONPATH": unpack_release(release)}),
@@ -84,7 +85,7 @@ def long_watch():
         return int(status.partition("VmHWM:")[2].split()[0]) // 1024
 
     with tempfile.TemporaryDirectory() as farm:
-        env = serve_from_files(Path(farm), busy_farm(JOBS))
+        env = serve_lsf(Path(farm), busy_farm(JOBS))
         command = [*BWHY, "watch", "--interval", "1", "--json"]
         with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as watch:
             try:

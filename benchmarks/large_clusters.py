@@ -20,13 +20,10 @@ from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.state import StateFolder
 from bwhy_tools.facts.history import stamp
 from bwhy_tools.history import database, queries
-from bwhy_tools.schedulers.slurm.job_rows import COLUMNS
-from bwhy_tools.schedulers.slurm.meter import MAX_JOBS_MEASURED
 from bwhy_tools.server.tokens import Tokens
 from farm import Farm
 from support.cases import all_cases
 from support.cluster import BWHY, StandInCluster
-from support.slurm import SlurmCluster
 
 # Runs a command from a small process, since a child's peak memory counts its parent's.
 MEASURE = (
@@ -49,73 +46,11 @@ def busy_farm(jobs):
     return farm
 
 
-def serve_from_files(folder, farm):
-    """Return an environment whose commands only print a file, and count themselves."""
-    for line, text in farm.outputs().items():
-        program = line.split()[0]
-        if line in ("bjobs -w -u all", "bjobs -d -w -u all"):
-            (folder / f"{line}.txt").write_text(text)
-        else:
-            write_program(folder / program, text)
-    for job, text in farm.records.items():
-        (folder / f"bjobs -UF {job}.txt").write_text(text)
-    return {"PATH": str(folder), "HOME": str(folder), "LM_LICENSE_FILE": "27000@lic01"}
-
-
-def write_program(path, output):
-    """It prints `output`, unless a file is named after its whole command line."""
-    path.with_suffix(".txt").write_text(output)
-    path.write_text(
-        "#!/bin/sh\n"
-        f'echo "$0" >> {path.parent}/calls\n'
-        '[ -e "$0 $*.txt" ] && exec /bin/cat "$0 $*.txt"\n'
-        'exec /bin/cat "$0.txt"\n'
-    )
-    path.chmod(0o755)
-
-
 def run_measured(command, env):
     """Return bwhy's finished process, and its peak memory in MB."""
     argv = [BWHY[0], "-c", MEASURE, *BWHY, *command]
     done = subprocess.run(argv, env=env, capture_output=True, text=True, check=True)
     return done, done.stderr.split()[-1]
-
-
-def measure(command, env):
-    calls = Path(env["PATH"]) / "calls"
-    calls.write_text("")
-    start = time.perf_counter()
-    _, peak = run_measured(command, env)
-    seconds = time.perf_counter() - start
-    return f"{seconds:.1f} s, {peak} MB, {len(calls.read_text().splitlines())} commands"
-
-
-def large_sweep():
-    for jobs in (50, 50_000):
-        with tempfile.TemporaryDirectory() as name:
-            env = serve_from_files(Path(name), busy_farm(jobs))
-            for command in (["sweep", "--json"], ["watch", "--once"], ["watch", "--once"]):
-                print(f"{command[0]}, {jobs:,} jobs: {measure(command, env)}")
-
-
-def large_slurm_sweep():
-    cluster = SlurmCluster()
-    cluster.nodes = {f"n{number}": ("mixed", 4) for number in range(1600)}
-    for job in range(1, 50_001):
-        cluster.job(str(job), UserName=f"user{job % 500}", NodeList=f"n{job // 32}")
-    for job in range(1, MAX_JOBS_MEASURED + 1):
-        cluster.step(f"{job}.batch", cpu="00:00:10" if job % 10 == 0 else "00:57:00")
-    columns = ",".join(f"{name}:|3fa9c1|" for name in COLUMNS)
-    with tempfile.TemporaryDirectory() as name:
-        for line in (f"squeue --Format={columns}", "sstat", "sinfo", "scontrol show config"):
-            write_program(Path(name) / line.split()[0], cluster.answer(line.split())[1])
-        # No job has lately ended.
-        squeue = Path(name) / "squeue"
-        answer = 'case "$*" in *--states=*) exit;; esac\nexec /bin/cat "$0.txt"'
-        squeue.write_text(squeue.read_text().replace('exec /bin/cat "$0.txt"', answer))
-        figures = measure(["sweep", "--json"], {"PATH": name, "HOME": name})
-        megabytes = (Path(name) / "squeue.txt").stat().st_size / 2**20
-        print(f"sweep, 50,000 Slurm jobs in a list of {megabytes:.0f} MB: {figures}")
 
 
 def many_clients():

@@ -34,7 +34,7 @@ KINDS_OF_DEMAND = [
 ]
 
 
-def _write_log(path, lines):
+def write_license_log(path, lines):
     """A year of 500 features, 300 users and 1,000 hosts. Every line but the dates is an event."""
     rng, out, start = random.Random(1), [], datetime(2026, 1, 1).astimezone()
     with path.open("w") as log:
@@ -58,7 +58,7 @@ def _write_log(path, lines):
 
 def huge_license_log(lines=10_000_000):
     with tempfile.TemporaryDirectory() as folder:
-        _write_log(path := Path(folder) / "lmgrd.log", lines)
+        write_license_log(path := Path(folder) / "lmgrd.log", lines)
         grep = ["grep", "-c", "OUT:", path]
         by_grep = median_seconds(lambda: subprocess.check_output(grep), 3)
         start = time.perf_counter()

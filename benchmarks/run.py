@@ -17,12 +17,9 @@ sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("tests", 
 
 import anyio
 from against_release import against_release, long_watch
-from job_files import job_files
 from large_clusters import (
     large_history,
     large_kubernetes,
-    large_slurm_sweep,
-    large_sweep,
     many_clients,
     run_measured,
 )
@@ -40,23 +37,11 @@ from bwhy_tools.node.inspection_request import InspectionRequest
 from bwhy_tools.report.markdown import report_for_model
 from bwhy_tools.results.diagnosis import Diagnoses
 from support.cases import ROOT, all_cases
-from support.cluster import BWHY, StandInCluster
+from support.cluster import StandInCluster
 from support.incident import diagnose, feature, lmstat, replaying
 from support.model_server import ScriptedModel, fails
 
 WAIT = "Waiting for license Solver_Pro\n"
-
-
-def start_up():
-    def process(*argv):
-        return median_seconds(lambda: subprocess.run(argv, check=True, capture_output=True), 1)
-
-    # The two take turns, so that a noisy moment hits both.
-    bwhy = Path(sys.executable).with_name("bwhy")
-    libraries = "import pydantic, typer, rich, anyio"
-    pairs = [(process(bwhy, "demo"), process(sys.executable, "-c", libraries)) for _ in range(31)]
-    demo, imports = map(statistics.median, zip(*pairs, strict=True))
-    print(f"bwhy demo: {demo:.2f} s, {demo / imports:.1f} times the imports ({imports:.2f} s)")
 
 
 def slow_cluster():
@@ -92,13 +77,6 @@ def first_prompt():
     model.close()
     tokens = [estimated_tokens(request) for request in model.requests]
     print(f"first prompt: median {statistics.median(tokens):.0f} tokens, largest {max(tokens)}")
-
-
-def whole_eval():
-    seconds = median_seconds(
-        lambda: subprocess.run([*BWHY, "eval"], check=True, capture_output=True), 3
-    )
-    print(f"bwhy eval: {seconds:.1f} s")
 
 
 def lmstat_parsing():
@@ -168,7 +146,6 @@ def probe_cost():
 
 
 BENCHMARKS = [
-    start_up,
     slow_cluster,
     huge_output,
     huge_log,
@@ -176,18 +153,14 @@ BENCHMARKS = [
     accused_hosts,
     site_documents,
     probe_cost,
-    job_files,
     tool_text,
     first_prompt,
-    whole_eval,
     lmstat_parsing,
     huge_license_log,
     year_of_licenses,
     replay_accuracy,
-    large_sweep,
     against_release,
     long_watch,
-    large_slurm_sweep,
     many_clients,
     large_history,
     large_kubernetes,

@@ -24,7 +24,7 @@ QUERIES = {
 }
 
 
-def write_pages(folder):
+def write_pages(folder, pages=PAGES):
     """Each has 300 words in three sections. As in real text, a few words are most of it."""
     rng = random.Random(1)
     made_up = ["".join(rng.choices(string.ascii_lowercase, k=7)) for _ in range(20_000)]
@@ -35,7 +35,7 @@ def write_pages(folder):
     def text(count):
         return " ".join(rng.choices(words, cum_weights=weights, k=count))
 
-    for number in range(PAGES):
+    for number in range(pages):
         suffix, form = list(forms.items())[number % 3]
         path = folder / str(number % 50) / f"{number}.{suffix}"
         path.parent.mkdir(parents=True, exist_ok=True)
