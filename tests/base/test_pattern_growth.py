@@ -31,7 +31,6 @@ BUILT_AT_RUN_TIME = {
     ("slurm/limits.py", "_field"): "a field's name",
     ("slurm/limits.py", "_braces"): "a field's name",
     ("slurm/limits.py", "add"): "the name of one of Slurm's reasons",
-    ("slurm/rows.py", "parse_rows"): "a count of columns",
     ("site/replay.py", "_what_is_asked"): "a command's gist",
     ("service/read_file.py", "_pattern"): "a caller's, only compiled",
     ("inspector/file_parts.py", "read_on_this_host"): "a caller's, in a process under an alarm",

@@ -11,10 +11,13 @@ from bwhy_tools.facts.history import CpuTrail
 from bwhy_tools.facts.job import Job, Phase
 from bwhy_tools.licenses import flexnet
 from bwhy_tools.schedulers.lsf.brief_format import BriefReader
-from bwhy_tools.schedulers.lsf.long_format import Reading
+from bwhy_tools.schedulers.lsf.long_format import Reading, parse_jobs
 from bwhy_tools.schedulers.lsf.values import Calendar
+from bwhy_tools.schedulers.slurm.job_rows import read_jobs
+from bwhy_tools.schedulers.slurm.rows import Row
 from bwhy_tools.sweep.started import paces_of
 from farm import MORNING, SERVER, Farm
+from support.slurm import SlurmCluster
 
 READING = Reading("bjobs", Calendar(MORNING, MORNING.tzinfo))
 
@@ -72,3 +75,27 @@ def test_an_unusual_record_is_left_to_the_full_reader(change):
 def test_a_job_that_waits_again_has_nothing_of_its_last_run():
     [job] = BriefReader(READING).read(Farm().running(7, "al", "cmp1", state="PEND").records["7"])
     assert (job.hosts, job.started_at, job.cpu_seconds, job.pids) == ((), None, None, ())
+
+
+@pytest.mark.parametrize("name", ["t[{}]", "t[1-99]", "[{}]", "a[9]b[{}]"])
+def test_lsf_elements_that_look_alike_are_read_as_each_would_be_alone(name):
+    files = ", Output File <out/%J.%I>, Error File <err/>"
+    farm = Farm().pending(7, "al", "New job", submit=files).pending(8, "al", "No slots")
+    records = [
+        farm.records["8" if index == 11 else "7"]
+        .replace("Job <8>", "Job <7>")
+        .replace("<7>, Job Name <run>", f"<7[{index}]>, Job Name <{name.format(index)}>")
+        for index in range(8, 15)
+    ]
+    for read in (lambda text: parse_jobs(text, READING), BriefReader(READING).read):
+        assert read("".join(records)) == [job for record in records for job in read(record)]
+    assert parse_jobs("".join(records), READING)[2].output_file == "/home/al/out/7.10"
+
+
+@pytest.mark.parametrize("dependency", ["", "afterok:5(unfulfilled)", "aftercorr:5_*(unfulfilled)"])
+def test_slurm_elements_that_look_alike_are_read_as_each_would_be_alone(dependency):
+    cluster = SlurmCluster().job("7_0").job("7_1")
+    for index, reason in enumerate(["Priority", "Priority", "JobHeldUser", "Priority"], 2):
+        cluster.pending(reason, f"7_{index}", Dependency=dependency)
+    rows, when = list(map(Row, cluster.jobs)), ("squeue", MORNING, MORNING.tzinfo)
+    assert list(read_jobs(rows, *when)) == [next(read_jobs([row], *when)) for row in rows]

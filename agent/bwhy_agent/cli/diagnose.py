@@ -1,5 +1,6 @@
 """`bwhy diagnose`, `bwhy pid` and `bwhy demo`."""
 
+import traceback
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -161,6 +162,8 @@ def _diagnose(service: Service, jobs: list[str], style: Style) -> None:
         with nullcontext(no_progress) if service.recording else live as progress:
             result = run(lambda: diagnose_jobs(service, jobs, progress, with_menus, most))
     except TooManyToDiagnose as many:
+        # Its frames still hold the jobs, which the triage reads anew.
+        traceback.clear_frames(many.__traceback__)
         _triage(service, many.job_ids, style)
         return
     sums_up = result.total > named and not style.json and not style.verbose

@@ -25,6 +25,9 @@ _BLANK = re.compile(r"\s")
 
 def mask_secrets(text: str) -> str:
     """Masking the result again changes nothing."""
+    # A triage lists up to 100,000 ids of jobs.
+    if not text.strip("0123456789_[]"):
+        return text
     # One mask can bring another secret into shape, as by taking a quote away.
     while (masked := _with_masks(text, secret_spans(text))) != text:
         text = masked

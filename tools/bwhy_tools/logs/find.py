@@ -54,7 +54,7 @@ class LogFinder:
         job = self._job
         outputs = [path for path in (job.output_file, job.error_file) if path]
         named = {path: _is_own_output(path, job) for path in outputs}
-        in_command = _named_in_command(job)[:MAX_NAMED_LOGS]
+        in_command = _named_in_command(job, job.cwd)[:MAX_NAMED_LOGS]
         named |= dict.fromkeys(in_command, True)
         reads = [self._read(path, certain) for path, certain in named.items()]
         await gather([self._read_nearby(list(named)), *reads] if nearby_too else reads)
@@ -139,7 +139,7 @@ def is_unplaced(log: Log, job: Job) -> bool:
 
 def named_logs(job: Job) -> list[str]:
     """List the output files, and the logs that the command names."""
-    in_command = _named_in_command(job._replace(cwd=job.working_folder))[:MAX_NAMED_LOGS]
+    in_command = _named_in_command(job, job.working_folder)[:MAX_NAMED_LOGS]
     return [*filter(None, (job.output_file, job.error_file)), *in_command]
 
 
@@ -154,16 +154,16 @@ def _bears_id(path: str, job: Job) -> bool:
     return set(job.id_numbers) <= set(re.findall(r"\d+", posixpath.basename(path)))
 
 
-def _named_in_command(job: Job) -> list[str]:
+def _named_in_command(job: Job, cwd: str | None) -> list[str]:
     command = job.command[:10_000]
-    for name, value in job.command_variables.items():
+    for name, value in job.command_variables.items() if "$" in command else ():
         command = re.sub(rf"\$\{{?{name}\}}?", value, command)
     paths = []
     for redirected, *spellings in _WORD.findall(command):
         word = "".join(spellings)
         is_output = redirected or LOG_NAME.search(posixpath.basename(word))
-        if is_output and not word.startswith(("/dev/", "-")) and (job.cwd or word[0] == "/"):
-            paths.append(posixpath.normpath(posixpath.join(job.cwd or "/", word)))
+        if is_output and not word.startswith(("/dev/", "-")) and (cwd or word[0] == "/"):
+            paths.append(posixpath.normpath(posixpath.join(cwd or "/", word)))
     return paths
 
 

@@ -46,7 +46,7 @@ async def runs_of(
     logs = {job.id: list(dict.fromkeys(named_logs(job))) for job in started}
     writers = Counter(path for paths in logs.values() for path in paths)
     await files.listings(map(posixpath.dirname, writers))
-    known = {*writers, *(path for job in siblings for path in job.known_outputs)}
+    known = set(writers).union(*{job.known_outputs for job in siblings})
     if named:
         owners, loose = _of_the_named(named, started, known)
         notes: list[Text] = []

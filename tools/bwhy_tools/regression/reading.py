@@ -117,9 +117,9 @@ class RunReader:
         job = self._owner[path].job
         if job is None or path not in (job.output_file, job.error_file):
             return self._siblings.digest(path, file)
-        content = file.read(BATCH_BYTES + 1)
-        if len(content) > BATCH_BYTES:
-            content = self._siblings.digest(path, file)
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        content = self._siblings.digest(path, file) if size > BATCH_BYTES else file.read(size)
         # The scheduler's marks are ASCII, and this encoding carries any other byte unchanged.
         return self._own_part(content.decode("latin-1"), job, "latin-1")
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -54,7 +54,7 @@ class LiveSite:
     def __init__(self, log_encoding: str | None = None):
         self._log_encoding = log_encoding or locale.getpreferredencoding(False)
 
-    @property
+    @cached_property
     def user(self) -> str:
         # The scheduler goes by the uid, so $USER counts only where the uid has no name.
         try:

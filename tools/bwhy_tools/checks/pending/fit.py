@@ -8,11 +8,12 @@ against it, which alone can prove that it fits.
 from bisect import bisect_left
 from collections.abc import Callable
 from enum import IntEnum
+from itertools import compress
 from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, duration, say
 from bwhy_tools.checks.pending import limits
-from bwhy_tools.checks.pending.needs import ANY, Room, needs
+from bwhy_tools.checks.pending.needs import ANY, needs
 from bwhy_tools.facts.host import Host, Layout, Queue
 from bwhy_tools.facts.job import Job
 
@@ -98,24 +99,30 @@ def _on_hosts(job: Job, queue: Queue | None, layout: Layout) -> Fit:
     left = [host for host in layout.hosts if not host.is_client]
     if not left:
         return Fit(Verdict.UNKNOWN, say("missing.hosts"))
-    rooms = {host.name: Room(ANY, ANY) for host in left}
+    at_worst = at_best = [ANY] * len(left)
     in_doubt = None
     for need in needs(job, queue, layout):
-        rooms = {host.name: rooms[host.name].within(need.room(host)) for host in left}
-        at_best = [room.at_best for room in rooms.values()]
+        rooms = list(map(need.room, left))
+        at_worst = _within(at_worst, [room.at_worst for room in rooms])
+        at_best = _within(at_best, [room.at_best for room in rooms])
         if not _is_enough(job, queue, at_best):
             if need.never is None:
                 return Fit(Verdict.OUT_OF_SERVICE, hosts=tuple(left))
             why = need.never(left, _most_tasks(job, queue, at_best))
             return Fit(Verdict.NEVER, why, need.topic, tuple(left))
-        if not in_doubt and not _is_enough(job, queue, [room.at_worst for room in rooms.values()]):
+        if not in_doubt and not _is_enough(job, queue, at_worst):
             in_doubt = need
-        if need.never:
-            left = [host for host in left if rooms[host.name].at_best]
+        if need.never and not all(at_best):
+            left, at_worst = list(compress(left, at_best)), list(compress(at_worst, at_best))
+            at_best = list(filter(None, at_best))
     if in_doubt is None:
         return Fit(Verdict.FITS, hosts=tuple(left))
     found = Fit(Verdict.UNKNOWN, in_doubt.missing, hosts=tuple(left))
     return found._replace(is_memory_in_doubt=in_doubt.is_for_memory)
+
+
+def _within(rooms: list[float], others: list[float]) -> list[float]:
+    return [room if room <= other else other for room, other in zip(rooms, others, strict=True)]
 
 
 def fits_now(job: Job, queue: Queue, layout: Layout) -> bool:
@@ -186,5 +193,5 @@ def _most_tasks(job: Job, queue: Queue | None, rooms: list[float]) -> float:
 
 
 def _is_enough(job: Job, queue: Queue | None, rooms: list[float]) -> bool:
-    most_hosts = min(sum(room > 0 for room in rooms), (queue.most_hosts if queue else None) or ANY)
+    most_hosts = min(len(rooms) - rooms.count(0), (queue.most_hosts if queue else None) or ANY)
     return most_hosts >= job.request.least_hosts and _most_tasks(job, queue, rooms) >= job.slots

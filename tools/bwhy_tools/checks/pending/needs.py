@@ -18,12 +18,10 @@ class Room(NamedTuple):
     at_worst: float
     at_best: float
 
-    def within(self, other: "Room") -> "Room":
-        return Room(min(self.at_worst, other.at_worst), min(self.at_best, other.at_best))
 
-
-def _if(holds: bool | None) -> Room:
-    return Room(ANY if holds else 0, 0 if holds is False else ANY)
+_ROOMS = {True: Room(ANY, ANY), None: Room(0, ANY), False: Room(0, 0)}
+# A sweep asks this of every host, for every kind of job that waits.
+_if = _ROOMS.__getitem__
 
 
 class Need(NamedTuple):

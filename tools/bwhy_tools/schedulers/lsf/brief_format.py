@@ -1,7 +1,6 @@
 """Reading `bjobs -UF` for a whole cluster: only the fields that a sweep needs, and quickly."""
 
 import re
-from datetime import timedelta
 from functools import cache
 
 from bwhy_tools.facts.job import WAITING, Job, Phase
@@ -10,7 +9,7 @@ from bwhy_tools.schedulers.lsf.long_format import Reading, field_value
 from bwhy_tools.schedulers.lsf.long_layout import DATE, split_blocks
 from bwhy_tools.schedulers.lsf.reasons import is_heading, read_conditions, read_pending_reasons
 from bwhy_tools.schedulers.lsf.resources import read_request, reserves
-from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, Readings, hosts_and_slots, seconds
+from bwhy_tools.schedulers.lsf.values import NUMBER, PHASES, hosts_and_slots, seconds
 
 _HEADER = (
     r" ?Job (?:Id )?<[^>]+>, (?>(?:Job Name <(.*?)>, )?User <([^<>\n]*)>, )"
@@ -28,19 +27,15 @@ _START = re.compile(_STARTED)
 _CPU = re.compile(rf"time used is (?:(\d+:\d\d:\d\d)|({NUMBER}))")
 _PIDS = re.compile(r"PIDs: *([0-9 ]+)")
 _REASONS = re.compile(r"\n ?(?:PENDING|SUSPENDING) REASONS:(?:\n.+|\n(?=\n ?(?:Non-c|C)andidate))+")
-_SECONDS = {f"{second:02}": timedelta(seconds=second) for second in range(60)}
 _NO_RUN = [""] * 5
 
 
 class BriefReader:
-    """Thousands of jobs share their dates, hosts and reasons, so each is read once."""
+    """Thousands of jobs share their requests and reasons, so each is read once."""
 
     def __init__(self, reading: Reading):
         self._source, self._memory_unit = reading.source, reading.memory_unit
-        self._now, self._latest = reading.calendar.now, reading.calendar.latest
-        self._minutes = cache(reading.calendar.readings)
-        self._readings = cache(self._to_the_second)
-        self._placement = cache(_placement)
+        self._now, self._date = reading.calendar.now, reading.calendar.read
         self._reasons = cache(_reasons)
         self._pending_reasons = cache(read_pending_reasons)
         self._reserves = cache(reserves)
@@ -49,20 +44,14 @@ class BriefReader:
 
     def read(self, text: str) -> list[Job]:
         jobs = []
-        for job_id, block in split_blocks(text):
-            if job := self._job(job_id, block):
-                jobs.append(job)
-            else:
-                self.unclear.append(job_id)
+        for job_id, block, alike in split_blocks(text):
+            if (job := self._job(job_id, block)) is None:
+                self.unclear += [job_id, *(other for other, _ in alike)]
+                continue
+            jobs.append(job)
+            for other, name in alike:
+                jobs.append(job._replace(id=other, name=name or job.name))
         return jobs
-
-    def _to_the_second(self, text: str) -> Readings:
-        """Finding a date's year and offset is slow, and they hold for the whole minute."""
-        minute, _, rest = text.rpartition(":")
-        if ":" not in minute or rest[:2] not in _SECONDS:
-            return self._minutes(text)
-        seconds_past = _SECONDS[rest[:2]]
-        return tuple([date + seconds_past for date in self._minutes(minute + rest[2:])])
 
     def _job(self, job_id: str, block: str) -> Job | None:
         # In this order, since the match would try every imitation against every other.
@@ -73,11 +62,11 @@ class BriefReader:
         is_waiting = phase in WAITING
         # A job that waits again may still show its last run.
         start_date, placement, details, usage_date, figures = _NO_RUN if is_waiting else run
-        usage_at = self._latest(self._readings(usage_date))
-        started_at = self._latest(self._readings(start_date), usage_at)
+        usage_at = self._date(usage_date)
+        started_at = self._date(start_date, usage_at)
         if not is_waiting and (started_at is None or _has_several_starts(block)):
             return None
-        hosts, slots = self._placement(placement)
+        hosts, slots = hosts_and_slots(placement)
         run_seconds = max(0.0, (self._now - started_at).total_seconds()) if started_at else None
         resources = None
         if "Requested Resources" in submission:
@@ -100,7 +89,7 @@ class BriefReader:
             hosts=hosts,
             slots=slots or 1,
             cwd=details.partition("Execution CWD <")[2].partition(">")[0] or None,
-            submitted_at=self._latest(self._readings(submit_date), started_at),
+            submitted_at=self._date(submit_date, started_at),
             submit_host=submission.partition("<")[2].partition(">")[0],
             started_at=started_at,
             run_seconds=run_seconds,
@@ -150,10 +139,6 @@ def _cpu_seconds(figures: str) -> float | None:
     if (cpu := _CPU.search(figures)) is None:
         return 0.0
     return seconds(cpu[1]) if cpu[1] else float(cpu[2])
-
-
-def _placement(text: str) -> tuple[tuple[str, ...], int]:
-    return hosts_and_slots(re.findall(r"<([^<>]+)>", text))
 
 
 def _reasons(text: str) -> tuple[str, ...]:

@@ -13,10 +13,8 @@ JSON_FIELDS = (
 
 # JOBID USER  STAT QUEUE   FROM_HOST EXEC_HOST     JOB_NAME      SUBMIT_TIME
 # 16    bob   RUN  normal  login01   cmp001:cmp001 cosim run[2]  Dec 26 00:42
-_ROW = re.compile(
-    r" ?(?P<number>\d{1,18})(?P<index>\[\d+\])? +(?P<user>\S+) +(?P<state>[A-Z]+) +"
-    r"(?P<queue>\S+) +(?P<from>\S+)(?P<rest> .*)"
-)
+_ROW = re.compile(r" ?(\d{1,18})(\[\d+\])? +(\S+) +([A-Z]+) +(\S+) +(\S+)( .*)")
+_INDEX = re.compile(r"\[[1-9]\d*\]$")
 _SUBMIT_TIME = re.compile(r" ([A-Z][a-z]{2} +\d\d? \d\d:\d\d(?::\d\d)?(?: \d{4})?)$")
 # Wider than any padding after a host name, so the EXEC_HOST column is blank.
 _BLANK_COLUMN = " " * 13
@@ -28,27 +26,29 @@ def parse_job_table(text: str, source: str, calendar: Calendar) -> list[Job]:
 
 
 def _job_from_row(row: re.Match[str], source: str, calendar: Calendar) -> Job:
-    phase = PHASES.get(row["state"], Phase.UNKNOWN)
-    rest, *submitted = _SUBMIT_TIME.split(row["rest"])
+    number, index, user, state, queue, submit_host, rest = row.groups("")
+    phase = PHASES.get(state, Phase.UNKNOWN)
+    rest, *submitted = _SUBMIT_TIME.split(rest)
     exec_host, _, name = rest.strip().partition(" ")
     if exec_host != "-" and (phase in WAITING or rest.startswith(_BLANK_COLUMN)):
         exec_host, name = "-", rest
     name = name.strip()
-    hosts, slots = hosts_and_slots(exec_host.split(":"))
+    hosts, slots = hosts_and_slots(exec_host)
     # A table gives an element's index only at the end of its name.
-    index = re.search(r"\[[1-9]\d*\]$", name)
+    if not index and (in_name := _INDEX.search(name)):
+        index = in_name[0]
     return Job(
-        id=row["number"] + (row["index"] or (index[0] if index else "")),
-        user=row["user"],
-        state=row["state"],
+        id=number + index,
+        user=user,
+        state=state,
         phase=phase,
-        queue=row["queue"],
+        queue=queue,
         source=source,
         seen_at=calendar.now,
         name=name,
         hosts=hosts,
         slots=slots or 1,
-        submit_host=row["from"],
+        submit_host=submit_host,
         submitted_at=calendar.read(submitted[0]) if submitted else None,
     )
 
@@ -68,7 +68,7 @@ def parse_job_json(text: str, source: str, calendar: Calendar) -> list[Job] | No
 def _job_from_json(record: dict[str, str], source: str, calendar: Calendar) -> Job:
     index = record.get("JOBINDEX", "0")
     phase = PHASES.get(record["STAT"], Phase.UNKNOWN)
-    hosts, slots = hosts_and_slots(record.get("EXEC_HOST", "").split(":"))
+    hosts, slots = hosts_and_slots(record.get("EXEC_HOST", ""))
     cpu_seconds = seconds(record.get("CPU_USED"))
     mem_mb, max_mem_mb = megabytes(record.get("MEM")), megabytes(record.get("MAX_MEM"))
     if not cpu_seconds and "CPU_USED" in record and phase is Phase.RUNNING:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cache
@@ -51,8 +51,7 @@ def imitated_headers(text: str) -> list[str]:
 
 
 def parse_jobs(text: str, reading: Reading) -> list[Job]:
-    jobs = (_parse_job(record, reading) for record in split_records(text))
-    return [job for job in jobs if job]
+    return [job for record in split_records(text) for job in _parse_record(record, reading)]
 
 
 @cache
@@ -79,11 +78,11 @@ def _split_header(record: Record, listed: Job | None) -> tuple[str, str, str, st
     return name, owners[0][1], middle, command.removesuffix(">")
 
 
-def _parse_job(record: Record, reading: Reading) -> Job | None:
+def _parse_record(record: Record, reading: Reading) -> Iterator[Job]:
     listed = reading.listed.get(record.job_id)
     header = _split_header(record, listed)
     if header is None:
-        return None
+        return
     name, user, middle, command = header
     # This one event is dated ahead.
     estimates = [event for event in record.events if _ESTIMATE.match(event.text)]
@@ -103,13 +102,12 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
     ended_at = run.ended_at if phase in FINISHED else None
     end_reason = run.end_reason() if phase in FINISHED else None
     exit_code = run.exit_code() if phase in FINISHED else None
-    number, index = split_job_id(record.job_id)
     dependency = field_value("Dependency Condition", submission)
     reasons = stated_reasons(record.other_lines)
     run_seconds = run.seconds(record, until=ended_at or reading.calendar.now)
     slots = slots or requested_slots(submission)
     request = read_request(combined_request(tables) or resources, reading.memory_unit, slots)
-    return Job(
+    job = Job(
         id=record.job_id,
         user=listed.user if listed else user,
         state=state,
@@ -119,15 +117,12 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
         seen_at=reading.calendar.now,
         name=name or command,
         command=command,
-        command_variables={"LSB_JOBID": number, "LSB_JOBINDEX": index or "0"},
         interactive="Interactive" in middle,
         hosts=hosts,
         slots=slots,
         cwd=cwd,
         home=home,
         spool_folder=home and posixpath.join(home, ".lsbatch"),
-        output_file=_output_path(output, cwd, record.job_id, ".out"),
-        error_file=_output_path(error, cwd, record.job_id, ".err"),
         output_name_pattern=_name_pattern(output, error),
         submitted_at=run.submitted_at,
         started_at=run.started_at,
@@ -161,6 +156,15 @@ def _parse_job(record: Record, reading: Reading) -> Job | None:
         ending=read_ending(end_reason),
         killed_by=run.killed_by() if phase is Phase.FAILED else None,
     )
+    for job_id, own_name in [(record.job_id, None), *record.alike]:
+        number, index = split_job_id(job_id)
+        yield job._replace(
+            id=job_id,
+            name=own_name or job.name,
+            command_variables={"LSB_JOBID": number, "LSB_JOBINDEX": index or "0"},
+            output_file=_output_path(output, cwd, number, index, ".out"),
+            error_file=_output_path(error, cwd, number, index, ".err"),
+        )
 
 
 def _queue(middle: str, events: list[Event]) -> str:
@@ -195,10 +199,11 @@ def _working_folder(run: str, submission: str, home: str | None) -> str | None:
     return posixpath.normpath(folder)
 
 
-def _output_path(pattern: str | None, cwd: str | None, job_id: str, suffix: str) -> str | None:
+def _output_path(
+    pattern: str | None, cwd: str | None, number: str, index: str | None, suffix: str
+) -> str | None:
     if not pattern or pattern == "/dev/null":
         return None
-    number, index = split_job_id(job_id)
     path = pattern.replace("%J", number).replace("%I", index or "0")
     if path.endswith("/"):
         path += (f"{number}.{index}" if index else number) + suffix
@@ -226,9 +231,10 @@ def combined_request(tables: str) -> str | None:
 
 
 def _ahead(text: str | None, calendar: Calendar) -> datetime | None:
+    if not text:
+        return None
     # This date lies ahead, where every other lies behind.
-    ahead = calendar._replace(now=calendar.now + timedelta(days=300))
-    return ahead.read(text) if text else None
+    return Calendar(calendar.now + timedelta(days=300), calendar.zone).read(text)
 
 
 def _estimated_start(record: Record, events: list[Event], calendar: Calendar) -> datetime | None:

@@ -20,6 +20,7 @@ WRAP_COLUMN = 79
 _JOB_START = r" ?Job (?:Id )?<(\d{1,18}(?:\[\d{1,10}\])?)>,"
 # A search for a newline is several times as fast as one for "^".
 _FIRST_JOB, _NEXT_JOB = re.compile(_JOB_START), re.compile(rf"\n{_JOB_START}")
+_ELEMENT = re.compile(r" ?Job (?:Id )?<(\d+)(\[\d+\])>,(?: Job Name <([^<>\n]+)\2(?=>))?")
 DATE = r"\w{3} \w{3} +\d\d? \d\d:\d\d(?::\d\d)?(?: \d{4})?"
 _EVENT = re.compile(rf"({DATE}): ?(?:\[\d+\] )?(.*)")
 _DATE_WITH_YEAR = re.compile(r"^\w{3} \w{3} +\d\d? \d\d:\d\d:\d\d \d{4}:", re.M)
@@ -30,17 +31,38 @@ class Event(NamedTuple):
     text: str
 
 
+# The elements that follow one of their array, with the same text: each id, and the name if its own.
+Alike = list[tuple[str, str | None]]
+
+
 @dataclass
 class Record:
     job_id: str
     header: str
+    alike: Alike
     events: list[Event] = field(default_factory=list)
     other_lines: list[str] = field(default_factory=list)
     estimation: list[str] = field(default_factory=list)  # the lines of that section
 
 
-def split_blocks(text: str) -> Iterator[tuple[str, str]]:
-    """Yield each job's id and its text."""
+def split_blocks(text: str) -> Iterator[tuple[str, str, Alike]]:
+    """Yield each job's id and its text. An array's 100,000 waiting elements are read as one."""
+    first: tuple[str, str, Alike] | None = None
+    first_look = None
+    for job_id, block in _blocks(text):
+        element = _ELEMENT.match(block) if "[" in job_id else None
+        look = element and (element[1], element[3], block[element.end() :])
+        if first and element and look == first_look:
+            first[2].append((job_id, element[3] and element[3] + element[2]))
+            continue
+        if first:
+            yield first
+        first, first_look = (job_id, block, []), look
+    if first:
+        yield first
+
+
+def _blocks(text: str) -> Iterator[tuple[str, str]]:
     first = _FIRST_JOB.match(text)
     job_id, start = first and first[1], 0
     for following in _NEXT_JOB.finditer(text):
@@ -53,9 +75,9 @@ def split_blocks(text: str) -> Iterator[tuple[str, str]]:
 
 
 def split_records(text: str) -> Iterator[Record]:
-    for job_id, block in split_blocks(text):
+    for job_id, block, alike in split_blocks(text):
         header, *lines = _unwrapped(block)
-        record = Record(job_id, header.strip())
+        record = Record(job_id, header.strip(), alike)
         is_estimation = False
         for line in lines:
             # What that section dates has only been simulated.

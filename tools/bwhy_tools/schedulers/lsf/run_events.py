@@ -55,7 +55,7 @@ class Run:
     def hosts_and_slots(self) -> tuple[tuple[str, ...], int]:
         # "Started on <a>", "Started 2 Task(s) on Host(s) <2*a>, Allocated ...", "Dispatched to <a>"
         match = re.search(r"(?:<[^<>]+> ?)+", self._start.text) if self._start else None
-        return hosts_and_slots(re.findall(r"<([^<>]+)>", match[0]) if match else [])
+        return hosts_and_slots(match[0] if match else "")
 
     def seconds(self, record: Record, until: datetime) -> float | None:
         if self.started_at is None:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone, tzinfo
+from functools import cache, lru_cache
 from itertools import pairwise
-from typing import NamedTuple
 
 from bwhy_tools.facts.job import Phase
 
@@ -37,44 +37,52 @@ _SECONDS = re.compile(rf"({NUMBER})(?: second.*)?")
 # The master's clock or zone may be ahead of ours.
 _CLOCK_SLACK = timedelta(days=1)
 _CLOCK_DRIFT = timedelta(minutes=1)
+_SECONDS_PAST = {f"{second:02}": timedelta(seconds=second) for second in range(60)}
 
 # What a date can mean, earliest first. In the repeated hour of a clock change there are two.
 Readings = tuple[datetime, ...]
 
 
-class Calendar(NamedTuple):
+class Calendar:
     """Gives a year and a zone to dates that have neither."""
 
-    now: datetime
-    zone: tzinfo | None
+    def __init__(self, now: datetime, zone: tzinfo | None):
+        self.now, self.zone = now, zone
+        # Thousands of jobs share their dates.
+        self._readings = cache(self._to_the_second)
+        self._minutes = cache(self._in_latest_year)
 
     def read(self, text: str, before: datetime | None = None) -> datetime | None:
         """Read the latest date, up to now or to a later event, that the text can mean."""
-        return self.latest(self.readings(text), before)
-
-    def latest(self, readings: Readings, before: datetime | None = None) -> datetime | None:
+        readings = self._readings(text)
         if len(readings) < 2:
             return readings[0] if readings else None
         return readings[1] if readings[1] <= (before or self.now) + _CLOCK_DRIFT else readings[0]
 
     def read_in_order(self, texts: Sequence[str], is_over: bool) -> list[datetime | None]:
         """Read one record's dates. Where the clock leaves a choice, take the shorter time."""
-        readings = [self.readings(text) for text in texts]
-        dates = self._back_from(self.now, readings)
+        dates = self._back_from(self.now, texts)
         if not is_over or not dates or (end := dates[0]) is None:
             return dates
-        for choices in readings:
+        for choices in map(self._readings, texts):
             end = next((date for date in choices if date >= end - _CLOCK_DRIFT), end)
-        return self._back_from(end, readings)
+        return self._back_from(end, texts)
 
-    def _back_from(self, end: datetime, readings: list[Readings]) -> list[datetime | None]:
+    def _back_from(self, end: datetime, texts: Sequence[str]) -> list[datetime | None]:
         dates = []
-        for choices in reversed(readings):
-            dates.append(self.latest(choices, end))
+        for text in reversed(texts):
+            dates.append(self.read(text, end))
             end = dates[-1] or end
         return dates[::-1]
 
-    def readings(self, text: str) -> Readings:
+    def _to_the_second(self, text: str) -> Readings:
+        """Finding a date's year and offset is slow, and they hold for the whole minute."""
+        minute, _, rest = text.rpartition(":")
+        if ":" not in minute or (past := _SECONDS_PAST.get(rest[:2])) is None:
+            return self._minutes(text)
+        return tuple([date + past for date in self._minutes(minute + rest[2:])])
+
+    def _in_latest_year(self, text: str) -> Readings:
         match = _DATE.search(text)
         if match is None:
             return ()
@@ -135,11 +143,12 @@ def seconds(text: str | None) -> float | None:
     return float(match[1]) if match else None
 
 
-def hosts_and_slots(entries: list[str]) -> tuple[tuple[str, ...], int]:
-    """Read one entry a slot, or `4*host`, into distinct hosts and a count of slots."""
+@lru_cache(maxsize=16384)
+def hosts_and_slots(text: str) -> tuple[tuple[str, ...], int]:
+    """Read `<4*a> <b>` or `4*a:b` into distinct hosts and a count of slots."""
     hosts: dict[str, None] = {}
     slots = 0
-    for entry in entries:
+    for entry in re.findall(r"<([^<>]+)>", text) or text.split(":"):
         repeat, _, host = entry.strip().rpartition("*")
         if host and host != "-":
             hosts[host] = None

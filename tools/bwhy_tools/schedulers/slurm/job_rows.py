@@ -5,7 +5,10 @@ JobArrayID JobID State   Reason exit_code tres-alloc                      STDOUT
 """
 
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
+from operator import itemgetter
 
 from bwhy_tools.facts.job import FINISHED, WAITING, Ending, Job, PendingReason, Phase, ReasonKind
 from bwhy_tools.facts.request import Per, Request, Term, read_selection
@@ -21,20 +24,38 @@ COLUMNS = (
     "WorkDir", "STDOUT", "STDERR", "Command", "Name", "QOS", "Account", "Reservation",
     "tres-per-node", "tres-per-job", "AllocNodes", "AllocSID",
 )  # fmt: skip
+_ALL_BUT_IDS = itemgetter(*set(COLUMNS) - {"JobArrayID", "JobID", "ArrayTaskId"})
+_REQUEST = itemgetter("tres-alloc", "MinMemory", "tres-per-node", "tres-per-job", "Feature")
 _FEATURE = re.compile(r"[\w.:=-]+")
 # Slurm makes a requeued job wait for its old credential to expire, and calls that a begin time.
 _PAUSE_AFTER_REQUEUE = timedelta(seconds=125)
 
 
-def read_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None) -> Job:
+def read_jobs(
+    rows: Iterable[Row], source: str, seen_at: datetime, zone: tzinfo | None
+) -> Iterator[Job]:
+    """An array's 100,000 waiting elements are read as one."""
+    job, last_look = None, None
+    for row in rows:
+        look = _ALL_BUT_IDS(row) if "_" in row["JobArrayID"] else None
+        # With aftercorr, each element waits for a job of its own.
+        is_alike = look and look == last_look and "aftercorr" not in row["Dependency"]
+        if job and job.phase in WAITING and is_alike:
+            yield job._replace(id=row["JobArrayID"], raw_id=row["JobID"])
+        else:
+            job, last_look = _read_job(row, source, seen_at, zone), look
+            yield job
+
+
+def _read_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None) -> Job:
     state, reason = row["State"], given(row["Reason"])
-    licenses = reasons.read_licenses(given(row["Licenses"]) or "")
-    pending_reasons = reasons.read_pending_reasons(reason, tuple(licenses)) if reason else ()
+    licenses, pending_reasons = _licenses_and_reasons(row["Licenses"], reason)
     phase = _phase(row, pending_reasons)
     nodes = values.count(row["NumNodes"].partition("-")[0]) or 1
     if phase in WAITING and row["RestartCnt"] != "0":
         row = _with_current_memory(row, nodes)
     asked = values.host_list(row["ReqNodes"])
+    request = _request(*_REQUEST(row), nodes)
     job = Job(
         id=row["JobArrayID"],
         raw_id=row["JobID"],
@@ -53,16 +74,16 @@ def read_job(row: Row, source: str, seen_at: datetime, zone: tzinfo | None) -> J
         cwd=given(row["WorkDir"]),
         submitted_at=values.date(row["SubmitTime"], zone),
         run_limit_seconds=values.seconds(row["TimeLimit"]),
-        resources=_resources(row),
+        resources=request.text,
         # Slurm adds other hosts to those that are named, if the job needs more.
         asked_hosts=asked if len(asked) >= nodes else (),
-        request=_request(row, nodes),
+        request=request,
         submit_host=given(row["AllocNodes"]),
         submit_session=values.count(row["AllocSID"]),
         account=given(row["Account"]),
         qos=given(row["QOS"]),
         booking=given(row["Reservation"]),
-        requested_mem_mb=_memory_per_host(row, nodes, phase),
+        requested_mem_mb=_memory_per_host(row["tres-alloc"], row["MinMemory"], nodes, phase),
         request_may_be_limit=True,
         reserves=licenses,
         reasons=(reason,) if reason and phase not in FINISHED else (),
@@ -90,6 +111,14 @@ def ended(job: Job, reason: str | None, status: values.Exit) -> Job:
     )
 
 
+@lru_cache(maxsize=4096)
+def _licenses_and_reasons(
+    text: str, reason: str | None
+) -> tuple[Mapping[str, float], tuple[PendingReason, ...]]:
+    licenses = reasons.read_licenses(given(text) or "")
+    return licenses, reasons.read_pending_reasons(reason, tuple(licenses)) if reason else ()
+
+
 def _phase(row: Row, pending_reasons: tuple[PendingReason, ...]) -> Phase:
     phase = values.PHASES.get(row["State"], Phase.UNKNOWN)
     if phase is Phase.PENDING and any(each.kind is ReasonKind.HOLD for each in pending_reasons):
@@ -111,25 +140,23 @@ def _with_current_memory(row: Row, nodes: int) -> Row:
     return Row(row | {"tres-alloc": ",".join(map("=".join, request.items()))})
 
 
-def _resources(row: Row) -> str | None:
-    parts = (given(row["tres-alloc"]) or "").split(",")
-    parts = [part for part in parts if part and not part.startswith("billing=")]
-    if "gres" not in row["tres-alloc"]:
-        parts += filter(None, map(given, (row["tres-per-node"], row["tres-per-job"])))
-    if constraint := given(row["Feature"]):
-        parts.append(f"constraint={constraint}")
-    return ",".join(parts) or None
-
-
-def _request(row: Row, nodes: int) -> Request:
+@lru_cache(maxsize=4096)
+def _request(
+    allocated: str, least: str, per_node: str, per_job: str, features: str, nodes: int
+) -> Request:
     # GRES are among the totals only where the site accounts for them.
-    totals = values.amounts(row["tres-alloc"])
+    totals = values.amounts(allocated)
     counted = {name: values.count(amount) for name, amount in totals.items()}
-    total_mb, least_mb = values.megabytes(totals.get("mem", "")), values.megabytes(row["MinMemory"])
+    total_mb, least_mb = values.megabytes(totals.get("mem", "")), values.megabytes(least)
     is_per_cpu = bool(total_mb and least_mb and least_mb < total_mb / nodes)
-    constraint = given(row["Feature"])
+    parts = (given(allocated) or "").split(",")
+    parts = [part for part in parts if part and not part.startswith("billing=")]
+    if "gres" not in allocated:
+        parts += filter(given, (per_node, per_job))
+    if constraint := given(features):
+        parts.append(f"constraint={constraint}")
     return Request(
-        text=_resources(row),
+        text=",".join(parts) or None,
         selection=read_selection(constraint, _FEATURE, lambda name: Term(name[0], name[0]))
         if constraint
         else None,
@@ -137,18 +164,19 @@ def _request(row: Row, nodes: int) -> Request:
         mem_per=Per.CPU if is_per_cpu else Per.HOST,
         least_hosts=nodes,
         is_spread_unsaid=True,
-        devices=values.devices(row["tres-per-node"]),
-        devices_in_all=values.devices(row["tres-per-job"])
+        devices=values.devices(per_node),
+        devices_in_all=values.devices(per_job)
         | {name[5:]: amount for name, amount in counted.items() if name[:5] == "gres/" and amount},
     )
 
 
-def _memory_per_host(row: Row, nodes: int, phase: Phase) -> float | None:
-    total = values.megabytes(values.amounts(row["tres-alloc"]).get("mem", ""))
+@lru_cache(maxsize=4096)
+def _memory_per_host(allocated: str, least: str, nodes: int, phase: Phase) -> float | None:
+    total = values.megabytes(values.amounts(allocated).get("mem", ""))
     if not total:
         return None
     # A request for each CPU may yet be spread over more hosts than Slurm now guesses.
-    is_per_host = values.megabytes(row["MinMemory"]) == total / nodes
+    is_per_host = values.megabytes(least) == total / nodes
     return total / nodes if is_per_host or phase not in WAITING else None
 
 

@@ -69,7 +69,7 @@ class Queries:
 
     def _read_jobs(self, result: Output) -> list[Job]:
         rows, zone = _table(result, "--Format"), self._client.site.zone
-        return [job_rows.read_job(row, result.source, result.at, zone) for row in rows]
+        return list(job_rows.read_jobs(rows, result.source, result.at, zone))
 
     async def step_names(self, raw_ids: Sequence[str]) -> dict[str, str]:
         columns = ("StepId", "StepName")

@@ -8,6 +8,9 @@ A name may hold any character, so each query ends its cells with a new random ma
 import re
 import secrets
 from collections.abc import Iterator, Sequence
+from itertools import chain
+
+_PART_CHARS = 2**16
 
 
 class Row(dict[str, str]):
@@ -37,16 +40,20 @@ def parse_rows(text: str, columns: Sequence[str]) -> Iterator[Row] | None:
     mark = first[1]
     if text.count(mark) % len(columns):
         return None
-    row = re.compile(rf"\s*+((?>.*?{re.escape(mark)}){{{len(columns)}}})", re.S)
-    return _rows(text, first.start(), row, mark, columns)
+    cells = chain.from_iterable(_cells(text, first.start(), mark))
+    return (
+        Row(zip(columns, (job_id.lstrip(), *others), strict=True))
+        for job_id, *others in zip(*[cells] * len(columns), strict=False)
+    )
 
 
-def _rows(
-    text: str, start: int, row: re.Pattern[str], mark: str, columns: Sequence[str]
-) -> Iterator[Row]:
-    while found := row.match(text, start):
-        yield Row(zip(columns, found[1].split(mark), strict=False))
-        start = found.end()
+def _cells(text: str, start: int, mark: str) -> Iterator[list[str]]:
+    """Split a part at a time, since all the cells take ten times the memory of the text."""
+    last = text.rfind(mark)
+    while start <= last:
+        end = text.find(mark, min(start + _PART_CHARS, last))
+        yield text[start:end].split(mark)
+        start = end + len(mark)
 
 
 def plain_rows(text: str, columns: Sequence[str]) -> Iterator[Row]:

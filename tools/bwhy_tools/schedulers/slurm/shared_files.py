@@ -1,5 +1,6 @@
 """Telling a job's files from those of its user's other jobs, which often run in the same folder."""
 
+import math
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from bwhy_tools.facts.job import Job
 
 def with_owners(jobs: list[Job], users_jobs: Iterable[Job]) -> list[Job]:
     writers, visitors = defaultdict(list), defaultdict(list)
-    for other in users_jobs:
+    for other in sorted(users_jobs, key=_last_ran, reverse=True):
         for path in _outputs(other):
             writers[path].append(other)
         for folder in {other.cwd, *map(posixpath.dirname, _outputs(other))}:
@@ -31,12 +32,13 @@ def _outputs(job: Job) -> set[str]:
     return {path for path in (job.output_file, job.error_file) if path}
 
 
+def _last_ran(job: Job) -> float:
+    if job.started_at is None:
+        return -math.inf
+    return job.ended_at.timestamp() if job.ended_at else math.inf
+
+
 def _overlaps_any(job: Job, others: list[Job]) -> bool:
-    return any(other.id != job.id and _ran_since_start(other, job) for other in others)
-
-
-def _ran_since_start(other: Job, job: Job) -> bool:
-    """A job that ran later counts too: it may have written over this one's files."""
-    if other.started_at is None or job.started_at is None:
-        return False
-    return other.ended_at is None or other.ended_at > job.started_at
+    """`others` has the last to run first. A later job may have written over this one's files."""
+    last = next((_last_ran(other) for other in others if other.id != job.id), -math.inf)
+    return job.started_at is not None and last > job.started_at.timestamp()

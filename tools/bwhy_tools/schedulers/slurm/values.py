@@ -39,16 +39,20 @@ _NOTHING = frozenset({"", "(null)", "N/A", "n/a", "None", "NONE", "None assigned
 _MB_PER_UNIT = {"": 2**-20, "K": 2**-10, "M": 1, "G": 2**10, "T": 2**20, "P": 2**30}
 _CLOCK = re.compile(r"(?:(\d{1,7})-)?(?:(\d{1,7}):)?(\d{1,2}):(\d\d(?:\.\d+)?)")
 _SIZE = re.compile(r"(\d{1,18}(?:\.\d+)?)([KMGTP]?)")
+# Thousands of jobs share their figures.
+_remembered = lru_cache(maxsize=4096)
 
 
 def given(text: str) -> str | None:
     return None if text in _NOTHING else text
 
 
+@_remembered
 def count(text: str) -> int | None:
     return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else None
 
 
+@_remembered
 def seconds(text: str) -> float | None:
     """Read `4:50`, `00:00.012`, `1:02:03` or `2-00:00:00`. `UNLIMITED` and the like are None."""
     match = _CLOCK.fullmatch(text)
@@ -58,6 +62,7 @@ def seconds(text: str) -> float | None:
     return ((days * 24 + hours) * 60 + minutes) * 60 + rest
 
 
+@_remembered
 def megabytes(text: str) -> float | None:
     """Read `200M` or `1.50G`. A bare number is bytes."""
     match = _SIZE.fullmatch(text)
@@ -108,7 +113,7 @@ def exit_status(text: str) -> Exit:
     return Exit(128 + signal if signal else code, signal)
 
 
-@lru_cache(maxsize=4096)
+@_remembered
 def host_list(text: str) -> tuple[str, ...]:
     """Expand `n[01-03,07],gpu1`."""
     names: list[str] = []
