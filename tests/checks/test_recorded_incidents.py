@@ -126,4 +126,4 @@ def test_a_value_that_is_not_known_is_left_out_of_its_sentence(case, monkeypatch
         commands = [each for each in case.get("commands", ()) if each["argv"][0] != program]
         with suppress(BwhyError):
             found = diagnose(case | {"commands": commands})
-            assert "NOTKNOWN" not in report(found, Wording(), None), program
+            assert "NOTKNOWN" not in report(found, Wording(), verbose=True), program

@@ -91,3 +91,22 @@ def test_a_crash_in_one_turn_of_a_loop_is_no_success():
     crash = "run.sh: line 4: 77 Segmentation fault ./sim\n"
     verdict = READER.read(lines("case {}", 20) + crash + lines("case {}", 20, first=20) + "done\n")
     assert (verdict.outcome, verdict.cause.kind.id) == ("unknown", "segfault")
+
+
+@pytest.mark.parametrize(
+    ("tally", "has_passed"),
+    [
+        ("Passed 9 of 10", False),
+        ("9/10 tests passed", False),
+        ("summary: errors=1", False),
+        ("passed=9 failed=1", False),
+        ("0 failed, 2 errors", False),
+        ("Passed 9 of 10\nPassed 10 of 10", True),
+        ("passed=9 failed=0", True),
+        ("passed: 9 failed: 0", True),
+        ("max_errors=10", True),
+        ("errors = 1.5e-9", True),
+    ],
+)
+def test_done_passes_no_run_whose_last_tally_falls_short(tally, has_passed):
+    assert (READER.read(f"running\n{tally}\nDone\n").outcome == "passed") == has_passed

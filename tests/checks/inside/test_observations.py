@@ -58,7 +58,7 @@ def test_observations_are_the_body_of_a_report_only_where_nothing_is_proven():
     assert all(each.text.partition("`")[0] in shown for each in unproven.observations)
     proven = diagnose(INSPECTED["scenarios/subprocess-pipe-full"])
     assert "Also seen" not in report(proven, Wording())
-    in_full = report(proven, Wording(), None)
+    in_full = report(proven, Wording(), verbose=True)
     assert all(escape(each.text) in in_full for each in proven.observations)
 
 

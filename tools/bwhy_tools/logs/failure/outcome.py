@@ -1,5 +1,6 @@
 """Whether a log shows a failure, a pass, or neither. Each of the two needs its proof."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -13,9 +14,18 @@ from bwhy_tools.logs.failure.later_output import (
 )
 from bwhy_tools.logs.failure.ranking import complaint_before
 from bwhy_tools.logs.failure.roles import LineRole
+from bwhy_tools.logs.failure.rows import LogRow
 from bwhy_tools.logs.failure.tools import Tool
 
 LogOutcome = Literal["failed", "passed", "unknown"]
+_OF = r"(?<![\d.])(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9})\b"
+_SHARE = re.compile(rf"\bpassed\W{{0,3}}{_OF}|{_OF} (?:\w{{1,20}} )?passed", re.I)
+_FAULTS = r"(?:errors|failed|failures|fails|mismatches)"
+_FAULT_COUNT = re.compile(
+    rf"(?<![\w.=:-])(\d{{1,9}}) {_FAULTS}\b(?! ?[=:])"
+    rf"|(?<![\w-]){_FAULTS} ?[=:] ?(\d{{1,9}})(?![\w.])",
+    re.I,
+)
 
 
 class Ending(NamedTuple):
@@ -79,9 +89,22 @@ def _ends_in_its_own_last_word(episodes: Episodes) -> bool:
     finished = [at for at in since_trouble if rows[at].role is LineRole.FINISHED]
     if not finished or episodes.since(finished[-1]) > WORK_LINES:
         return False
+    if _last_tally_falls_short(rows[max(0, finished[-1] - REPORT_LINES) :]):
+        return False
     complaint = complaint_before(episodes, end)
     since = range(end if complaint is None else complaint, finished[-1])
     return not any(rows[at].role is LineRole.ACCOUNTING for at in since)
+
+
+def _last_tally_falls_short(rows: Sequence[LogRow]) -> bool:
+    """Such a line may also be a running total, so it bars a pass and proves no failure."""
+    for row in reversed(rows):
+        if share := _SHARE.search(row.text):
+            passed, total = filter(None, share.groups())
+            return int(passed) < int(total)
+        if counts := _FAULT_COUNT.findall(row.text):
+            return any(int(before or after) for before, after in counts)
+    return False
 
 
 def _last_trouble(episodes: Episodes) -> int:
