@@ -27,6 +27,7 @@ from license_logs import huge_license_log, replay_accuracy, year_of_licenses
 from regressions import accused_hosts, many_logs
 from site_documents import site_documents
 from timing import median_seconds
+from top_keys import top_keys
 
 from bwhy_agent.chat.loop import Agent
 from bwhy_agent.chat.transcript import estimated_tokens
@@ -164,6 +165,7 @@ BENCHMARKS = [
     many_clients,
     large_history,
     large_kubernetes,
+    top_keys,
 ]
 
 if __name__ == "__main__":

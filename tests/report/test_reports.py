@@ -23,7 +23,7 @@ from support.cases import ROOT, load_case
 from support.cluster import BWHY, run_bwhy
 from support.incident import Incident, diagnose, feature
 
-FILES = {"report.md", "sweep.json", "triage.json", "progress.toml"}
+FILES = {"report.md", "sweep.json", "top.json", "triage.json", "progress.toml"}
 TOPICS = {f"{name}.{variant}" for name, cause in CAUSES.items() for variant in cause.options}
 HOSTILE = "\x1b[2J\x1b]0;t\x07[bold red]x[/] ``` <img src=x> ![a](http://e) **b** \u202e{job}"
 

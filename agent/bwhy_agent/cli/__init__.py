@@ -17,6 +17,7 @@ USAGE_ERROR = 2
 # Each command, and the module that holds the function of that name.
 COMMANDS = {
     "diagnose": "diagnose",
+    "top": "top",
     "triage": "triage",
     "wait": "wait",
     "pid": "diagnose",

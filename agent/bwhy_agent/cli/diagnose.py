@@ -109,7 +109,7 @@ def report_and_offer(service: Service, diagnosis: Diagnosis, style: Style) -> No
 def demo(
     cause: Annotated[
         str,
-        typer.Argument(metavar="CAUSE", help="sweep, triage, usage or a cause, such as io-hang."),
+        typer.Argument(metavar="CAUSE", help="top, sweep, triage, usage or a cause, as io-hang."),
     ] = "license-wait",
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="With no cause: also write its page.")
@@ -143,9 +143,17 @@ def demo(
         return
     if html:
         raise typer.BadParameter("needs the demo sweep, triage or usage", param_hint="--html")
+    if cause == "top":
+        from bwhy_agent.cli.top import show_demo
+
+        if markdown:
+            raise typer.BadParameter("does not go with the demo top", param_hint="--markdown")
+        with started(lang, bundled_folder("demos") / "top.json", settings=defaults) as service:
+            show_demo(service, json)
+        return
     if cause not in demos():
         raise typer.BadParameter(
-            f"choose one of sweep, triage, usage, {', '.join(demos())}", param_hint="CAUSE"
+            f"choose one of top, sweep, triage, usage, {', '.join(demos())}", param_hint="CAUSE"
         )
     with started(lang, demos()[cause], settings=defaults) as service:
         _diagnose(service, [], Style(json, markdown, verbose))

@@ -58,14 +58,11 @@ def jobs(
     lang: LangOption = None,
     replay: ReplayOption = None,
 ) -> None:
-    """List jobs. Default: your unfinished ones."""
+    """List jobs, trouble first. Default: your unfinished ones."""
+    from bwhy_agent.cli.top import print_table
+
     with started(lang, replay) as service:
-        listing = run(lambda: lookups.list_jobs(service, user, state, host, queue, limit))
-        if json:
-            for info in listing.jobs:
-                print_json(info)
-        else:
-            show_table(listings.jobs(listing, service.wording))
+        print_table(service, lookups.JobFilter(user, state, host, queue), limit, json)
 
 
 def licenses(

@@ -1,6 +1,7 @@
 """Plain look-ups of jobs, their output, and hosts."""
 
 import difflib
+from typing import NamedTuple
 
 from bwhy_tools.base.concurrency import both, or_gap
 from bwhy_tools.base.errors import BwhyError, Gap
@@ -38,6 +39,31 @@ async def get_jobs(service: Service, job_id: str) -> list[JobInfo]:
     return [JobInfo.of(sources.access.require_visible(job)) for job in jobs]
 
 
+class JobFilter(NamedTuple):
+    """With no user, the caller's jobs, or everyone's on a host. `all` means everyone."""
+
+    user: str | None = None
+    state: str | None = None
+    host: str | None = None
+    queue: str | None = None
+
+
+async def listed_jobs(sources: Sources, wanted: JobFilter) -> tuple[list[Job], list[Job]]:
+    """Return those of that user and host, and those among them in that state and queue."""
+    user, state, host, queue = wanted
+    phases = sources.scheduler.phases_named(state) if state else None
+    jobs = await sources.scheduler.list_jobs(
+        sources.access.whose_jobs(user, everyones=bool(host)),
+        checked_name(host) if host else None,
+        finished_too=bool(phases and phases & FINISHED),
+    )
+    # To LSF, a name may also be a group's.
+    jobs = [job for job in jobs if sources.access.may_see(job.user)]
+    return jobs, [
+        x for x in jobs if (phases is None or x.phase in phases) and queue in (None, x.queue)
+    ]
+
+
 async def list_jobs(
     service: Service,
     user: str | None,
@@ -46,21 +72,7 @@ async def list_jobs(
     queue: str | None,
     limit: int | None,
 ) -> JobList:
-    """With no user, list the caller's jobs, or everyone's on a host. `all` means everyone."""
-    sources = service.sources()
-    phases = sources.scheduler.phases_named(state) if state else None
-    jobs = await sources.scheduler.list_jobs(
-        sources.access.whose_jobs(user, everyones=bool(host)),
-        checked_name(host) if host else None,
-        finished_too=bool(phases and phases & FINISHED),
-    )
-    matching = [
-        job
-        for job in jobs
-        if (phases is None or job.phase in phases) and queue in (None, job.queue)
-        # To LSF, a name may also be a group's.
-        if sources.access.may_see(job.user)
-    ]
+    _, matching = await listed_jobs(service.sources(), JobFilter(user, state, host, queue))
     return JobList(jobs=[JobInfo.of(job) for job in matching[:limit]], total=len(matching))
 
 

@@ -39,6 +39,7 @@ class Ranking(NamedTuple):
     idle_ids: set[str]  # whatever the reason
     possible_drivers: set[str]
     children: dict[str, list[Job]]  # by their driver's id
+    waiting_their_turn: list[tuple[str, list[Job]]]  # by cause. A group overrules this
 
 
 async def ranked(snapshot: Snapshot, sources: Sources, scope: Scope = WHOLE_CLUSTER) -> Ranking:
@@ -118,6 +119,7 @@ async def ranked(snapshot: Snapshot, sources: Sources, scope: Scope = WHOLE_CLUS
         idle_ids,
         drivers.possible,
         drivers.children,
+        verdicts.in_turn,
     )
 
 

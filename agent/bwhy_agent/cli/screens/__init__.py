@@ -1,0 +1,1 @@
+"""The screens of `bwhy top`. Only this package imports textual."""
