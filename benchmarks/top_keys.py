@@ -12,7 +12,7 @@ from datetime import datetime
 from getpass import getuser
 from pathlib import Path
 
-from large_clusters import serve_from_files
+from stand_ins import serve
 
 from farm import Farm
 from support.cluster import BWHY
@@ -73,11 +73,17 @@ def own_farm(folder):
     return farm
 
 
+def served(folder, farm):
+    """The first answer, which is in 0.txt, is the one that lists the jobs in full."""
+    answers = farm.outputs()
+    own = {f"bjobs {form} -u *": answers[f"bjobs {form} -u all"] for form in ("-UF", "-w", "-d -w")}
+    return serve(folder, own | answers)
+
+
 def top_keys():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        env = serve_from_files(folder, own_farm(folder))
-        (folder / f"bjobs -d -w -u {getuser()}.txt").write_text("No finished job found\n")
+        env = served(folder, own_farm(folder))
         start, window = time.perf_counter(), Window(env)
         try:
             window.press("", "sim_")
@@ -89,7 +95,7 @@ def top_keys():
                 window.one_round(at_rest)
             for number in range(3):
                 # The refresh is over when a job that is new to it has been counted.
-                listed = folder / "bjobs.txt"
+                listed = folder / "0.txt"
                 farm = Farm(datetime.now().astimezone()).pending(
                     9000 + number, getuser(), "Job slot limit reached"
                 )
