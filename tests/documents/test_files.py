@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bwhy_tools.documents import files, reading
-from bwhy_tools.documents.decoding import decode
+from bwhy_tools.documents import files, reading, text_pages
 from bwhy_tools.documents.html_pages import read_html
 from bwhy_tools.documents.page import PASSAGE_BYTES, pieces_of
+from bwhy_tools.documents.reading import decode
 from bwhy_tools.documents.text_pages import read_markdown, read_plain
 
 CHINESE, TRADITIONAL = "磁盘配额已满时请清理目录。", "磁碟配額已滿時請清理目錄。"
@@ -46,8 +46,25 @@ def test_any_usual_encoding_is_read(docs, text, encoding):
     assert (passage.title, passage.text) == ("Quota", text)
 
 
-def test_a_stray_byte_spoils_only_itself():
-    assert decode(CHINESE.encode() + b"\xff") == f"{CHINESE}\ufffd"
+def test_one_chinese_line_in_a_long_english_page_is_read():
+    text = "| `bjobs -l` | Shows a job in full |\n" * 200
+    assert decode(f"{text}{CHINESE}\n{text}".encode("gbk")) == f"{text}{CHINESE}\n{text}"
+
+
+def test_a_file_in_no_known_encoding_is_named(docs):
+    docs.write("cut.md", CHINESE.encode() + b"\xff")
+    [note] = docs.search("配额").notes
+    assert "unknown encoding" in note
+    assert "cut.md" in note
+
+
+@pytest.mark.parametrize("size", [1, 7, 30])
+def test_markdown_is_read_in_parts_as_it_is_whole(monkeypatch, size):
+    text = "A\nb\n===\n\n```\n# no\n\n- c\n```\n1. d\n\n   e\n2. f\n   - g\n\n> h\ni\n## J\nk"
+    whole = read_markdown(text)
+    monkeypatch.setattr(text_pages, "PART_CHARS", size)
+    assert read_markdown(text) == whole
+    assert [each.heading for each in whole.sections] == ["", "A\nb", "J"]
 
 
 def test_html_loses_its_menus_and_scripts(docs):
@@ -86,7 +103,7 @@ def test_odd_files_cost_no_other(docs):
     docs.write(os.fsdecode(b"\xff.md"), "quota")
     docs.write("empty.md", "")
     docs.write("digits.html", f"&#{'1' * 5000};")
-    docs.write("binary.txt", b"\0\0quota\1\0\0\2")
+    docs.write("binary.txt", b"\x7fELF\0quota\0" + bytes(range(256)))
     docs.write(".git/hidden.md", "quota hidden")
     os.truncate(docs.write("huge.txt", "quota"), files.MAX_FILE_MB * 2**20 + 1)
     os.mkfifo(docs.folder / "pipe.md")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -9,12 +10,12 @@ from typing import Literal, NamedTuple
 from bwhy_tools.base.masking import PRIVATE_KEY
 from bwhy_tools.base.regular_files import open_regular, real_path_of
 from bwhy_tools.base.wording import printable
-from bwhy_tools.documents.decoding import decode
 from bwhy_tools.documents.files import HTML, MARKDOWN, MAX_FILE_MB, PDF, SUFFIXES, stamp_of
 from bwhy_tools.documents.html_pages import read_html
 from bwhy_tools.documents.page import Page, Piece, pieces_of
 from bwhy_tools.documents.text_pages import read_markdown, read_plain
 
+_USUAL = ("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp950")
 # Each has a text under `documents.skipped`.
 Skipped = Literal["too_large", "unreadable", "no_text", "secret", "needs_pdf"]
 
@@ -49,6 +50,26 @@ def read_document(
     if any(PRIVATE_KEY in text for section in page.sections for text in section.paragraphs):
         return Document(stamp, [], "secret")
     return Document(stamp_of(status), list(pieces_of(page, Path(path).stem)))
+
+
+def decode(content: bytes, site_encoding: str | None = None) -> str | None:
+    """None: it is no text, or in no encoding that we know."""
+    with suppress(UnicodeError):
+        if b"\0" not in content:
+            return content.decode("utf-8-sig")
+    from charset_normalizer import from_bytes, utils
+
+    # Left to choose among all, it takes a short Chinese page for Korean. Left to take small
+    # samples, it misses a line of Chinese, and takes a Markdown table for garbage.
+    named = utils.any_specified_encoding(content) or site_encoding or "cp1252"
+    found = from_bytes(
+        content,
+        cp_isolation=[named, *_USUAL],
+        chunk_size=2**16,
+        threshold=0.5,
+        language_threshold=1,
+    )
+    return str(found.best()) if found else None
 
 
 def _as_page(name: str, content: bytes, encoding: str | None) -> Page | Skipped:
