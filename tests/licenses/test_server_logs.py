@@ -277,6 +277,14 @@ def test_lines_that_are_not_understood_are_told(read):
     assert any("not counted: 2" in note for note in usage.notes)
 
 
+def test_a_date_far_ahead_is_not_believed(read):
+    lines = LOG.splitlines(keepends=True)
+    usage = read("".join([*lines[:5], "22:30:00 (lmgrd) TIMESTAMP 1/1/2099\n", *lines[5:]]))
+    assert (figures(usage), period(usage)) == (SOLVER, period(read(LOG)))
+    wrong = RLM_REPORT.replace("IN 2", "01/01/2099 00:00\nIN 2")
+    assert period(read(wrong)) == period(read(RLM_REPORT))
+
+
 def test_logs_that_were_joined_newest_first_are_told(read):
     assert any("out of order by hours: 2" in note for note in read(LOG + HELD).notes)
 

@@ -95,6 +95,22 @@ def test_watch_reads_each_line_once_however_the_log_is_rotated(tmp_path, monkeyp
     assert_exact(report(watched), server)
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["(lmgrd) TIMESTAMP 1/1/2099", "(lmgrd) TIMESTAMP 4/1/2027", "(acmed) Time: Fri Jan 1 2038 {}"],
+)
+def test_a_date_that_has_not_come_does_not_stop_the_clock_of_watch(tmp_path, line):
+    server = Server(MORNING, PRODUCTS, 4, 1, RESTARTS)
+    watched, before = Watched(server, tmp_path), server.run(DAY // 2).log
+    clock = before.splitlines()[-1].split()[0]
+    wrong = f"{clock} {line.format(clock)}\n"
+    watched.log.write_text(before + wrong)
+    assert "not understood" in str(anyio.run(Watcher(watched).sample).gaps)
+    watched.log.write_text(before + wrong + server.run().log[len(before) :])
+    anyio.run(Watcher(watched).sample)
+    assert_exact(report(watched), server)
+
+
 def test_other_logs_in_the_settings_are_read_anew_and_nothing_counts_twice(tmp_path):
     watched = Watched(Server(MORNING, PRODUCTS, 4, 1, RESTARTS), tmp_path)
     watched.watch([DAY, watched.server.end])

@@ -103,7 +103,8 @@ class _Gatherer:
 
     async def _read_logs(self) -> None:
         use, question, settings = self._use, self._question, self._sources.settings
-        reading = Reading(self._progress, settings, are_final=bool(question.logs))
+        now = self._sources.site.now()
+        reading = Reading(self._progress, settings, now, are_final=bool(question.logs))
         known = {name: each.issued for name, each in use.samples.totals.items() if each.issued}
         batches, ledger = reading.days(known | dict(question.issued)), self._progress.ledger
         while isinstance(
@@ -113,9 +114,9 @@ class _Gatherer:
         if days is not None:
             use.notes.append(days.text)
             return
-        now = wall(self._sources.site.now()) + self._ahead
-        is_live = not (question.logs or reading.gaps) and now - ledger.now <= QUIET_SECONDS
-        self._add(ledger.finish(now if is_live else 0))
+        until = wall(self._sources.site.now()) + self._ahead
+        is_live = not (question.logs or reading.gaps) and until - ledger.now <= QUIET_SECONDS
+        self._add(ledger.finish(until if is_live else 0))
         stored = (
             [each for each in use.log.spans if each[1] < ledger.spans[0][0]] if ledger.now else []
         )

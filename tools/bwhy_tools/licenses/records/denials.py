@@ -39,7 +39,7 @@ def answers_to(
     now: datetime,
 ) -> tuple[list[Answer], list[Gap]]:
     paths, gaps = with_rotated(logs, (since - CLOCK_SLACK).timestamp())
-    files, found = LogFiles(encoding, are_final=True, zone=zone), []
+    files, found = LogFiles(encoding, now, are_final=True, zone=zone), []
     # Most users were never denied, which is quicker to see than the dates of the lines.
     denies_user = re.compile(rf"(?:DENIED:|DENY|UNSUPPORTED:) [^\n]{{0,200}} {re.escape(user)}[@ ]")
     for path in paths[:MAX_LOGS]:

@@ -39,11 +39,12 @@ class Said(NamedTuple):
 Event = tuple[int, str, str, str, int, str, str, Said | None]
 
 
-def day_number(year: int, month: int, day: int) -> int | None:
-    """None for a date that no log has."""
+def day_number(year: int, month: int, day: int, last_day: int) -> int | None:
+    """None for a date that the log cannot have. One far ahead would stop its clock until then."""
     if not (1990 <= year <= 2100 and 1 <= month <= 12 and 1 <= day <= 31):
         return None
-    return date(year, month, 1).toordinal() + day - 1 - _EPOCH
+    number = date(year, month, 1).toordinal() + day - 1 - _EPOCH
+    return number if number <= last_day else None
 
 
 def with_earlier_seats(events: Iterable[Event]) -> Iterator[Event]:

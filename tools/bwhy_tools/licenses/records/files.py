@@ -19,7 +19,7 @@ from pydantic import Field
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.regular_files import open_regular
 from bwhy_tools.base.wording import Text, say
-from bwhy_tools.facts.license_use import wall
+from bwhy_tools.facts.license_use import DAY, wall
 from bwhy_tools.licenses.records import flexnet_log, rlm_log
 from bwhy_tools.licenses.records.events import CLOSED, Event
 from bwhy_tools.licenses.records.flexnet_log import FlexNetLog
@@ -104,6 +104,7 @@ class LogFiles:
     """One reading of some logs. Its other fields are whole once the events have been read."""
 
     encoding: str
+    now: datetime
     earlier: Sequence[Bookmark] = ()
     # The files will not grow, so a last line with no end counts, and one may continue another.
     are_final: bool = False
@@ -112,6 +113,11 @@ class LogFiles:
     gaps: list[Gap] = field(default_factory=list)
     notes: list[Text] = field(default_factory=list)
     _heads: set[bytes] = field(default_factory=set)
+
+    @property
+    def _last_day(self) -> int:
+        """The server's zone may be ahead. A final log may be a copy from a site with any clock."""
+        return wall(self.now) // DAY + (366 if self.are_final else 1)
 
     def events(self, paths: Sequence[Path]) -> Iterable[Event]:
         """Merge the logs by time. The oldest file should come last."""
@@ -152,6 +158,7 @@ class LogFiles:
         if bookmark is None:
             bookmark = Bookmark(self._reader(path, file, start, status), offset=start)
         reader, misread = bookmark.reader, bookmark.reader.not_understood
+        reader.last_day = self._last_day
         self.bookmarks.append(bookmark)
         for chunk, offset in self._chunks(file, bookmark.offset) if bookmark.status != seen else ():
             yield from reader.events(chunk)
@@ -172,7 +179,7 @@ class LogFiles:
         form = next((form for pattern, form in forms if pattern.search(text)), None)
         if form is None:
             raise CouldNotLook(Gap(str(path), say("use.not_a_log")))
-        reader = form(_unrotated(path))
+        reader = form(_unrotated(path), self._last_day)
         modified = wall(datetime.fromtimestamp(status.st_mtime).astimezone(self.zone))
         if not reader.find_start((text for text, _ in self._chunks(file, start)), modified):
             key = "use.no_dates" if form is FlexNetLog else "use.no_years"

@@ -67,6 +67,7 @@ class FlexNetLog:
     """Where the reading of one file stands."""
 
     name: str
+    last_day: int = 0  # that a line may bear
     form: Literal["flexnet"] = "flexnet"
     midnight: int = 0
     now: int = 0
@@ -78,7 +79,7 @@ class FlexNetLog:
 
     def find_start(self, chunks: Iterable[str], modified: int) -> bool:
         """Count the midnights up to the first date. False: there is none, but the file's own."""
-        trial = FlexNetLog(self.name)
+        trial = FlexNetLog(self.name, self.last_day)
         for chunk in chunks:
             deque(trial.events(chunk), maxlen=0)
             if trial.correction is not None:
@@ -106,7 +107,7 @@ class FlexNetLog:
     def _advance(self, clock: str, day: str) -> int:
         at = self.midnight + _seconds(clock)
         if day:
-            self._set_day(day_number(*map(int, day[:10].split("-"))), clock)
+            self._set_day(int(day[:4]), int(day[5:7]), int(day[8:10]), clock)
         elif at < self.now - _SET_BACK:
             self.midnight += DAY
             self.now = at + DAY
@@ -115,8 +116,8 @@ class FlexNetLog:
             self.now = at
         return self.now
 
-    def _set_day(self, day: int | None, clock: str) -> None:
-        if day is None:
+    def _set_day(self, year: int, month: int, of_month: int, clock: str) -> None:
+        if (day := day_number(year, month, of_month, self.last_day)) is None:
             self.not_understood += 1
             return
         if self.correction is None:
@@ -127,11 +128,11 @@ class FlexNetLog:
     def _other(self, clock: str, daemon: str, text: str) -> Iterator[Event]:
         was_in_list, self.is_in_list = self.is_in_list, False
         if date := _NUMERIC_DATE.search(text):
-            self._set_day(day_number(int(date[3]), int(date[1]), int(date[2])), clock)
+            self._set_day(int(date[3]), int(date[1]), int(date[2]), clock)
         # Some of these lines tell of an earlier time.
         elif (date := _WORDED_DATE.search(text)) and _seconds(date[4]) == _seconds(clock):
             month = MONTHS.index(date[1].lower()) + 1 if date[1].lower() in MONTHS else 0
-            self._set_day(day_number(int(date[3]), month, int(date[2])), clock)
+            self._set_day(int(date[3]), month, int(date[2]), clock)
         else:
             date = None
         own = "" if daemon == "lmgrd" else daemon

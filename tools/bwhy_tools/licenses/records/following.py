@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from bwhy_tools.base.errors import Gap
@@ -26,10 +27,12 @@ class Progress:
 
 
 class Reading:
-    def __init__(self, progress: Progress, settings: Settings, are_final: bool = False):
+    def __init__(
+        self, progress: Progress, settings: Settings, now: datetime, are_final: bool = False
+    ):
         """Final logs are named one by one. Others bring their rotated copies with them."""
         self.progress, encoding = progress, settings.log_encoding or "utf-8"
-        self.files = LogFiles(encoding, progress.bookmarks, are_final, settings.license_zone)
+        self.files = LogFiles(encoding, now, progress.bookmarks, are_final, settings.license_zone)
 
     def days(self, issued: Mapping[str, int]) -> Iterator[list[Day]]:
         progress, files = self.progress, self.files

@@ -65,6 +65,7 @@ _SOME_YEAR = 2000
 @dataclass
 class _Dated:
     name: str
+    last_day: int = 0  # that a line may bear
     year: int = _SOME_YEAR
     month: int = 0
     now: int = 0
@@ -77,7 +78,7 @@ class _Dated:
 
     def find_start(self, chunks: Iterable[str], modified: int) -> bool:
         """Count the new years up to the first year. False: there is none, but the file's own."""
-        trial = type(self)(self.name)
+        trial = type(self)(self.name, self.last_day)
         for chunk in chunks:
             deque(trial.events(chunk), maxlen=0)
             if trial.correction is not None:
@@ -90,13 +91,13 @@ class _Dated:
 
     def _advance(self, stamp: re.Match[str]) -> None:
         month, day, year, hours, minutes, seconds = (int(part or 0) for part in stamp.groups())
-        if year and self.correction is None:
-            self.correction = year - self.year - (0 < month < self.month)
-        year = year or self.year + (0 < month < self.month - 1)
-        number = day_number(year, month, day) if month else self.now // DAY
+        own_year = year or self.year + (0 < month < self.month - 1)
+        number = day_number(own_year, month, day, self.last_day) if month else self.now // DAY
         if number is None:
             raise ValueError(stamp[0])
-        self.year, self.month = year, month or self.month
+        if year and self.correction is None:
+            self.correction = year - self.year - (0 < month < self.month)
+        self.year, self.month = own_year, month or self.month
         at = number * DAY + hours * HOUR + minutes * 60 + seconds
         # The small format has only the time of day, and a denial only the minute.
         self.now = max(self.now, at + DAY if not month and at < self.now - 2 * HOUR else at)

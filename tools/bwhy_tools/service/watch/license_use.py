@@ -55,7 +55,7 @@ async def read_new_lines(path: Path, settings: Settings, snapshot: Snapshot) -> 
     """The days and the place in the logs are stored together, so no line counts twice."""
     with writing(path) as db:
         progress = stored_progress(db, settings.license_logs)
-    is_new, reading = not progress.bookmarks, Reading(progress, settings)
+    is_new, reading = not progress.bookmarks, Reading(progress, settings, snapshot.at)
     batches, ledger = reading.days(issued_by_name(snapshot.licenses)), progress.ledger
     oldest = wall(snapshot.at - timedelta(days=settings.license_history_days)) // DAY
     days: list[Day] = []
