@@ -53,7 +53,7 @@ class Window:
         self.press("/", "found")
         for key in "sim_4":
             times.setdefault("search", []).append(self.press(key, f"{key}_ "))
-        self.press("\x7f" * 5 + "\r", "refresh")
+        self.press("\x7f" * 5 + "\r", "[Rr]efresh")
         for heading in ("FEATURE", "MEM/ASKED"):
             times.setdefault("tab", []).append(self.press("\t", heading))
 

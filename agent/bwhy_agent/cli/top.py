@@ -71,9 +71,10 @@ def show_top(service: Service, user: str | None) -> None:
     service.sources().access.whose_jobs(user)
     from anyio.from_thread import start_blocking_portal
 
-    from bwhy_agent.cli.screens.app import Desk, TopApp
+    from bwhy_agent.cli.screens.app import Desk, TopApp, follow_the_locale
     from bwhy_agent.cli.screens.table_screen import TableScreen
 
+    follow_the_locale()
     # A key needs the interpreter many times, and would wait 5 ms for it each time during a refresh.
     sys.setswitchinterval(0.0005)
     # A search of all objects for garbage takes 0.1 s, so the screen chooses when that is done.

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from rich.cells import cell_len
-from rich.text import Text
+from rich.cells import cell_len, set_cell_size
+from rich.text import Span, Text
 
 from bwhy_tools.base.masking import mask_secrets
 from bwhy_tools.base.wording import Wording, one_line, say
@@ -143,15 +143,17 @@ def fitted(needed: Mapping[str, int], width: int) -> dict[str, int]:
 
 
 def line(row: Cells, widths: Mapping[str, int], standing: Standing | None = None) -> Text:
-    parts = []
+    parts, spans, start = [], [], 0
     for name, width in widths.items():
-        part = Text(row.get(name, ""))
-        is_near_a_limit = name in ("memory", "left") and part.plain.endswith("!")
-        if standing and (name == "why" or is_near_a_limit):
-            part.stylize("yellow" if is_near_a_limit else STYLES[standing])
-        part.truncate(width, overflow="ellipsis", pad=True)
-        parts.append(part)
-    return Text(" ", no_wrap=True).join(parts)
+        cell = row.get(name, "")
+        room = width - cell_len(cell)
+        parts.append(cell + " " * room if room >= 0 else set_cell_size(cell, width - 1) + "…")
+        if standing and name == "why":
+            spans.append(Span(start, start + len(parts[-1]), STYLES[standing]))
+        elif name in ("memory", "left") and cell.endswith("!"):
+            spans.append(Span(start, start + len(parts[-1]), "yellow"))
+        start += len(parts[-1]) + 1
+    return Text(" ".join(parts), spans=spans, no_wrap=True)
 
 
 def _with_ranges(rows: list[JobRow]) -> Iterator[JobRow]:

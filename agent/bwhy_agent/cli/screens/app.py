@@ -1,15 +1,17 @@
 """The application. All work is done on a second thread, so that no key has to wait for it."""
 
 import asyncio
+import codecs
 import gc
 import signal
+import sys
 from collections.abc import Awaitable, Callable
-from encodings.utf_8 import IncrementalDecoder
 from functools import partial
 from time import monotonic
 from typing import TypeVar
 
 from anyio.from_thread import BlockingPortal
+from rich.cells import cell_len
 from textual.app import App
 from textual.binding import Binding
 from textual.drivers import linux_driver
@@ -20,9 +22,22 @@ from bwhy_tools.service.core import Service
 
 T = TypeVar("T")
 COLLECT_SECONDS, QUIET_SECONDS = 60, 10
+_PLAIN = dict(zip("─│├└…▁▂▃▄▅▆▇", "-||`~       ", strict=True))
 
-# textual would end in a traceback at the first byte that is not UTF-8, as a GBK terminal sends.
-vars(linux_driver)["getincrementaldecoder"] = lambda _: partial(IncrementalDecoder, "replace")
+
+def follow_the_locale() -> None:
+    """textual takes every terminal for UTF-8, and login hosts also run in GBK and Latin-1."""
+
+    def in_the_same_room(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        lacking = error.object[error.start : error.end]
+        return "".join(_PLAIN.get(each, "?" * cell_len(each)) for each in lacking), error.end
+
+    codecs.register_error("bwhy-screen", in_the_same_room)
+    if sys.__stderr__:
+        sys.__stderr__.reconfigure(errors="bwhy-screen")
+    decoder = partial(codecs.getincrementaldecoder(sys.stdin.encoding), "replace")
+    vars(linux_driver)["getincrementaldecoder"] = lambda _: decoder
 
 
 class Desk:

@@ -185,7 +185,8 @@ class DiagnosisScreen(Screen[None]):
         self.call_later(self._conclude, outcome, said)
 
     def _conclude(self, outcome: Outcome | None, said: str) -> None:
-        self._is_applying, self._desk.pace.is_asked_for = False, True
+        self._is_applying = False
+        self._desk.pace.is_asked_for = not self._desk.service.recording
         if isinstance(outcome, PickOutcome) and outcome.diagnosis:
             self._offer(outcome.diagnosis)
             return

@@ -46,7 +46,8 @@ class TableScreen(Screen[None]):
             tabs.append(f" {wording.label(key)} ", "bold reverse" if each is tab else "dim")
         for standing, count in self._jobs.folds.standings if self._jobs.folds else ():
             tabs.append(f" {wording(say(f'top.count.{standing}', count=count))} ", STYLES[standing])
-        keys = Text(self._remark or wording.label("top.keys"), "dim")
+        hint = "top.refreshing" if self._desk.pace.is_asked_for else "top.keys"
+        keys = Text(self._remark or wording.label(hint), "dim")
         if self._is_typing or (tab.search and not self._remark):
             found = wording(say("top.found", count=tab.count))
             keys = Text.assemble(f"/{tab.search}{'_' * self._is_typing}  ", (found, "dim"))
@@ -96,9 +97,8 @@ class TableScreen(Screen[None]):
                 self._tab = self._licenses if self._tab is self._jobs else self._jobs
                 self._tab.display = True
                 self._tab.tick()
-            case "r":
+            case "r" if not self._desk.service.recording:
                 self._desk.pace.is_asked_for = True
-                self._remark = self._wording.label("top.refreshing")
                 self._tick()
             case "c" | "y" if self._tab.count:
                 text = self._tab.copy_text(is_whole=key == "y")
