@@ -26,12 +26,13 @@ COLUMNS = (
     "job", "user", "state", "queue", "hosts", "name", "time",
     "cpu", "memory", "progress", "left", "seats", "why", "last_line",
 )  # fmt: skip
-# The order in which they get room, each with its least and its greatest width.
-_ROOM = {
-    "job": (30, 50), "why": (16, 30), "state": (7, 12), "name": (10, 30), "time": (6, 6),
-    "cpu": (6, 6), "memory": (10, 12), "left": (7, 7), "progress": (4, 8), "user": (8, 16),
-    "seats": (14, 30), "last_line": (24, 200), "hosts": (10, 20), "queue": (8, 16),
-}  # fmt: skip
+# The order in which they get room, and up to which width each time.
+_ROOM = (
+    ("job", 40), ("why", 16), ("state", 7), ("name", 10), ("time", 7), ("cpu", 7), ("memory", 12),
+    ("left", 8), ("progress", 8), ("user", 12), ("why", 30), ("state", 14), ("name", 16),
+    ("seats", 16), ("last_line", 24), ("hosts", 12), ("queue", 10), ("name", 30), ("seats", 30),
+    ("last_line", 200), ("hosts", 40), ("queue", 30),
+)  # fmt: skip
 
 
 def users_text(text: str) -> str:
@@ -129,16 +130,13 @@ def needed_widths(rows: Iterable[Cells], wording: Wording, only_telling: bool) -
 
 
 def fitted(needed: Mapping[str, int], width: int) -> dict[str, int]:
-    """Give each column its least width while there is room, and then share out the rest."""
-    widths, room = {}, width + 1
-    for name, (least, _) in _ROOM.items():
-        if name in needed and (wanted := min(least, needed[name])) < room:
-            widths[name] = wanted
-            room -= wanted + 1
-    for name in widths:
-        more = min(room, min(_ROOM[name][1], needed[name]) - widths[name])
-        widths[name] += more
-        room -= more
+    """A column that is there takes what room is left. A new one needs all of its first width."""
+    widths: dict[str, int] = {}
+    for name, most in (step for step in _ROOM if step[0] in needed):
+        room = width - sum(each + 1 for other, each in widths.items() if other != name)
+        wanted = min(most, needed[name])
+        if name in widths or wanted <= room:
+            widths[name] = min(wanted, room)
     return {name: widths[name] for name in COLUMNS if name in widths}
 
 

@@ -14,7 +14,15 @@ from bwhy_tools.checks.inside.pace import MARGIN, progress_in
 from bwhy_tools.checks.pending.figures import is_a_hosts_own
 from bwhy_tools.facts.causes import Cause
 from bwhy_tools.facts.files import Log
-from bwhy_tools.facts.job import FINISHED, IDLE_CORES, WAITING, Ending, Job, Phase
+from bwhy_tools.facts.job import (
+    FINISHED,
+    IDLE_CORES,
+    MEASURABLE_SECONDS,
+    WAITING,
+    Ending,
+    Job,
+    Phase,
+)
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.licenses.claims import JobIndex
 from bwhy_tools.licenses.messages import Messages
@@ -149,13 +157,17 @@ def add_log(
     )
     cores = row.idle_factor if row.cores is None else row.cores
     is_working = is_fresh or (row.standing is Standing.UNCHECKED and (cores or 0) >= IDLE_CORES)
-    so_far = progress_in(find_series(as_read, counters), row.run_seconds or 0, is_working)
+    ran = row.run_seconds or 0
+    so_far = progress_in(
+        find_series(as_read, counters), ran, is_working and ran >= MEASURABLE_SECONDS
+    )
     # Work on a GPU, or on files, takes little CPU.
     if so_far and is_fresh and row.cause == Cause.UNDETERMINED:
         row.standing, row.cause, row.why, row.summary = _unchecked(wording)
     if so_far and so_far.total:
         row.progress = round(so_far.done / so_far.total, 3)
         row.seconds_left = so_far.seconds_left and round(so_far.seconds_left)
-    if row.seconds_left and row.seconds_left > MARGIN * (row.seconds_allowed or math.inf):
+    is_too_slow = (row.seconds_left or 0) > MARGIN * (row.seconds_allowed or math.inf)
+    if is_too_slow and row.standing is Standing.UNCHECKED:
         row.standing, row.why = Standing.SUSPECTED, wording.label("top.too_slow")
         row.summary = wording.label("top.too_slow_long")
