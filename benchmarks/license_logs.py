@@ -1,4 +1,4 @@
-"""The figures of docs/licenses.md."""
+"""The figures on licenses in docs/figures.md."""
 
 import json
 import os

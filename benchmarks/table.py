@@ -24,6 +24,7 @@ sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("tests", 
 import anyio
 import table_inputs as inputs
 from mcp import Client, StdioServerParameters
+from top_keys import Window
 
 from bwhy_agent.cli import command_names
 from support.cases import ROOT
@@ -49,7 +50,7 @@ SCENES = [
         "skills", "token list", "eval", ("serve", {}), ("read_skill", {"name": "job-flows"}),
     ]),
     Scene(inputs.lsf, "LSF jobs", (50, 50_000), [
-        "diagnose 1", "diagnose", "job 1", "jobs", "jobs -u all", "wait 2", "licenses",
+        "diagnose 1", "diagnose", "job 1", "jobs", "jobs -u all", "top", "wait 2", "licenses",
         "licenses --mine", "check", "capture 1 -o case.json", "approve", "ask why is job 1 stuck",
         "chat", "sweep", "watch --once", "history -u all",
         ("diagnose_job", {"job": "1"}), ("diagnose_job", {}), ("get_job", {"job": "1"}),
@@ -92,6 +93,8 @@ class Figures(NamedTuple):
 
 
 def time_command(line, folder, env):
+    if line == "top":
+        return time_top(env)
     # A child's peak memory counts its parent's, so a small program starts it.
     timed = ["/usr/bin/time", "--format=%e %U %S %M", *BWHY, *shlex.split(line)]
     question = "why is job 1 stuck\n"
@@ -126,9 +129,23 @@ async def client_of(tool, folder, env):
             server.kill()
 
 
+def time_top(env):
+    """Until its first table is drawn."""
+    start, window = time.perf_counter(), Window(env)
+    window.press("", r" t\d+0 ")
+    figures = Figures(time.perf_counter() - start, *used_by(window.process.pid))
+    window.process.kill()
+    window.process.wait()
+    return figures
+
+
 def used_by_server(folder):
+    return used_by((folder / "server.pid").read_text().strip())
+
+
+def used_by(pid):
     """Return its seconds of CPU, with its children's, and its peak in MB."""
-    process = Path("/proc", (folder / "server.pid").read_text().strip())
+    process = Path(f"/proc/{pid}")
     ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:15]
     peak_kb = (process / "status").read_text().partition("VmHWM:")[2].split()[0]
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"), int(peak_kb) // 1024

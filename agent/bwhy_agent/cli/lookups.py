@@ -8,6 +8,7 @@ import typer
 from bwhy_agent.cli.common import JsonOption, LangOption, ReplayOption, run, started
 from bwhy_agent.cli.output import print_json, show_table, warn
 from bwhy_tools.report import listings
+from bwhy_tools.results.lookups import JobInfo
 from bwhy_tools.service import lookups
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.licenses import license_info, own_licenses
@@ -40,12 +41,12 @@ def job(
         job_id = required_job_id(service, job)
         found = run(lambda: lookups.get_jobs(service, job_id))
         if json:
-            for info in found:
+            for info in map(JobInfo.of, found):
                 print_json(info)
         elif len(found) > MAX_IN_FULL:
             show_table(listings.elements(found, service.wording))
         else:
-            print("\n\n".join(listings.fields(info, service.wording) for info in found))
+            print("\n\n".join(listings.fields(JobInfo.of(each), service.wording) for each in found))
 
 
 def jobs(

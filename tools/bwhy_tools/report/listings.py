@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len, set_cell_size
 
 from bwhy_tools.base.wording import Wording, duration, first_few, one_line, say, size
+from bwhy_tools.facts.job import Job
 from bwhy_tools.facts.job_sets import as_ranges, first_few_sets
-from bwhy_tools.results.lookups import FeatureInfo, Holder, HoldingInfo, JobInfo, JobList
+from bwhy_tools.results.lookups import FeatureInfo, Holder, HoldingInfo, JobList
 from bwhy_tools.results.model import JsonModel
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def jobs(listing: JobList, wording: Wording) -> str:
     return columns(rows) + _cut_note(len(listing.jobs), listing.total, wording)
 
 
-def elements(found: list[JobInfo], wording: Wording) -> str:
+def elements(found: list[Job], wording: Wording) -> str:
     """Sum up an array by state."""
     by_state = defaultdict(list)
     for job in found:
@@ -62,9 +63,9 @@ def elements(found: list[JobInfo], wording: Wording) -> str:
     for state, alike in by_state.items():
         longest = max(filter(None, (job.run_seconds for job in alike)), default=None)
         peak = max(filter(None, (job.max_mem_mb for job in alike)), default=None)
-        ids = as_ranges((job.job for job in alike), 40)
+        ids = as_ranges((job.id for job in alike), 40)
         rows.append([state, len(alike), longest and wording(duration(longest)), size(peak), ids])
-    return f"{columns(rows)}\n{wording(say('listing.elements', first=found[0].job))}"
+    return f"{columns(rows)}\n{wording(say('listing.elements', first=found[0].id))}"
 
 
 def runs(listing: "RunList", wording: Wording) -> str:

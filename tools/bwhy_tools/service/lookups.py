@@ -30,13 +30,13 @@ async def get_job(service: Service, typed: str) -> JobInfo:
     return JobActedOn(**dict(info), operator_actions=acted) if acted else info
 
 
-async def get_jobs(service: Service, job_id: str) -> list[JobInfo]:
+async def get_jobs(service: Service, job_id: str) -> list[Job]:
     """Read a job, or each element of an array."""
-    if job_id.startswith(PREFIX):
-        return [await get_job(service, job_id)]
     sources = service.sources()
+    if job_id.startswith(PREFIX):
+        return [await job_or_process(sources, job_id)]
     jobs = await sources.scheduler_of(job_id).find_jobs(job_id)
-    return [JobInfo.of(sources.access.require_visible(job)) for job in jobs]
+    return list(map(sources.access.require_visible, jobs))
 
 
 class JobFilter(NamedTuple):
