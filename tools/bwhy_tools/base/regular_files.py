@@ -47,6 +47,17 @@ def open_regular(path: str | os.PathLike[str]) -> IO[bytes]:
         os.close(held)
 
 
+def unpacked(file: IO[bytes], start: bytes) -> IO[bytes]:
+    """Read through any compression. `start` is the file's first few hundred bytes."""
+    # Most logs show at once that they are not compressed, which saves a slow import.
+    if start.isascii():
+        return file
+    from xopen import xopen
+
+    # Given a file with no name, xopen goes by its content. With no threads, it runs no program.
+    return xopen(file, "rb", threads=0)
+
+
 def real_path_of(file: IO[bytes], path: str) -> str:
     """Say where the file that was opened as `path` really is, whatever `path` leads to by now."""
     if _can_hold():

@@ -44,7 +44,7 @@ async def logs_of_jobs(
     else:
         assert template
         folders = list(dict.fromkeys(filter(None, (job.working_folder for job in jobs))))
-        matches, gaps = await _from_any(folders, template, sources, files, values)
+        matches, gaps = await _from_each(folders, template, sources, files, values)
     named = {each.entry.path for each in matches} if wanted.is_a_persons else set()
     files.may_read = rule and (lambda path, real: path in named or rule(path, real))
     # The setting may well be meant for other jobs.
@@ -67,24 +67,9 @@ async def logs_within(
         if await site.kind_of(top, timeout) is None:
             raise UsageError(say("triage.neither", typed=path))
     if template is None:
-        return await _from_each(tops, LogTemplate("."), sources, files, {})
-    matches, gaps = await _from_any(tops, template, sources, files, values or {})
+        return await _from_each(tops, LogTemplate("."), sources, files, {}, or_here=False)
+    matches, gaps = await _from_each(tops, template, sources, files, values or {})
     return [each for each in matches if any(is_within(each.entry.path, top) for top in tops)], gaps
-
-
-async def _from_any(
-    folders: list[str],
-    template: LogTemplate,
-    sources: Sources,
-    files: Files,
-    values: Mapping[str, Set[str]],
-) -> Matches:
-    """A template that is not absolute starts at these folders, or else where bwhy was started."""
-    matches, gaps = await _from_each(folders, template, sources, files, values)
-    if matches or sources.access.caller:
-        return matches, gaps
-    matches, more_gaps = await _from_each(["."], template, sources, files, values)
-    return matches, more_gaps if matches else gaps or more_gaps
 
 
 async def _from_each(
@@ -93,7 +78,9 @@ async def _from_each(
     sources: Sources,
     files: Files,
     values: Mapping[str, Set[str]],
+    or_here: bool = True,
 ) -> Matches:
+    """A template that is not absolute starts at these folders, or else where bwhy was started."""
     site, timeout = sources.site, sources.settings.file_timeout
     matches, gaps = dict[str, Match](), list[Gap]()
     starts = (posixpath.normpath(posixpath.join(each, template.start)) for each in folders)
@@ -106,4 +93,7 @@ async def _from_each(
             found, unlisted = await template.matches(real, files, values)
             matches |= {each.entry.path: each for each in found}
             gaps += unlisted
-    return list(matches.values()), gaps
+    if matches or sources.access.caller or not or_here:
+        return list(matches.values()), gaps
+    found, unlisted = await _from_each(["."], template, sources, files, values, or_here=False)
+    return found, unlisted if found else gaps or unlisted

@@ -1,9 +1,13 @@
 """What a line of a license server's log says, whichever manager wrote it."""
 
+import re
+from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from itertools import chain, islice
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, Self
 
 from bwhy_tools.facts.license_use import Reason
 
@@ -23,6 +27,7 @@ CLOSED: Final = "CLOSED"  # the end of a file that another may continue
 # How far into a log the seats are looked for that were out before it began.
 LOOK_AHEAD = 50_000
 MAX_SEATS = 1_000_000
+_SEATS = re.compile(r"\((\d{1,9}) licenses?\)")
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -39,12 +44,45 @@ class Said(NamedTuple):
 Event = tuple[int, str, str, str, int, str, str, Said | None]
 
 
-def day_number(year: int, month: int, day: int, last_day: int) -> int | None:
-    """None for a date that the log cannot have. One far ahead would stop its clock until then."""
-    if not (1990 <= year <= 2100 and 1 <= month <= 12 and 1 <= day <= 31):
-        return None
-    number = date(year, month, 1).toordinal() + day - 1 - _EPOCH
-    return number if number <= last_day else None
+@dataclass
+class LogReader:
+    """Where the reading of one file stands."""
+
+    name: str
+    last_day: int = 0  # that a line may bear
+    now: int = 0
+    # What the first line with a whole date has added to the days or years that were counted.
+    correction: int | None = None
+    not_understood: int = 0
+
+    def events(self, text: str) -> Iterator[Event]:
+        raise NotImplementedError
+
+    def _up_to_a_date(self, chunks: Iterable[str]) -> Self:
+        """Let another reader go as far as the first whole date, or else to the end."""
+        trial = type(self)(self.name, self.last_day)
+        for chunk in chunks:
+            deque(trial.events(chunk), maxlen=0)
+            if trial.correction is not None:
+                break
+        return trial
+
+    def _day_number(self, year: int, month: int, day: int) -> int | None:
+        """None for a date that the log cannot have. One far ahead would stop its clock."""
+        if not (1990 <= year <= 2100 and 1 <= month <= 12 and 1 <= day <= 31):
+            return None
+        number = date(year, month, 1).toordinal() + day - 1 - _EPOCH
+        return number if number <= self.last_day else None
+
+
+def seat_count(text: str) -> int:
+    return max(0, min(MAX_SEATS, int(text)))
+
+
+@lru_cache(maxsize=1024)
+def stated_seats(text: str, otherwise: str = "1") -> int:
+    stated = _SEATS.search(text)
+    return seat_count(stated[1] if stated else otherwise)
 
 
 def with_earlier_seats(events: Iterable[Event]) -> Iterator[Event]:

@@ -17,7 +17,7 @@ from typing import IO, Annotated
 from pydantic import Field
 
 from bwhy_tools.base.errors import CouldNotLook, Gap
-from bwhy_tools.base.regular_files import open_regular
+from bwhy_tools.base.regular_files import open_regular, unpacked
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.facts.license_use import DAY, wall
 from bwhy_tools.licenses.records import flexnet_log, rlm_log
@@ -80,13 +80,7 @@ def _opened(path: Path) -> Iterator[tuple[IO[bytes], os.stat_result]]:
         with open_regular(path) as file:
             status, start = os.fstat(file.fileno()), file.read(256)
             file.seek(0)
-            if start.isascii():
-                yield file, status
-                return
-            from xopen import xopen
-
-            # With no name it goes by the content, and with no threads it runs no program.
-            yield xopen(file, "rb", threads=0), status
+            yield unpacked(file, start), status
     except CouldNotLook:
         raise
     except Exception as error:

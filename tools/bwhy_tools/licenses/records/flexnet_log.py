@@ -7,10 +7,8 @@
 """
 
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Literal
 
 from bwhy_tools.facts.license_use import DAY, HOUR, Reason
@@ -18,14 +16,14 @@ from bwhy_tools.facts.licenses import MONTHS
 from bwhy_tools.licenses.records.events import (
     ALIVE,
     DENIED,
-    MAX_SEATS,
     SERVED,
     STARTED,
     STOPPED,
     UNSUPPORTED,
     Event,
+    LogReader,
     Said,
-    day_number,
+    stated_seats,
 )
 
 LINE = re.compile(
@@ -34,7 +32,6 @@ LINE = re.compile(
     r"(?:\([^)\n]*+\)[ \t]++)?([^@\n]++@\S++)[ \t]*+)?(.*)",
     re.MULTILINE | re.ASCII,
 )
-_SEATS = re.compile(r"\((\d{1,9}) licenses?\)")
 _CODE = re.compile(r"\((-\d{1,4}),")
 _REASONS = {
     "-4": Reason.SEATS,
@@ -63,30 +60,18 @@ _SAME_OCCASION = 60
 
 
 @dataclass
-class FlexNetLog:
-    """Where the reading of one file stands."""
-
-    name: str
-    last_day: int = 0  # that a line may bear
+class FlexNetLog(LogReader):
     form: Literal["flexnet"] = "flexnet"
     midnight: int = 0
-    now: int = 0
-    # What the first dated line has added to the days that were counted.
-    correction: int | None = None
-    not_understood: int = 0
     announced: dict[str, int] = field(default_factory=dict)  # by daemon: its last start or reread
     is_in_list: bool = False
 
     def find_start(self, chunks: Iterable[str], modified: int) -> bool:
         """Count the midnights up to the first date. False: there is none, but the file's own."""
-        trial = FlexNetLog(self.name, self.last_day)
-        for chunk in chunks:
-            deque(trial.events(chunk), maxlen=0)
-            if trial.correction is not None:
-                self.now = self.midnight = trial.correction
-                return True
-        self.now = self.midnight = (modified + HOUR - trial.now) // DAY * DAY
-        return False
+        trial = self._up_to_a_date(chunks)
+        by_the_file = (modified + HOUR - trial.now) // DAY * DAY
+        self.now = self.midnight = by_the_file if trial.correction is None else trial.correction
+        return trial.correction is not None
 
     def events(self, text: str) -> Iterator[Event]:
         log, shown, now = self.name, "", self.now
@@ -100,9 +85,9 @@ class FlexNetLog:
                 code = _CODE.search(rest)
                 reason = _REASONS.get(code[1] if code else "", Reason.OTHER)
                 line = f'{clock} ({daemon}) {kind}: "{feature}" {who} {rest.strip()}'
-                yield now, kind, feature, who, _seats(rest), log, daemon, Said(reason, line)
+                yield now, kind, feature, who, stated_seats(rest), log, daemon, Said(reason, line)
             else:
-                yield now, kind, feature, who, _seats(rest) if rest else 1, log, daemon, None
+                yield now, kind, feature, who, stated_seats(rest) if rest else 1, log, daemon, None
 
     def _advance(self, clock: str, day: str) -> int:
         at = self.midnight + _seconds(clock)
@@ -117,7 +102,7 @@ class FlexNetLog:
         return self.now
 
     def _set_day(self, year: int, month: int, of_month: int, clock: str) -> None:
-        if (day := day_number(year, month, of_month, self.last_day)) is None:
+        if (day := self._day_number(year, month, of_month)) is None:
             self.not_understood += 1
             return
         if self.correction is None:
@@ -177,9 +162,3 @@ class FlexNetLog:
 def _seconds(clock: str) -> int:
     hours, minutes, seconds = clock.split(":")
     return (int(hours) * HOUR + int(minutes) * 60 + int(seconds)) % DAY
-
-
-@lru_cache(maxsize=1024)
-def _seats(rest: str) -> int:
-    count = _SEATS.search(rest)
-    return min(MAX_SEATS, int(count[1])) if count else 1

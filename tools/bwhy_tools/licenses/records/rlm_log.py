@@ -9,7 +9,6 @@ DENY solver 2.1 bo cmp002 "" 1 -22 1 05/11 15:26
 """
 
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
@@ -21,15 +20,16 @@ from bwhy_tools.licenses.records.events import (
     DEQUEUED,
     HELD,
     IN,
-    MAX_SEATS,
     OUT,
     QUEUED,
     SERVED,
     STARTED,
     STOPPED,
     Event,
+    LogReader,
     Said,
-    day_number,
+    seat_count,
+    stated_seats,
 )
 
 DEBUG_LINE = re.compile(r"^(\d\d/\d\d {1,2}\d\d?:\d\d(?::\d\d)?) \(([\w.-]++)\)(.*)", re.MULTILINE)
@@ -41,7 +41,6 @@ _DEBUG_EVENT = re.compile(
     r"(OUT|IN|DENIED|QUEUED|DEQUEUED): (?:\(([^)]*+)\) )?"
     r"(.{1,80}?) v\S++ (?:by|to|for) ([^@]++@\S++)"
 )
-_SEATS = re.compile(r"\((\d{1,9}) licenses?\)")
 _WORD = re.compile(r'"[^"]*+"|\S++')
 _CODES = {
     "-22": Reason.SEATS,
@@ -63,27 +62,16 @@ _SOME_YEAR = 2000
 
 
 @dataclass
-class _Dated:
-    name: str
-    last_day: int = 0  # that a line may bear
+class _Dated(LogReader):
     year: int = _SOME_YEAR
     month: int = 0
-    now: int = 0
-    # What the first line with a year has added to the years that were counted.
-    correction: int | None = None
-    not_understood: int = 0
-
-    def events(self, text: str) -> Iterator[Event]:
-        raise NotImplementedError
 
     def find_start(self, chunks: Iterable[str], modified: int) -> bool:
         """Count the new years up to the first year. False: there is none, but the file's own."""
-        trial = type(self)(self.name, self.last_day)
-        for chunk in chunks:
-            deque(trial.events(chunk), maxlen=0)
-            if trial.correction is not None:
-                self.year += trial.correction
-                return True
+        trial = self._up_to_a_date(chunks)
+        if trial.correction is not None:
+            self.year += trial.correction
+            return True
         last, latest = from_wall(trial.now, None), from_wall(modified + DAY, None)
         is_last_years = (last.month, last.day) > (latest.month, latest.day)
         self.year += latest.year - is_last_years - trial.year
@@ -92,7 +80,7 @@ class _Dated:
     def _advance(self, stamp: re.Match[str]) -> None:
         month, day, year, hours, minutes, seconds = (int(part or 0) for part in stamp.groups())
         own_year = year or self.year + (0 < month < self.month - 1)
-        number = day_number(own_year, month, day, self.last_day) if month else self.now // DAY
+        number = self._day_number(own_year, month, day) if month else self.now // DAY
         if number is None:
             raise ValueError(stamp[0])
         if year and self.correction is None:
@@ -122,8 +110,7 @@ class RlmDebugLog(_Dated):
             raise ValueError(text)
         if event := _DEBUG_EVENT.match(text):
             kind, note, feature, who = event.groups()
-            count = _SEATS.search(text)
-            seats = _count(count[1] if count else note if note and note.isdigit() else "1")
+            seats = stated_seats(text, note if note and note.isdigit() else "1")
             why = following.strip() if following.startswith("  ") else ""
             reason = next((_WORDS[word] for word in _WORDS if word in why.lower()), Reason.OTHER)
             said = Said(reason, f"{stamp} ({daemon}) {text} {why}") if kind == DENIED else None
@@ -157,7 +144,7 @@ class RlmReportLog(_Dated):
             self.vendor = words[1].rstrip(",")
         elif kind == "PRODUCT":
             pools = self.pools.setdefault(words[1], {})
-            pools[words[3]] = _count(words[4])
+            pools[words[3]] = seat_count(words[4])
             yield self._event(SERVED, words[1], seats=sum(pools.values()))
         elif stamp := _STAMP.search(" ".join(words)):
             self._advance(stamp)
@@ -175,16 +162,18 @@ class RlmReportLog(_Dated):
             share = handle if kind == "INUSE" and len(figures) < 5 else share
             if handle not in self.shares:
                 self.shares[handle] = share
-                _, holder, seats, sharers = self.seats.get(share, ("", who, _count(count), 0))
+                _, holder, seats, sharers = self.seats.get(share, ("", who, seat_count(count), 0))
                 self.seats[share] = feature, holder, seats, sharers + 1
                 yield self._event(OUT if kind == OUT else HELD, feature, who, seats * (not sharers))
         elif kind == "DENY":
             feature, who, (count, why, is_last, *_) = _request(words)
             said = Said(_CODES.get(why, Reason.OTHER), line, is_last != "0")
-            yield self._event(DENIED, feature, who, _count(count), said)
+            yield self._event(DENIED, feature, who, seat_count(count), said)
         elif kind in ("QUE", "DEQUE") and '""' in words:
             feature, who, (count, *_) = _request(words[kind == "DEQUE" :])
-            yield self._event(QUEUED if kind == "QUE" else DEQUEUED, feature, who, _count(count))
+            yield self._event(
+                QUEUED if kind == "QUE" else DEQUEUED, feature, who, seat_count(count)
+            )
         elif kind in ("START", "SHUTDOWN"):
             # Each file starts with a list of the seats that are out.
             self.shares, self.seats, self.pools = {}, {}, {}
@@ -204,7 +193,7 @@ class RlmReportLog(_Dated):
             yield self._event(IN, feature, who, seats * (sharers == 1))
         elif not is_small:
             feature, who, (count, *_) = _request(words[1:])
-            yield self._event(IN, feature, who, _count(count))
+            yield self._event(IN, feature, who, seat_count(count))
 
     def _event(
         self, kind: str, feature: str = "", who: str = "", seats: int = 0, said: Said | None = None
@@ -216,7 +205,3 @@ def _request(words: list[str]) -> tuple[str, str, list[str]]:
     """Split a record at the vendor's own quoted field, which follows the user and the host."""
     at = words.index('""', 6 if words[3].isdigit() and words[0] in (OUT, "INUSE") else 5)
     return words[1], f"{words[at - 2]}@{words[at - 1]}", words[at + 1 :]
-
-
-def _count(text: str) -> int:
-    return max(0, min(MAX_SEATS, int(text)))

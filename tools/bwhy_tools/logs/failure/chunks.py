@@ -7,6 +7,7 @@ from functools import partial
 from typing import IO
 
 from bwhy_tools.base.errors import CouldNotLook, Gap
+from bwhy_tools.base.regular_files import unpacked
 from bwhy_tools.base.wording import say
 from bwhy_tools.logs.failure.long_lines import cut_down
 
@@ -17,10 +18,10 @@ MAX_LINE_BYTES = 2000
 def chunks_of(path: str, file: IO[bytes]) -> Iterator[bytes]:
     """A line that is longer than a chunk is shortened. Raises `CouldNotLook`."""
     size, start = _size_and_start(file)
-    unpacked = _unpacked(file, start)
-    read = partial(_read, path, unpacked)
+    plain = unpacked(file, start)
+    read = partial(_read, path, plain)
     # Room for a whole chunk costs more than reading a small log does.
-    is_small = unpacked is file and 0 < size < CHUNK_BYTES
+    is_small = plain is file and 0 < size < CHUNK_BYTES
     data = read(size + 1 if is_small else CHUNK_BYTES)
     is_all = is_small and len(data) == size
     if _is_binary(data[:4096]):
@@ -29,7 +30,7 @@ def chunks_of(path: str, file: IO[bytes]) -> Iterator[bytes]:
     ends_by_return = b"\r" in data and b"\n" not in data
     if ends_by_return and size:
         ends_by_return = not any(b"\n" in more for more in iter(read, b""))
-        unpacked.seek(len(data))
+        plain.seek(len(data))
     rest = b""
     while data:
         data = data.replace(b"\r", b"\n") if ends_by_return else data
@@ -52,16 +53,6 @@ def _size_and_start(file: IO[bytes]) -> tuple[int, bytes]:
     start = file.read(256)
     file.seek(0)
     return size, start
-
-
-def _unpacked(file: IO[bytes], start: bytes) -> IO[bytes]:
-    # Most logs show at once that they are not compressed, which saves a slow import.
-    if start.isascii():
-        return file
-    from xopen import xopen
-
-    # Given a file with no name, xopen goes by its content. With no threads, it runs no program.
-    return xopen(file, "rb", threads=0)
 
 
 def _is_binary(start: bytes) -> bool:

@@ -79,33 +79,29 @@ class JobQueries:
             except CouldNotLook:
                 raise first_failure from None
 
-    async def census(self) -> Census:
+    async def census(self, user: str | None) -> Census:
         timeout = self._client.settings.sweep_timeout
         try:
-            result = await self._client.ask("bjobs", "-UF", "-u", "all", timeout=timeout)
-            if result.exit is None or result.dropped_bytes:
-                raise _Unanswered(result.failure().gap)
-            jobs = await self._all_in_full(result)
-        except _Unanswered:
-            raise
-        except CouldNotLook as error:
-            jobs = await self.listing(None, None, finished_too=False)
-            return Census(jobs, error.gap, has_details=False)
-        jobs = self._users([job for job in jobs if job.phase not in FINISHED])
-        if "Job <" in result.stdout and not is_whole(result, _NO_SUCH_JOB):
-            why = say("gap.broke_off", why=result.failure().gap.why)
-            return Census(jobs, Gap(result.source, why), has_details=False)
-        return Census(jobs)
-
-    async def census_of(self, user: str) -> Census:
-        try:
-            jobs = await self.read(["-u", user], self._client.settings.sweep_timeout)
+            if user:
+                census = Census(await self.read(["-u", user], timeout))
+            else:
+                census = await self._everyones(timeout)
         except _Unanswered:
             raise
         except CouldNotLook as error:
             jobs = await self.listing(user, None, finished_too=False)
             return Census(jobs, error.gap, has_details=False)
-        return Census([job for job in jobs if job.phase not in FINISHED])
+        return census._replace(jobs=[job for job in census.jobs if job.phase not in FINISHED])
+
+    async def _everyones(self, timeout: float) -> Census:
+        result = await self._client.ask("bjobs", "-UF", "-u", "all", timeout=timeout)
+        if result.exit is None or result.dropped_bytes:
+            raise _Unanswered(result.failure().gap)
+        jobs = self._users(await self._all_in_full(result))
+        if "Job <" in result.stdout and not is_whole(result, _NO_SUCH_JOB):
+            why = say("gap.broke_off", why=result.failure().gap.why)
+            return Census(jobs, Gap(result.source, why), has_details=False)
+        return Census(jobs)
 
     async def _all_in_full(self, result: Output) -> list[Job]:
         reading = await self._reading(result, [])

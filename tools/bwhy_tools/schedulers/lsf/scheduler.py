@@ -100,7 +100,7 @@ class LsfScheduler:
         return await self._jobs.listing(user, host, finished_too)
 
     async def census(self, user: str | None = None) -> Census:
-        return await (self._jobs.census_of(user) if user else self._jobs.census())
+        return await self._jobs.census(user)
 
     async def with_history(self, job: Job) -> Job:
         return job if job.forgotten else await self._jobs.with_history(job)
