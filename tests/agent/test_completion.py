@@ -41,7 +41,7 @@ def env(cluster):
         ("bwhy capture -o ", ["<files>"]),
         ("bwhy wait 7 ", []),
         ("bwhy completion --c", []),
-        ("bwhy nonsense --", []),
+        ("bwhy my_job --no", ["--no-probe"]),
         ("cd run; ls | /opt/bin/bwhy swe", ["sweep"]),
         ("bwhy ask \\", []),
     ],

@@ -108,8 +108,6 @@ def _offers(earlier: list[str], typed: str) -> list[str]:
         # `bwhy JOB` is a command too, but a command's name must not wait for the scheduler.
         return names if typed and names else [*names, *_job_ids()]
     name, *arguments = with_default_command(earlier)
-    if name not in command_names():
-        return []
     app = build_app(name)
     function = next(each.callback for each in app.registered_commands if each.name == name)
     group: Any = typer.main.get_command(app)
