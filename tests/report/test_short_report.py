@@ -6,11 +6,13 @@ import json
 import pytest
 from rich.console import Console
 
+from bwhy_tools.base.masking import mask_secrets, mask_values
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.report import markdown, terminal
 from support.cases import load_case
 from support.incident import Incident, diagnose, feature
 
+LEAK = "It runs `db --password=hunter2hunter2`"
 LICENSE_WAITS = [
     "farm/license-cycle",
     "farm/waiter-behind-two-sessions",
@@ -63,6 +65,13 @@ def test_the_schedulers_processes_and_what_was_ruled_out_are_left_to_verbose():
     details = ["slurm_script", "srun", "orted", "Host overload", "Full disk"]
     assert [each for each in details if each in short or each not in full] == []
     assert "rank 0 (solver, pid 30 on node1) waits for other ranks" in short
+
+
+def test_masking_keeps_a_report_short():
+    diagnosis = diagnose(load_case("scenarios/mpi-rank-blocked-in-io"))
+    secret = diagnosis.model_copy(deep=True)
+    diagnosis.evidence[0].text, secret.evidence[0].text = mask_secrets(LEAK), LEAK
+    assert printed(mask_values(secret)) == printed(diagnosis) != printed(secret)
 
 
 def test_a_step_that_is_itself_stuck_stays_in_the_report():

@@ -8,6 +8,8 @@ from bisect import bisect_right
 from itertools import accumulate
 from typing import Any
 
+from pydantic import BaseModel
+
 from bwhy_tools.base.secret_names import NAME_PARTS, is_secret
 from bwhy_tools.base.secret_rules import Span, find_secrets
 
@@ -57,10 +59,12 @@ def mask_arguments(words: list[str]) -> list[str]:
 
 
 def mask_values(value: Any) -> Any:
-    """Mask every string in what is to become JSON."""
+    """Mask every string in a result, or in what is to become JSON."""
     match value:
         case str():
             return mask_secrets(value)
+        case BaseModel():
+            return value.model_copy(update=mask_values(dict(value)))
         case dict():
             return {key: _masked_entry(key, each) for key, each in value.items()}
         case list() if _is_command(value):

@@ -48,12 +48,10 @@ def wait_tree(evidence: Evidence, finding: Finding) -> list[WaitNode]:
     return [WaitNode(whole_job, waits_for, host, job=job.id, children=holders), *processes]
 
 
-def short_tree(nodes: list[WaitNode], finding: Finding) -> list[WaitNode]:
+def short_tree(nodes: list[WaitNode]) -> list[WaitNode]:
     """Keep what a short report draws: nothing, if its summary and proofs tell the whole wait."""
     kept = _without(nodes, lambda node: node.is_go_between)
-    if finding.cause == Cause.LICENSE_WAIT or _count_of_real_waits(kept) < 2:
-        return []
-    return kept
+    return kept if _count_of_real_waits(kept) > 1 else []
 
 
 def _without(nodes: list[WaitNode], is_left_out: Callable[[WaitNode], bool]) -> list[WaitNode]:

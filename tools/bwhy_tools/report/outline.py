@@ -125,10 +125,12 @@ def _without_details(diagnosis: Diagnosis) -> Diagnosis:
     proofs = [each for each in diagnosis.evidence if not each.is_detail] or diagnosis.evidence[:1]
     said = [*proofs[:BRIEF], *(each for each in diagnosis.evidence if each.is_detail)]
     seen = [each for each in unsaid(diagnosis.observations, said) if not each.is_detail]
+    waits = diagnosis.waits if diagnosis.short_waits is None else diagnosis.short_waits
     kept = {
         "evidence": proofs,
         "observations": seen[: BRIEF // 2],
-        "waits": diagnosis.waits if diagnosis.short_waits is None else diagnosis.short_waits,
+        # The proofs of a license wait name the holders.
+        "waits": [] if diagnosis.cause == Cause.LICENSE_WAIT else waits,
         "ruled_out": [diagnosis.no_license_wait] if diagnosis.no_license_wait else [],
         "trend": [],
     }

@@ -102,7 +102,7 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
         observations=observations_of(evidence, wording),
         since_last=None,
         waits=list(_waits(tree, wording)),
-        short_waits=list(_waits(short_tree(tree, finding), wording)),
+        short_waits=list(_waits(short_tree(tree), wording)),
         no_license_wait=no_license_wait,
         children=children_of(evidence, wording),
         child_count=len(evidence.children),

@@ -91,7 +91,7 @@ class DiagnosisScreen(Screen[None]):
         self.call_later(self._offer, found.diagnoses[0])
 
     def _offer(self, diagnosis: Diagnosis) -> None:
-        masked = Diagnosis.model_validate(mask_values(diagnosis.model_dump(mode="json")))
+        masked: Diagnosis = mask_values(diagnosis)
         self._report.show(terminal.report(masked, self._wording, verbose=False))
         self._menu, self._actions = diagnosis.menu, masked.actions
         self._prompt()
