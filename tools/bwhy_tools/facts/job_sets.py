@@ -11,6 +11,7 @@ from bwhy_tools.base.wording import Text, say
 from bwhy_tools.facts.job import FINISHED, Job, Phase
 
 _ID = re.compile(r"([0-9]+)(?:\[([0-9]+)\]|_([0-9]+))?")
+_SPAN = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10})(?::([1-9][0-9]{0,9}))?)?")
 _PARTS = re.compile(r"([0-9]{1,18})")
 
 
@@ -39,6 +40,14 @@ def spans(numbers: Iterable[int]) -> list[str]:
         else:
             runs.append([number])
     return ["-".join(map(str, run)) for run in runs]
+
+
+def read_spans(text: str) -> list[range]:
+    """Read indexes such as `1-9:2,12`. A span that runs backwards is empty."""
+    return [
+        range(int(first), int(last or first) + 1, int(step or 1))
+        for first, last, step in _SPAN.findall(text)
+    ]
 
 
 def as_ranges(job_ids: Iterable[str], max_chars: int | None = None) -> str:

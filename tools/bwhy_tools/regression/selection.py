@@ -12,7 +12,7 @@ from typing import NamedTuple
 from bwhy_tools.base.errors import Gap, JobNotFound, UsageError
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.job import Job
-from bwhy_tools.facts.job_sets import as_ranges, in_order, is_wanted, number_and_index
+from bwhy_tools.facts.job_sets import as_ranges, in_order, is_wanted, number_and_index, read_spans
 from bwhy_tools.sources.cache import Sources
 
 # Each is one word of a command line. An array counts as one.
@@ -77,10 +77,10 @@ def read_words(words: Sequence[str]) -> Named:
 
 
 def _span(text: str) -> range:
-    first, last, step = map(int, [*re.split("[-:]", text), "-1", "-1"][:3])
-    if 0 <= last < first:
+    [span] = read_spans(text)
+    if not span:
         raise UsageError(say("triage.backwards", typed=text))
-    return range(first, max(first, last) + 1, max(1, step))
+    return span
 
 
 def _merged(spans: list[range]) -> list[range]:

@@ -9,10 +9,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from bwhy_tools.facts.job import Job, Phase
-from bwhy_tools.facts.job_sets import unrecorded
+from bwhy_tools.facts.job_sets import read_spans, unrecorded
 
 _SPEC = re.compile(r"\[([0-9,: -]+)\](?:%[0-9]+)?$")
-_SPAN = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10})(?::([1-9][0-9]{0,9}))?)?")
 _COUNTS = 8
 
 
@@ -45,9 +44,6 @@ def parse_summaries(text: str) -> dict[str, ArraySummary]:
             continue
         size, _, done, _, failed, *_ = map(int, counts)
         spec = _SPEC.search(" ".join(words[1 : -_COUNTS - 1]))
-        spans = [
-            range(int(first), int(last or first) + 1, int(step or 1))
-            for first, last, step in _SPAN.findall(spec[1] if spec else "")
-        ]
+        spans = read_spans(spec[1]) if spec else []
         summaries[words[0]] = ArraySummary(spans, size, done, failed)
     return summaries

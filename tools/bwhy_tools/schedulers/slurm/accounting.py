@@ -9,6 +9,7 @@ import re
 from datetime import datetime, tzinfo
 
 from bwhy_tools.facts.job import FINISHED, Job, Phase
+from bwhy_tools.facts.job_sets import read_spans
 from bwhy_tools.schedulers.slurm import output, usage, values
 from bwhy_tools.schedulers.slurm.job_rows import ended, with_output
 from bwhy_tools.schedulers.slurm.rows import Row
@@ -34,11 +35,7 @@ def ids_in(job_id: str) -> list[str]:
     shared = re.fullmatch(r"([0-9]+)_\[([0-9,:-]+)(?:%[0-9]+)?\]", job_id)
     if shared is None:
         return [job_id]
-    return [
-        f"{shared[1]}_{index}"
-        for first, last, step in re.findall(r"([0-9]+)(?:-([0-9]+)(?::([1-9][0-9]*))?)?", shared[2])
-        for index in range(int(first), int(last or first) + 1, int(step or 1))
-    ]
+    return [f"{shared[1]}_{index}" for span in read_spans(shared[2]) for index in span]
 
 
 def _canceller(row: Row) -> str | None:
