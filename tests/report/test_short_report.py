@@ -8,7 +8,9 @@ from rich.console import Console
 
 from bwhy_tools.base.masking import mask_secrets, mask_values
 from bwhy_tools.base.wording import Wording
+from bwhy_tools.checks.inside.seen import Observation, Seen, as_proofs
 from bwhy_tools.report import markdown, terminal
+from bwhy_tools.results.diagnosis import ProofInfo
 from support.cases import load_case
 from support.incident import Incident, diagnose, feature
 
@@ -51,6 +53,51 @@ def test_a_crowded_license_wait_fits_too_and_keeps_its_warning():
     text = printed(crowded_wait(more=" RUNLIMIT\n 62.0 min of cmp1\n"))
     assert len(text.splitlines()) <= 30
     assert "run limit" in text
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_no_warning_or_caveat_is_cut_to_fit(language):
+    holders = [f"engineer_number_{n} workstation-{n}.example.org" for n in range(9)]
+    name = "A_Feature_With_A_Long_Name"
+    incident = Incident(more=" RUNLIMIT\n 62.0 min of cmp1\n").neighbours(8, 9)
+    incident.licenses(feature(name, 9, holders, ["ada cmp1"], expiry="10-mar-2027"))
+    diagnosis = incident.diagnose(language)
+    text = printed(diagnosis, language)
+    assert len(text.splitlines()) <= 30
+    assert [each for each in ("8, 9", "8、9") if each in text]
+    assert "2027-03-10" in text
+    assert sum(each.is_warning for each in diagnosis.evidence) == 3
+
+
+def test_a_long_list_of_proofs_does_not_hide_why_nothing_may_be_killed():
+    diagnosis = diagnose(load_case("farm/working-on-a-loaded-host"))
+    diagnosis.evidence[:0] = [ProofInfo(text=f"fact {n}", source="ps") for n in range(6)]
+    assert "No option that loses work" in printed(diagnosis)
+
+
+def test_every_gap_is_named():
+    diagnosis = diagnose(load_case("guests/spef-lookup-5.10"))
+    assert len(diagnosis.gaps) == 4
+    assert [gap for gap in diagnosis.gaps if gap not in printed(diagnosis, width=300)] == []
+
+
+@pytest.mark.parametrize(
+    ("case", "fact"),
+    [
+        ("ibm/ibm-011", "Overwrite top.db?"),
+        ("lsf/vl-036", "has the error"),
+        ("koordinator/ko-012", "4 short"),
+    ],
+)
+def test_a_line_or_a_figure_is_quoted_once(case, fact):
+    assert printed(diagnose(load_case(case)), width=300).count(fact) == 1
+
+
+def test_one_log_that_grows_does_not_hide_the_end_of_another():
+    ends = Observation(Seen.LAST_LINE, "inspector", {"log": "sim.log"})
+    for name, is_hidden in ("sim.log", True), ("monitor.log", False):
+        grows = Observation(Seen.LOG_GROWS, "inspector", {"log": name})
+        assert as_proofs([ends, grows])[0].is_detail is is_hidden
 
 
 def test_the_seats_and_the_cpu_are_counted_once():

@@ -37,6 +37,8 @@ class Proof(NamedTuple):
     source: str
     # A short report leaves it out, since it says the same elsewhere.
     is_detail: bool = False
+    # A warning or a caveat, which even the shortest report keeps.
+    is_warning: bool = False
 
 
 class Shared(NamedTuple):

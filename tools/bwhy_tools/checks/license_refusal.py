@@ -54,8 +54,8 @@ def check_denials(evidence: Evidence) -> Finding | None:
     )
     proofs = [cite.log_line(complaint[0], complaint[1].line)] if complaint and logs_it else []
     if evidence.neighbours and not logs_it:
-        jobs = first_few(list(evidence.neighbours))
-        proofs.append(Proof(say("refused.may_be_neighbours", jobs=jobs), evidence.job.source))
+        caveat = say("refused.may_be_neighbours", jobs=first_few(list(evidence.neighbours)))
+        proofs.append(Proof(caveat, evidence.job.source, is_warning=True))
     proofs += license_figures.seats(evidence, feature, is_summed_up=True) + evidence.cpu_proofs
     return Finding(Cause.LICENSE_WAIT, confidence, summary_of(feature), proofs, feature)
 
@@ -132,7 +132,7 @@ def explained(evidence: Evidence, finding: Finding) -> Finding | None:
     if denial is None and (granted := _granted(evidence, feature)):
         if evidence.neighbours == ():
             return None
-        proofs = [*finding.proofs, Proof(_history_line(granted), granted.log)]
+        proofs = [*finding.proofs, Proof(_history_line(granted), granted.log, is_warning=True)]
         return replace(finding, confidence=POSSIBLE, sufficient=False, proofs=proofs)
     reason, binding = _binding(evidence, feature, denial)
     proofs = [Proof(_denial_line(denial), denial.log)] if denial else []

@@ -88,4 +88,4 @@ def warnings(evidence: Evidence, finding: Finding) -> list[Proof]:
         proofs.append(Proof(text, job.source))
     if evidence.disk and evidence.disk.full and finding.cause != Cause.DISK_FULL:
         proofs.append(cite.disk_space(evidence.disk))
-    return [*proofs, *outlasted(evidence, finding)]
+    return [each._replace(is_warning=True) for each in (*proofs, *outlasted(evidence, finding))]

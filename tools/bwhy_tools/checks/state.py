@@ -12,7 +12,9 @@ def stated(job: Job) -> list[Proof]:
     proofs = [Proof(say("fact.state", state=job.state), job.source, is_detail=True)]
     proofs += [Proof(say("fact.reason", reason=reason), job.source) for reason in job.reasons[:5]]
     if job.exit_code:
-        proofs.append(Proof(say("fact.exit_code", code=job.exit_code), job.source, is_detail=True))
+        # The header gives the code only beside the time of the end.
+        text = say("fact.exit_code", code=job.exit_code)
+        proofs.append(Proof(text, job.source, is_detail=job.ended_at is not None))
     if job.end_reason:
         proofs.append(Proof(say("fact.reason", reason=job.end_reason), job.source))
     return proofs

@@ -62,8 +62,10 @@ class Outline(NamedTuple):
 
 
 def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -> Outline:
-    """Keep at most `items` pieces of evidence and half as many of each note. None keeps all."""
+    """Keep `items` pieces of evidence, every warning, and fewer of each note. None keeps all."""
     note_items = None if items is None else max(1, items // 2)
+    caveat_items = items if items == BRIEF else note_items
+    evidence = _first(diagnosis.evidence, items)
     also = [f"{fault.summary} {fault.fix}" for fault in diagnosis.also]
     trend = diagnosis.trend if items is None else _telling(diagnosis.trend, _NO_TREND, wording)
     is_one_line = len(trend) == 1
@@ -80,15 +82,15 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
     notes = [
         _note("seat.blocks", [each.text for each in diagnosis.blocks], note_items, wording),
         _note("seat.others", diagnosis.seats, note_items, wording),
-        Note(wording.label("report.seen"), _also_seen(diagnosis, items)),
+        Note(wording.label("report.seen"), _also_seen(diagnosis, evidence, items)),
         _note("acted.title", diagnosis.operator_actions, None, wording),
-        _note("report.when", _with_sources(start.notes if start else []), items, wording),
-        _note("report.sooner", _with_sources(start.sooner if start else []), items, wording),
-        _note("report.also", also, note_items, wording),
+        _note("report.when", _texts(start.notes if start else [], items), items, wording),
+        _note("report.sooner", _texts(start.sooner if start else [], items), items, wording),
+        _note("report.also", also, caveat_items, wording),
         _note("report.alternatives", diagnosis.alternatives, note_items, wording),
         _note("report.ruled_out", diagnosis.ruled_out, note_items, wording),
         _note("report.trend", [] if is_one_line else trend, note_items, wording),
-        _note("report.gaps", diagnosis.gaps, note_items, wording),
+        _note("report.gaps", diagnosis.gaps, caveat_items, wording),
     ]
     if passage := diagnosis.document:
         notes.append(Note(wording.label("documents.linked"), [passage_line(passage, wording, 240)]))
@@ -96,7 +98,7 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
         title=wording.label(_TITLES.get(diagnosis.details.phase, "report.title")),
         header=header,
         summary=diagnosis.summary,
-        evidence=diagnosis.evidence[:items],
+        evidence=evidence,
         waits=_waits(diagnosis, wording, items),
         notes=[note for note in notes if note.items],
         fix=diagnosis.fix,
@@ -107,28 +109,37 @@ def outline(diagnosis: Diagnosis, wording: Wording, items: int | None = BRIEF) -
     )
 
 
+def _first(proofs: list[ProofInfo], count: int | None) -> list[ProofInfo]:
+    """Warnings take the place of the later proofs, but never of the first."""
+    if count is None:
+        return proofs
+    others = [each for each in proofs if not each.is_warning]
+    room = max(1, count - (len(proofs) - len(others)))
+    return [each for each in proofs if each.is_warning or each in others[:room]]
+
+
 def short_outlines(diagnosis: Diagnosis, wording: Wording) -> Iterator[Outline]:
     """Yield the report for a person, and then ever shorter ones."""
     short = _without_details(diagnosis)
     yield outline(short, wording)
     short.prevention, short.seats = short.prevention[:1], []
-    for items in (BRIEF, 4, 3):
-        yield outline(short, wording, items)
+    yield from (outline(short, wording, items) for items in (BRIEF, 4, 3))
     # The summary has said that others wait for its seat.
     short.blocks = []
     yield outline(short, wording, 3)
-    yield outline(short, wording, 2)
+    short.details = short.details.model_copy(update={"command": None, "cwd": None})
+    yield from (outline(short, wording, items) for items in (3, 2, 1))
 
 
 def _without_details(diagnosis: Diagnosis) -> Diagnosis:
     """Leave out what a person needs only with -v: repeats, trends, and what is not the cause."""
-    proofs = [each for each in diagnosis.evidence if not each.is_detail] or diagnosis.evidence[:1]
-    said = [*proofs[:BRIEF], *(each for each in diagnosis.evidence if each.is_detail)]
-    seen = [each for each in unsaid(diagnosis.observations, said) if not each.is_detail]
+    details = [x for x in diagnosis.evidence if x.is_detail or x.text in diagnosis.summary]
+    proofs = [each for each in diagnosis.evidence if each not in details] or details[:1]
+    seen = [each for each in unsaid(diagnosis.observations, details) if not each.is_detail]
     waits = diagnosis.waits if diagnosis.short_waits is None else diagnosis.short_waits
     kept = {
         "evidence": proofs,
-        "observations": seen[: BRIEF // 2],
+        "observations": unsaid(seen, _first(proofs, BRIEF))[: BRIEF // 2],
         # The proofs of a license wait name the holders.
         "waits": [] if diagnosis.cause == Cause.LICENSE_WAIT else waits,
         "ruled_out": [diagnosis.no_license_wait] if diagnosis.no_license_wait else [],
@@ -142,13 +153,11 @@ def unsaid(observations: list[ProofInfo], proofs: list[ProofInfo]) -> list[Proof
     return [each for each in observations if each.text not in said]
 
 
-def _also_seen(diagnosis: Diagnosis, items: int | None) -> list[str]:
+def _also_seen(diagnosis: Diagnosis, shown: list[ProofInfo], items: int | None) -> list[str]:
     """Where the verdict is not proven, the reader must be able to judge by what was seen."""
-    rest = unsaid(diagnosis.observations, diagnosis.evidence[:items])
-    if items is None:
-        return _with_sources(rest)
     is_open = diagnosis.confidence == "possible" and diagnosis.cause != Cause.HEALTHY
-    return [each.text for each in rest[:items]] if is_open else []
+    rest = unsaid(diagnosis.observations, shown)[:items]
+    return _texts(rest, items) if is_open or items is None else []
 
 
 def _telling(lines: list[str], empty: Sequence[Text], wording: Wording) -> list[str]:
@@ -162,8 +171,9 @@ def passage_line(passage: Passage, wording: Wording, limit: int | None = None) -
     return wording(say("documents.passage", path=path, title=title, text=Verbatim(text)))
 
 
-def _with_sources(proofs: list[ProofInfo]) -> list[str]:
-    return [f"{proof.text} [{proof.source}]" for proof in proofs]
+def _texts(proofs: list[ProofInfo], items: int | None) -> list[str]:
+    """Only the whole report names their sources."""
+    return [each.text if items else f"{each.text} [{each.source}]" for each in proofs]
 
 
 def _waits(diagnosis: Diagnosis, wording: Wording, items: int | None) -> list[tuple[int, str]]:
@@ -199,8 +209,8 @@ def cache_note(age_seconds: float | None, wording: Wording) -> list[str]:
 
 def _note(key: str, items: list[str], limit: int | None, wording: Wording) -> Note:
     shown = items[:limit]
-    if len(items) > len(shown):
-        shown.append(wording(say("report.and_more", count=len(items) - len(shown))))
+    if rest := len(items) - len(shown):
+        shown[-1] += f" ({wording(say('report.and_more', count=rest))})"
     return Note(wording.label(key), shown)
 
 

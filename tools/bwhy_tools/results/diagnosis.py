@@ -22,6 +22,7 @@ class ProofInfo(JsonModel):
     text: str
     source: str
     is_detail: NotInJson[bool] = False
+    is_warning: NotInJson[bool] = False
 
 
 class OtherFault(JsonModel):

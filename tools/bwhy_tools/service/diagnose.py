@@ -106,7 +106,7 @@ async def _note_our_holds(
     for diagnosis in diagnoses:
         if job := held.get(diagnosis.job):
             text = wording(say("left_held.by_us", set=job.id_numbers[0]))
-            diagnosis.evidence.insert(0, ProofInfo(text=text, source="bwhy audit"))
+            diagnosis.evidence.insert(0, ProofInfo(text=text, source="bwhy audit", is_warning=True))
 
 
 async def _failed_lately(sources: Sources, job_ids: list[str]) -> FailedLately | None:

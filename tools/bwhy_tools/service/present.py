@@ -66,10 +66,7 @@ def present(case: Investigation, wording: Wording) -> Diagnosis:
         else:
             (cleared if is_ruled_out else gaps).insert(0, text)
             no_license_wait = wording(text) if is_ruled_out else None
-    # A license wait's report may be cut down to its first lines, and a warning must outlast that.
-    leading = 1 if finding.cause == Cause.LICENSE_WAIT else 3
-    proofs = ruled_out.warnings(evidence, finding)
-    proofs = [*finding.proofs[:leading], *proofs, *finding.proofs[leading:]]
+    proofs = [*finding.proofs[:3], *ruled_out.warnings(evidence, finding), *finding.proofs[3:]]
     proofs += [
         proof
         for other in others
@@ -170,7 +167,12 @@ def _texts(proofs: list[Proof]) -> list[Text]:
 
 def _proofs(proofs: list[Proof], wording: Wording) -> list[ProofInfo]:
     return [
-        ProofInfo(text=wording(each.text), source=one_line(each.source), is_detail=each.is_detail)
+        ProofInfo(
+            text=wording(each.text),
+            source=one_line(each.source),
+            is_detail=each.is_detail,
+            is_warning=each.is_warning,
+        )
         for each in proofs
     ]
 
@@ -191,7 +193,7 @@ def _why_no_loss_is_offered(evidence: Evidence, finding: Finding) -> list[Proof]
     would_lose = any(ACTIONS[kind].loses_work for kind in finding.options)
     if objection and would_lose and finding.confidence is not Confidence.POSSIBLE:
         source = source_of(evidence.job.hosts[0]) if evidence.inside else evidence.job.source
-        return [Proof(say("fact.kept_running", why=objection.why), source)]
+        return [Proof(say("fact.kept_running", why=objection.why), source, is_warning=True)]
     return []
 
 

@@ -139,5 +139,9 @@ def _with_doubt_of_the_code(evidence: Evidence, finding: Finding) -> Finding:
     name = _OFTEN_FATAL.get(job.other_exit_code or 0)
     if name is None or finding.kind:
         return finding
-    doubt = Proof(say("fact.other_exit_code", code=job.other_exit_code, signal=name), job.source)
+    doubt = Proof(
+        say("fact.other_exit_code", code=job.other_exit_code, signal=name),
+        job.source,
+        is_warning=True,
+    )
     return replace(finding, confidence=POSSIBLE, proofs=[doubt, *finding.proofs])

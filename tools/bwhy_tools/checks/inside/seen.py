@@ -108,9 +108,10 @@ class Seen(StrEnum):
     SIMULATED_TIME = "move.simulated_time"
 
 
-# The first of each pair adds nothing to the second, of the same process or log.
+# The first of each pair adds nothing to the second, of the same host or log.
 _SAID_BY = {
     (Seen.LAST_LINE, Seen.PROMPT),
+    (Seen.UNDATED_LINE, Seen.PROMPT),
     (Seen.LAST_LINE, Seen.LOG_GROWS),
     (Seen.LAST_LINE, Seen.LOG_LATELY),
     (Seen.REPEATS, Seen.FLOOD),
@@ -142,6 +143,11 @@ class Observation:
         return self.what in (Seen.LOG_GROWS, Seen.LOG_LATELY)
 
     @property
+    def subject(self) -> tuple[str, object]:
+        """One inspector is the source of all the logs on its host."""
+        return self.source, self.values.get("log")
+
+    @property
     def proof(self) -> Proof:
         return Proof(self.text, self.source, self._is_detail)
 
@@ -159,11 +165,23 @@ class Observation:
 
 
 def as_proofs(observations: list[Observation]) -> list[Proof]:
-    def is_repeat(one: Observation) -> bool:
-        of_the_same = (each for each in observations if each.source == one.source)
-        return any((one.what, each.what) in _SAID_BY for each in of_the_same)
+    proofs = []
+    for position, one in enumerate(observations):
+        is_said = any(_is_said_by(one, other) for other in observations)
+        is_said |= any(_is_quoted_by(one, other) for other in observations[:position])
+        proofs.append(one.proof._replace(is_detail=True) if is_said else one.proof)
+    return proofs
 
-    return [x.proof._replace(is_detail=True) if is_repeat(x) else x.proof for x in observations]
+
+def _is_said_by(one: Observation, other: Observation) -> bool:
+    return one.subject == other.subject and (one.what, other.what) in _SAID_BY
+
+
+def _is_quoted_by(one: Observation, other: Observation) -> bool:
+    """Tell whether all that it adds is a line which the other has quoted."""
+    is_a_bare_quote = one.what in (Seen.ERROR, Seen.UNDATED_LINE) and not one.values.get("age")
+    is_quoted = str(one.values.get("line")) in str(other.values.get("line", ""))
+    return is_a_bare_quote and one.subject == other.subject and is_quoted
 
 
 def seen(what: Seen, of: Task | JobLog, /, **values: object) -> Observation:

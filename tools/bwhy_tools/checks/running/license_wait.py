@@ -214,7 +214,7 @@ def _from_queue(evidence: Evidence, feature: Feature) -> Finding | None:
     proofs += license_figures.seats(evidence, feature, is_summed_up=True) + evidence.cpu_proofs
     if not ours and evidence.neighbours:
         caveat = say("fact.may_be_neighbours", jobs=first_few_sets(list(evidence.neighbours), 5))
-        proofs.insert(1, Proof(caveat, evidence.job.source))
+        proofs.insert(1, Proof(caveat, evidence.job.source, is_warning=True))
     summary, shared = summary_of(feature), _shared(feature)
     return Finding(Cause.LICENSE_WAIT, confidence, summary, proofs, feature, shared=shared)
 
