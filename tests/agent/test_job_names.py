@@ -6,10 +6,12 @@ from support.cluster import run_bwhy
 from support.incident import TABLE_HEADING
 
 
-def listed(cluster, *jobs, ended=False):
-    user, state = cluster.incident.user, "DONE" if ended else "RUN"
+def listed(cluster, *jobs, ended=None):
+    user, state = cluster.incident.user, ended or "RUN"
     rows = [f"{job} {user} {state} normal login cmp1 {name} Mar 10 11:00\n" for job, name in jobs]
-    cluster.incident.answer(f"bjobs {'-d ' * ended}-w -u {user}", TABLE_HEADING + "".join(rows))
+    cluster.incident.answer(
+        f"bjobs {'-d ' * bool(ended)}-w -u {user}", TABLE_HEADING + "".join(rows)
+    )
 
 
 @pytest.mark.parametrize(
@@ -30,15 +32,35 @@ def test_a_job_is_found_by_its_name(cluster, name, typed):
 
 @pytest.mark.parametrize(("typed", "meant"), [("mc", "7"), ("mc[2]", "7[2]")])
 def test_a_name_means_the_array_and_with_an_index_one_element(cluster, typed, meant):
-    listed(cluster, (7, "mc[1]"), (7, "mc[2]"))
+    listed(cluster, (7, "mc[1]"), (7, "mc[2]"), (8, "mc2"))
     cluster.run(typed, "--no-probe")
     assert {argv[-1] for argv in cluster.calls("bjobs") if "-UF" in argv} == {meant}
 
 
 def test_with_none_unfinished_the_last_that_ended_is_taken(cluster):
     listed(cluster, (8, "other"))
-    listed(cluster, (7, "sim"), (6, "sim"), ended=True)
+    listed(cluster, (7, "sim"), (6, "sim"), ended="DONE")
     assert [each["job"] for each in cluster.json("sim", "--no-probe")] == ["7"]
+
+
+def test_a_pattern_takes_the_last_of_each_name(cluster):
+    listed(cluster, (8, "other"))
+    listed(cluster, (5, "reg_a"), (6, "reg_a"), (7, "reg_b"), ended="EXIT")
+    cluster.run("reg_*", "--no-probe")
+    assert {argv[-1] for argv in cluster.calls("bjobs") if "-UF" in argv} == {"6", "7"}
+
+
+def test_namesakes_that_have_failed_are_mentioned_beside_those_that_run(cluster):
+    listed(cluster, (7, "sim"))
+    listed(cluster, (5, "sim"), (6, "lint"), ended="EXIT")
+    assert "failed lately: 1 (5)" in cluster.run("sim", "--no-probe").stderr
+
+
+def test_a_job_that_bjobs_has_dropped_is_sought_in_the_history(cluster):
+    listed(cluster, (8, "other"))
+    listed(cluster, (6, "other"), ended="DONE")
+    assert "Could not look at" in cluster.run("nightly").stderr
+    assert [argv[-1] for argv in cluster.calls("bhist")] == ["nightly*"]
 
 
 def test_a_part_of_a_name_picks_no_job_and_gets_the_nearest_names(cluster):

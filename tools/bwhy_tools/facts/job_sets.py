@@ -82,13 +82,10 @@ def first_few_sets(job_ids: Sequence[str], limit: int, total: int = 0) -> list[T
     return items
 
 
-def is_named(job: Job, glob: str) -> bool:
-    return glob == job.name or fnmatchcase(name_of_set(job.name), glob)
-
-
 def is_wanted(job: Job, since: datetime, name: str | None) -> bool:
     """Tell whether a job had not ended by then, and has a name that fits the glob."""
-    return (name is None or is_named(job, name)) and (job.ended_at is None or job.ended_at >= since)
+    is_named = name is None or name == job.name or fnmatchcase(name_of_set(job.name), name)
+    return is_named and (job.ended_at is None or job.ended_at >= since)
 
 
 def by_array(jobs: Iterable[Job]) -> dict[str, dict[int, Job]]:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from datetime import timedelta
 
-from bwhy_tools.base.concurrency import both, gather, or_gap
-from bwhy_tools.base.errors import BwhyError, Gap, UsageError
+from bwhy_tools.base.concurrency import both, gather, or_else
+from bwhy_tools.base.errors import BwhyError, UsageError
 from bwhy_tools.base.progress import Progress, no_progress
 from bwhy_tools.base.wording import Wording, say
 from bwhy_tools.checks.evidence import Evidence
@@ -35,7 +35,7 @@ from bwhy_tools.service.core import Service
 from bwhy_tools.service.past_looks import PastLooks
 from bwhy_tools.service.present import Investigation, present
 from bwhy_tools.sources.cache import Sources
-from bwhy_tools.sources.job_names import ids_named, may_be_a_name
+from bwhy_tools.sources.job_names import ids_named, is_meant, may_be_a_name
 from bwhy_tools.sources.jobs import one_job
 
 log = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ async def diagnose_jobs(
         raise TooManyToDiagnose(job_ids)
     cases, failed = await both(
         gather(investigate(sources, job, progress) for job in jobs),
-        _failed_lately(sources, job_ids),
+        _failed_lately(sources, typed, job_ids),
     )
     diagnoses = [present(case, service.wording) for case in cases]
     note_look_alikes(diagnoses, look_alikes)
@@ -109,13 +109,22 @@ async def _note_our_holds(
             diagnosis.evidence.insert(0, ProofInfo(text=text, source="bwhy audit", is_warning=True))
 
 
-async def _failed_lately(sources: Sources, job_ids: list[str]) -> FailedLately | None:
-    if job_ids or isinstance(sources.scheduler, GangScheduler):
+async def _failed_lately(
+    sources: Sources, typed: Sequence[str], job_ids: list[str]
+) -> FailedLately | None:
+    """The caller's jobs, or those of a name, must not look well because the failed have left."""
+    names = list(filter(may_be_a_name, typed))
+    if (job_ids and not names) or isinstance(sources.scheduler, GangScheduler):
         return None
     user, since = sources.access.own_name, sources.site.now() - timedelta(days=1)
-    ended = await or_gap(sources.batch.sets.lately_ended(user, since))
-    jobs = [] if isinstance(ended, Gap) else [job for job in ended if job.user == user]
-    failed = [job.id for job in jobs if job.phase is Phase.FAILED]
+    ended: list[Job] = await or_else(sources.batch.sets.lately_ended(user, since), [])
+    failed = [
+        job.id
+        for job in ended
+        if job.user == user and job.phase is Phase.FAILED
+        if not names or any(is_meant(job, name) for name in names)
+        if job.id not in job_ids and job.id_numbers[0] not in job_ids
+    ]
     return FailedLately(count=len(failed), ranges=as_ranges(failed, 60)) if failed else None
 
 
