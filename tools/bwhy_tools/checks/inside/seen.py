@@ -179,7 +179,7 @@ def _is_said_by(one: Observation, other: Observation) -> bool:
 
 def _is_quoted_by(one: Observation, other: Observation) -> bool:
     """Tell whether all that it adds is a line which the other has quoted."""
-    is_a_bare_quote = one.what in (Seen.ERROR, Seen.UNDATED_LINE) and not one.values.get("age")
+    is_a_bare_quote = one.what in (Seen.ERROR, Seen.UNDATED_LINE)
     is_quoted = str(one.values.get("line")) in str(other.values.get("line", ""))
     return is_a_bare_quote and one.subject == other.subject and is_quoted
 
