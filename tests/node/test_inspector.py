@@ -13,6 +13,7 @@ import pytest
 from bwhy_tools.node.inspection import parse_inspection
 from bwhy_tools.node.inspector import procfs, python_stacks
 from bwhy_tools.node.inspector.patience import Patience
+from bwhy_tools.node.inspector.storage import Storage
 from support.cluster import run_bwhy
 from support.inspections import analysed, kinds, told
 from support.inspector import inspect, needs_ptrace, output_of, state, until
@@ -231,6 +232,16 @@ def test_stopped_process_stays_stopped(start):
     until(lambda: state(pid) == "T")
     assert kinds(analysed(inspect(pid, stacks=True))) == ["signal"]
     assert state(pid) == "T"
+
+
+def test_what_a_person_or_bwhy_writes_near_a_job_is_not_listed(tmp_path):
+    others = [".local/state/bwhy/audit.jsonl", ".viminfo", "run/.sim.log.swp", "run/.git/index"]
+    own = ["out.txt", "run/.snakemake/log/1.log"]
+    for path in (tmp_path / name for name in (*others, *own)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    listed = Storage(Patience()).scan([str(tmp_path)])
+    assert [name for name in (*others, *own) if str(tmp_path / name) in listed] == own
 
 
 def test_place_that_hangs_costs_one_wait():

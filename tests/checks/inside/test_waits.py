@@ -205,3 +205,12 @@ def test_two_that_take_turns_over_pipes_are_in_no_deadlock(wakeups, kind):
 
     found = analysed(host(party(1, 3, 4), party(2, 0, 1, parent=1)))
     assert kinds(found) == [kind]
+
+
+@pytest.mark.parametrize(
+    ("target", "is_its_own"), [("run.out", True), ("pre-run.out", False), ("run.out.1", False)]
+)
+def test_a_log_is_a_scripts_own_only_by_its_whole_name(target, is_its_own):
+    shell = process(1, "bash", {"name": "read", "fds": [0]}, script=f"solver > {target}\n")
+    situation = analysed(host(shell, log="step 1\nstep 2\n", log_age=1, grown=7)).situation
+    assert [log.is_jobs for log in situation.logs] == [is_its_own]

@@ -258,9 +258,8 @@ def job_logs(readings: Readings, look: Look) -> list[JobLog]:
 
 def _is_named(look: Look, path: str) -> bool:
     """Tell whether one of the job's scripts sends output there."""
-    redirection = re.compile(
-        rf"(?:>|tee(?: -a)?) {{0,4}}\S{{0,200}}?\b{re.escape(posixpath.basename(path))}"
-    )
+    name = re.escape(posixpath.basename(path))
+    redirection = re.compile(rf"(?:>|tee(?: -a)?) {{0,4}}\S{{0,200}}?(?<![\w.-]){name}(?![\w.-])")
     return any(redirection.search(task.process.script) for task in look.own if task.process.script)
 
 

@@ -28,6 +28,9 @@ MAX_FILES_SHOWN = 300
 MAX_RECENT = 24
 MAX_WAVEFORMS = 4
 TAIL_BYTES = 12_000
+# A folder with one of these is a home, whatever it is called on this host.
+_SIGNS_OF_A_HOME = (".local", ".ssh", ".lsbatch", ".bash_history", ".history")
+_NEVER_A_JOBS = re.compile(r"\.git|\..+\.sw[a-p]|\.#.+|#.+#")
 LOCK_NAME = re.compile(r"(?:\b|_)(?:lock|lck|lockfile|lockdir|cdslck)(?:\b|_)", re.I)
 
 
@@ -102,11 +105,11 @@ class Storage:
             if depth < MAX_DEPTH:
                 inner = [path for path in fresh if stat.S_ISDIR(fresh[path].st_mode)]
                 inner.sort(key=lambda path: -fresh[path].st_mtime)
-                left += [(path, depth + 1) for path in inner if not path.endswith("/.git")]
+                left += [(path, depth + 1) for path in inner]
         return found
 
     def _entries(self, folder: str) -> Statuses:
-        names = self.each([folder], _list_folder).get(folder, [])
+        names = _without_a_persons_files(self.each([folder], _list_folder).get(folder, []))
         real_folder = self._real.get(folder, folder)
         for name in names:
             self._real.setdefault(f"{folder}/{name}", f"{real_folder}/{name}")
@@ -171,6 +174,13 @@ def _kind(mode: int) -> str:
 
 def _sizes(paths: list[str], statuses: Statuses) -> dict[str, int]:
     return {namespaces.reachable(path): statuses[path].st_size for path in paths}
+
+
+def _without_a_persons_files(names: list[str]) -> list[str]:
+    """What a shell, an editor or bwhy itself writes near a job would pass for its progress."""
+    is_a_home = any(name in _SIGNS_OF_A_HOME for name in names)
+    shown = (name for name in names if not (is_a_home and name.startswith(".")))
+    return [name for name in shown if not _NEVER_A_JOBS.fullmatch(name)]
 
 
 def _list_folder(folder: str) -> list[str]:
