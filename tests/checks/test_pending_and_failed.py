@@ -220,3 +220,11 @@ def test_a_thousand_elements_are_summed_up_by_cause(tmp_path):
     assert len(printed.splitlines()) < 20
     assert re.search(r"990 Confirmed: ada has reached a limit.*?7\[1-990\]", printed, re.S)
     assert re.search(r" 10 Confirmed: .*?suspended.*?7\[991-1000\]", printed, re.S)
+
+
+@pytest.mark.parametrize(("array", "outlook"), [("5", "never"), ("5[*]", None)])
+def test_an_element_that_waits_for_its_counterpart_is_not_doomed_by_another(array, outlook):
+    incident = pending(UNMET, submit=f", Dependency Condition <done({array})>")
+    elements = incident.job_text(job="5[1]") + incident.job_text(job="5[2]", state="EXIT")
+    diagnosis = incident.answer("bjobs -UF 5", elements).diagnose()
+    assert diagnosis.outlook == outlook

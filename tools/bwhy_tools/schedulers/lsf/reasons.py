@@ -190,6 +190,8 @@ def read_conditions(dependency: str | None) -> tuple[Condition, ...]:
         is_name = not _JOB_ID.fullmatch(job)
         # Such as exit(5, > 2) and numdone(5, >= 10), which may be met before all has ended.
         is_plain = test in _WANTED and not comparison
+        # With done(5[*]), each element waits only for its own counterpart.
+        is_plain &= "[*]" not in (operand or alone)
         wanted = _WANTED.get(test, "ended")
         if test != "external":
             conditions.append(
