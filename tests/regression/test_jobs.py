@@ -220,6 +220,14 @@ def test_only_the_callers_own_failures_of_the_farm_are_listed_for_a_rerun():
         sort(cluster, "7", caller=Caller("ada", "user"))
 
 
+def test_jobs_of_two_closed_queues_do_not_share_a_sentence():
+    cluster = SlurmCluster()
+    for job, queue in ("7_1", "night"), ("7_2", "tapeout"):
+        cluster.pending("PartitionDown", job, Partition=queue)
+    groups = sort(cluster, "7").unfinished_groups
+    assert {x.jobs[0]: "tapeout" in x.summary for x in groups} == {"7_1": False, "7_2": True}
+
+
 def test_running_and_pending_elements_are_summed_up_by_their_own_evidence():
     cluster = SlurmCluster()
     for index, text in enumerate(["Waiting for license Sim_Pro\n"] * 2 + ["step 5\n"], start=1):

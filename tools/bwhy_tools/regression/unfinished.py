@@ -93,7 +93,7 @@ def _merged(judged: list[tuple[Finding, Evidence, list[Job]]]) -> list[OpenGroup
     groups: dict[Hashable, OpenGroup] = {}
     for finding, evidence, jobs in judged:
         cause, summary = finding.cause, finding.statement
-        key: Hashable = finding.topic, finding.outlook, finding.feature and finding.feature.name
+        key: Hashable = finding.topic, finding.outlook, _subject(finding, evidence.job)
         # Nobody has looked inside these, so a weak lead is no cause, and none is called healthy.
         is_weak = finding.confidence is Confidence.POSSIBLE or finding.is_about_a_working_job
         if evidence.job.phase is Phase.RUNNING and is_weak:
@@ -101,3 +101,12 @@ def _merged(judged: list[tuple[Finding, Evidence, list[Job]]]) -> list[OpenGroup
             cause, summary = Cause.UNDETERMINED, say(str(key))
         groups.setdefault(key, OpenGroup(cause, summary, [], finding)).jobs.extend(jobs)
     return sorted(groups.values(), key=lambda group: -len(group.jobs))
+
+
+def _subject(finding: Finding, job: Job) -> str | None:
+    """The feature, host or queue that the summary names, and that a whole group must share."""
+    if finding.feature:
+        return finding.feature.name
+    if finding.shared:
+        return finding.shared.subject
+    return job.queue if finding.cause == Cause.PEND_QUEUE_CLOSED else None
