@@ -67,6 +67,8 @@ def test_no_warning_or_caveat_is_cut_to_fit(language):
     assert [each for each in ("8, 9", "8、9") if each in text]
     assert "2027-03-10" in text
     assert sum(each.is_warning for each in diagnosis.evidence) == 3
+    # The chat has only the JSON.
+    assert "2027-03-10" in printed(diagnosis.model_validate_json(diagnosis.model_dump_json()))
 
 
 def test_a_long_list_of_proofs_does_not_hide_why_nothing_may_be_killed():

@@ -49,10 +49,11 @@ def bullets(items: Iterable[Text]) -> Table:
 def report(diagnosis: Diagnosis, wording: Wording, verbose: bool) -> Group:
     if verbose:
         return _drawn(diagnosis, outline(diagnosis, wording, None), wording)
+    # The commonest report must fit one screen. Read from JSON, its warnings are not known as such.
+    must_fit = diagnosis.cause == Cause.LICENSE_WAIT and diagnosis.short_waits is not None
     for shown in short_outlines(diagnosis, wording):
         drawn = _drawn(diagnosis, shown, wording)
-        # The commonest report must fit one screen.
-        if diagnosis.cause != Cause.LICENSE_WAIT or _height(drawn) <= SCREEN_LINES:
+        if not must_fit or _height(drawn) <= SCREEN_LINES:
             break
     return drawn
 

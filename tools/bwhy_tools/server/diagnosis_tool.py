@@ -36,7 +36,8 @@ def add_diagnosis_tool(server: MCPServer, service: Service) -> None:
         limit: Annotated[Count | None, Field(description="Diagnoses to return in full")] = None,
     ) -> Annotated[CallToolResult, DiagnoseResult]:
         """Say why a job is stuck, slow, pending or failed, with proof and numbered options. Start
-        here. With no job, covers the user's unfinished jobs. Changes no job."""
+        here. Takes a job's name too. With no job, covers the user's unfinished jobs.
+        Changes no job."""
         progress = reporting_to(ctx, service.wording)
         result = await diagnose_jobs(service, [] if job in (None, "") else [str(job)], progress)
         only_one = len(result.diagnoses) == result.total == 1
