@@ -100,10 +100,8 @@ class PendingContextReader:
             self.found.jobs = await self._reader.ask(partial(self._sources.jobs_of, None), True)
 
     async def _read_line(self) -> None:
-        if self.job.phase is Phase.HELD or self._kinds & {
-            *DEPENDENCY_REASONS,
-            ReasonKind.BEGIN_TIME,
-        }:
+        is_not_due = self._kinds & {*DEPENDENCY_REASONS, ReasonKind.BEGIN_TIME}
+        if self.job.phase is Phase.HELD or is_not_due:
             return
         line = await self._reader.ask(partial(self._sources.line, self.job.queue))
         # Where other users' jobs are hidden, everyone would be first.

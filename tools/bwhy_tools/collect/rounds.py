@@ -118,10 +118,9 @@ class Collector:
         if self._job.phase is Phase.OUT_OF_CONTACT:
             return [self._read_hosts, self._read_logs]
         # A suspended job keeps its seats.
-        rounds = [self._read_seats] if self._job.phase in SUSPENDED else []
-        return (
-            [*rounds, self._read_hosts] if self._job.phase is Phase.SUSPENDED_BY_SYSTEM else rounds
-        )
+        if self._job.phase is Phase.SUSPENDED_BY_SYSTEM:
+            return [self._read_seats, self._read_hosts]
+        return [self._read_seats] if self._job.phase in SUSPENDED else []
 
     async def _with_context(self, finding: Finding) -> Evidence:
         sources, evidence, is_first = self._sources, self._evidence, not self._descent.above
@@ -258,12 +257,10 @@ class Collector:
         if self._depth is Depth.ONE_FULL_LOOK or self._job.phase not in (Phase.RUNNING, *FINISHED):
             await self._inspect(may_queue)
             return
-        early = (
-            [children.head_start(self._sources, self._evidence, self._examiner)]
-            if self._is_running
-            else []
-        )
-        await gather([*early, self._inspect(may_queue)])
+        work = [self._inspect(may_queue)]
+        if self._is_running:
+            work.insert(0, children.head_start(self._sources, self._evidence, self._examiner))
+        await gather(work)
         finding = self._finding
         is_explained = finding.is_about_a_working_job or finding.confidence is Confidence.CONFIRMED
         self._evidence = await children.with_children(
@@ -280,10 +277,8 @@ class Collector:
         await self._progress(say("progress.probe", job=job.id, host=first_few(list(job.hosts), 3)))
         self._evidence = await look_inside(self._sources, self._evidence, self._depth, may_queue)
         if self._evidence.inside:
-            known, self._own_servers = (
-                self._evidence.licenses,
-                own_servers(self._sources, self._evidence),
-            )
+            self._own_servers = own_servers(self._sources, self._evidence)
+            known = self._evidence.licenses
             asked = {each.address for each in known.servers} if known else set()
             await self._read_again(any(each.address not in asked for each in self._own_servers))
         # A probe that found no room or no slot would find none for `ps` either.

@@ -145,12 +145,8 @@ async def look_at_clients(
         return clients_in(found, sources.site.now(), job_with)
 
     places = list(by_place)[:most]
-    answers = zip(
-        places,
-        await gather(sources.shared(("clients", x), partial(look, x)) for x in places),
-        strict=True,
-    )
-    return {place: found for place, found in answers if found is not None}
+    answers = await gather(sources.shared(("clients", x), partial(look, x)) for x in places)
+    return {place: found for place, found in zip(places, answers, strict=True) if found is not None}
 
 
 def _way_in(sources: Sources, claim: Claim) -> tuple[Job, str] | None:

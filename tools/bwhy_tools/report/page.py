@@ -5,14 +5,13 @@ from sqlite3 import Connection
 
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import Gap
-from bwhy_tools.base.masking import mask_secrets
-from bwhy_tools.base.templates import environment
 from bwhy_tools.base.wording import Wording, one_line, say
 from bwhy_tools.facts.licenses import Feature
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import queries
-from bwhy_tools.report import TEMPLATES, drawings
+from bwhy_tools.report import drawings
 from bwhy_tools.report.drawings import Plot
+from bwhy_tools.report.html import render
 from bwhy_tools.report.sweep import headline, ids, next_step, owners, remarks
 from bwhy_tools.results.sweep import Sweep
 from bwhy_tools.service.core import Service
@@ -34,11 +33,11 @@ async def sweep_page(service: Service, sweep: Sweep, snapshot: Snapshot) -> str:
         history.ask("plots", list[Plot], lambda db: _plots(db, sweep, features, wording))
     )
     bands, height = drawings.graph(sweep, wording)
-    pages = environment(TEMPLATES).overlay(autoescape=True, finalize=masked)
-    return pages.get_template("sweep.html.j2").render(
+    return render(
+        "sweep.html.j2",
+        service.recording_notice(),
+        wording,
         sweep=sweep,
-        notice=service.recording_notice(),
-        language=wording.language,
         headline=headline(sweep, wording),
         remarks=remarks(sweep, wording),
         groups=sweep.groups[:MAX_GROUPS],
@@ -48,19 +47,10 @@ async def sweep_page(service: Service, sweep: Sweep, snapshot: Snapshot) -> str:
         widest_demand=max(map(_demand, features), default=1),
         hosts=hosts[:MAX_BARS],
         plots=[] if isinstance(plots, Gap) else plots,
-        label=wording.label,
-        say=lambda key, **values: wording(say(key, **values)),
         next_step=lambda group: next_step(group, wording),
         owners=lambda group: owners(group, wording),
         ids=lambda group: ids(group, 5, wording),
         one_line=one_line,
-    )
-
-
-def masked(value: object) -> object:
-    """Every value passes here before it is escaped. What is markup already has passed before."""
-    return (
-        mask_secrets(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
     )
 
 

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from bwhy_tools.base.masking import mask_secrets
-from bwhy_tools.base.templates import environment
 from bwhy_tools.base.wording import Wording, command_line, first_few, printable, say
-from bwhy_tools.report import TEMPLATES
 from bwhy_tools.report import triage as text
+from bwhy_tools.report.html import render
 from bwhy_tools.results.triage import Triage
 
 MAX_ID_CHARS = 1200
@@ -16,11 +15,11 @@ MAX_TESTS = 100
 
 
 def page(triage: Triage, notice: str | None, wording: Wording) -> str:
-    template = environment(TEMPLATES).overlay(autoescape=True).get_template("triage.html.j2")
-    return template.render(
+    return render(
+        "triage.html.j2",
+        notice,
+        wording,
         triage=triage,
-        notice=notice,
-        language=wording.language,
         headline=text.headline(triage, wording),
         remarks=text.remarks(triage, wording, text.FULL),
         parts=text.PARTS,
@@ -31,8 +30,6 @@ def page(triage: Triage, notice: str | None, wording: Wording) -> str:
         example=text.example,
         liability=lambda group: text.liability(group, wording),
         members=lambda group: text.members(group.jobs, group.count, MAX_ID_CHARS, wording),
-        label=wording.label,
-        say=lambda key, **values: wording(say(key, **values)),
         first_few=first_few,
         command_line=command_line,
     )

@@ -6,12 +6,11 @@ from math import ceil
 from statistics import mean
 from typing import NamedTuple
 
-from bwhy_tools.base.templates import environment
-from bwhy_tools.base.wording import Wording, say
+from bwhy_tools.base.wording import Wording
 from bwhy_tools.facts.license_use import DAY, HOUR, Span, Use, from_wall
-from bwhy_tools.report import TEMPLATES, drawings
+from bwhy_tools.report import drawings
 from bwhy_tools.report import usage as text
-from bwhy_tools.report.page import masked
+from bwhy_tools.report.html import render
 from bwhy_tools.results.usage import Usage, UsageInfo
 
 MAX_POINTS = 400
@@ -34,17 +33,15 @@ def usage_page(usage: Usage, use: Use, notice: str | None, wording: Wording) -> 
         for each in usage.usage
         if each.feature in use.peaks and each.peak
     ]
-    pages = environment(TEMPLATES).overlay(autoescape=True, finalize=masked)
-    return pages.get_template("usage.html.j2").render(
+    return render(
+        "usage.html.j2",
+        notice,
+        wording,
         usage=usage,
         panels=panels,
         text=text,
         max_users=MAX_USERS,
-        notice=notice,
-        language=wording.language,
-        label=wording.label,
         word=wording,
-        say=lambda key, **values: wording(say(key, **values)),
     )
 
 

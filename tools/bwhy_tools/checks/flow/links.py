@@ -168,12 +168,9 @@ class Linker:
 
     def _is_a_sibling(self, job: Job) -> bool:
         """The shell that submitted the driver has submitted this one too."""
-        driver = self._driver
-        is_same = (job.submit_host, job.submit_session) == (
-            driver.submit_host,
-            driver.submit_session,
-        )
-        return is_same and job.submit_session is not None
+        driver, session = self._driver, job.submit_session
+        is_same_shell = job.submit_host == driver.submit_host and session == driver.submit_session
+        return is_same_shell and session is not None
 
     def _is_from_elsewhere(self, job: Job) -> bool:
         return self._is_a_sibling(job) or bool(self._rivals(job))

@@ -75,10 +75,10 @@ class Analysis:
             *waits,
         ]
         found.sort(key=lambda each: list(Confidence).index(each.confidence))
-        one_of_a_kind = {each.kind: each for each in reversed(found)}
-        return [self._finding(each) for each in found if one_of_a_kind[each.kind] is each][
-            :MAX_VERDICTS
-        ]
+        first_of_each_kind: dict[Kind, Verdict] = {}
+        for verdict in found:
+            first_of_each_kind.setdefault(verdict.kind, verdict)
+        return [self._finding(each) for each in first_of_each_kind.values()][:MAX_VERDICTS]
 
     @cached_property
     def _slowness(self) -> list[Verdict]:
@@ -131,12 +131,9 @@ class Analysis:
         readings, look, kind = self.readings, self.graph.look, verdict.kind
         is_working = kind.cause in WORKING
         is_plain = kind in (Kind.COMPUTING, Kind.SERVING, Kind.WAITING, Kind.TURN)
-        notes = list(self._notes()) if is_working else []
-        rest = (
-            [*notes, *(self.observations[:4] if is_plain else ())]
-            if is_working
-            else self.observations
-        )
+        rest = self.observations
+        if is_working:
+            rest = [*self._notes(), *(rest[:4] if is_plain else ())]
         # The part that was not seen may be the part that is stuck.
         if kind.cause is Cause.HEALTHY and look.is_full and not look.is_complete:
             verdict = verdict._replace(confidence=Confidence.POSSIBLE)
@@ -148,20 +145,14 @@ class Analysis:
         if look.is_full:
             return replace(finding, is_harmless=self._may_be_working)
         # Without the inspector little can be named, so the cause's general advice fits best.
-        variants = CAUSES[kind.cause].options
-        is_general = None in variants and kind not in (Kind.SIGNAL, Kind.INTERACTIVE)
+        has_general_advice = None in CAUSES[kind.cause].options
+        is_general = has_general_advice and kind not in (Kind.SIGNAL, Kind.INTERACTIVE)
+        variant = None if is_general else finding.variant
+        figures = [*cite.core_file(readings), *cite.cpu(look.job, self.situation.activity)]
         return replace(
             finding,
-            proofs=[
-                *finding.proofs,
-                *cite.core_file(readings),
-                *cite.cpu(look.job, self.situation.activity),
-            ],
-            variant="step-unseen"
-            if kind is Kind.NO_STEP
-            else None
-            if is_general
-            else finding.variant,
+            proofs=finding.proofs + figures,
+            variant="step-unseen" if kind is Kind.NO_STEP else variant,
             sufficient=self._needs_no_probe(kind),
             shared=self._shared(kind, finding),
         )
@@ -212,11 +203,8 @@ class Analysis:
 
     def _buffers(self, task: Task) -> bool:
         process, stdout = task.process, task.files.get(1)
-        if (
-            not task.name.startswith("python")
-            or stdout is None
-            or stdout.target.startswith("/dev/")
-        ):
+        is_to_a_file = stdout is not None and not stdout.target.startswith("/dev/")
+        if not (is_to_a_file and task.name.startswith("python")):
             return False
         is_unbuffered = process.variables.get("PYTHONUNBUFFERED") or "-u" in process.command.split()
         least = min(self.readings.patience, self.graph.look.age / 2)

@@ -103,7 +103,7 @@ class WaitGraph:
 
     def is_housekeeping(self, task: Task) -> bool:
         """A monitor, a server, or what was left in the background, writes whatever happens."""
-        return self._is_a_monitor(task) or self._is_a_server(task) or task in self._left_behind
+        return task.name in _MONITORS or self._is_a_server(task) or task in self._left_behind
 
     @cached_property
     def _left_behind(self) -> set[Task]:
@@ -125,9 +125,6 @@ class WaitGraph:
         addresses = [each.local for each in self.look.listeners(task)]
         waits = [descriptor_wait(self.look, task, wait.thread), *map(self.waits.get, wait.targets)]
         return next((w for w in waits if w and w.on is On.CLIENTS and w.thing in addresses), None)
-
-    def _is_a_monitor(self, task: Task) -> bool:
-        return task.name in _MONITORS
 
     def _ends(self, task: Task) -> list[End]:
         if task not in self._ends_below:
@@ -214,7 +211,7 @@ class WaitGraph:
         return replace(wait, on=On.BACKGROUND)
 
     def _never_ends(self, task: Task, script: str) -> bool:
-        if self.waits[task].on in (On.CLIENTS, On.FOR_EVER) or self._is_a_monitor(task):
+        if self.waits[task].on in (On.CLIENTS, On.FOR_EVER) or task.name in _MONITORS:
             return True
         loop = loop_of(task.parent) if task.parent else None
         script += task.parent.process.script if task.parent else ""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from bwhy_tools.base.wording import say
-from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Confidence, Finding, Proof
+from bwhy_tools.checks.finding import CONFIRMED, LIKELY, POSSIBLE, Confidence, Finding
 from bwhy_tools.checks.inside.seen import Observation, as_proofs, folded
 from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.facts.kinds import Kind
@@ -70,14 +70,13 @@ class Verdict(NamedTuple):
     # They fill the summary, the fix and the prevention alike.
     values: Mapping[str, object]
 
-    def finding(self, more: Iterable[Proof] = ()) -> Finding:
+    def finding(self) -> Finding:
         kind = self.kind
-        proofs = as_proofs(folded(self.seen)[:MAX_PROOFS])
         return Finding(
             kind.cause,
             self.confidence,
             say(f"inside.summary.{kind.id}", **self.values),
-            [*proofs, *more],
+            as_proofs(folded(self.seen)[:MAX_PROOFS]),
             variant=kind.variant,
             kind=kind.id,
             values=self.values,

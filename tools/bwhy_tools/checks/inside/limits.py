@@ -106,12 +106,14 @@ def _near_their_file_limit(situation: Situation) -> list[Task]:
 def _open_files(task: Task) -> Observation:
     sockets = sum(each.target.startswith("socket:") for each in task.process.files)
     percent = round(100 * sockets / max(1, len(task.process.files))) or None
-    return seen(Seen.OPEN_FILES, task, percent=percent, **_figures(task))
-
-
-def _figures(task: Task) -> dict[str, object]:
-    return {"count": task.process.file_count, "limit": task.process.file_limit}
+    return seen(
+        Seen.OPEN_FILES,
+        task,
+        percent=percent,
+        count=task.process.file_count,
+        limit=task.process.file_limit,
+    )
 
 
 def _values(task: Task) -> dict[str, object]:
-    return {"who": who(task), **_figures(task)}
+    return {"who": who(task), "count": task.process.file_count, "limit": task.process.file_limit}

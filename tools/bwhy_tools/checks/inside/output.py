@@ -27,7 +27,8 @@ _COMPLAINT = Pattern(r"warn|error|fail|violat|assert|cannot|unknown|invalid|\*[W
 
 
 def output_faults(situation: Situation) -> Iterator[Verdict]:
-    yield from filter(None, [_lost_writes(situation) or _full_disk(situation)])
+    if full := _lost_writes(situation) or _full_disk(situation):
+        yield full
     yield from filter(None, (_flood(situation, log) for log in situation.own_logs))
     look = situation.look
     for task, file in observations.deleted_outputs(look):

@@ -125,7 +125,7 @@ def _mount_moves(task: Task) -> Iterator[Move]:
     main = task.threads.get(task.process.pid)
     is_served = task.process.storage_share >= SERVED_SHARE and main and not never_woke(main)
     carrying = [each for each in mounts.used_by(task) if is_served and each.moved >= BULK_BYTES]
-    for mount in filter(None, [mounts.slow_one(task) or next(iter(carrying), None)]):
+    if mount := mounts.slow_one(task) or next(iter(carrying), None):
         yield Move(mounts.figures(task, mount), Weight.TRICKLE, (task,))
 
 

@@ -161,10 +161,7 @@ class Situation:
                 continue
             if other.has_grown:
                 return True
-            if (
-                log.age is not None
-                and other.age is not None
-                and log.age - other.age > FRESH_SECONDS
-            ):
+            age, other_age = log.age, other.age
+            if age is not None and other_age is not None and age - other_age > FRESH_SECONDS:
                 return True
         return False

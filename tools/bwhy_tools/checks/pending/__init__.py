@@ -93,11 +93,8 @@ def _held_against(evidence: Evidence, finding: Finding, placed: Fit) -> Finding:
         return without_outlook(finding, say("missing.hosts_back"))
     if finding.cause == Cause.PEND_LICENSE and placed.verdict is Verdict.UNKNOWN:
         # Its own figures come from the license server, which the layout does not hold.
-        others = {
-            name: amount
-            for name, amount in job.reserves.items()
-            if name != finding.values["resource"]
-        }
+        others = dict(job.reserves)
+        others.pop(str(finding.values["resource"]), None)
         placed = fit(job._replace(reserves=others), evidence.pending.queue, evidence.pending.layout)
     if not placed.is_certain:
         return without_outlook(finding, placed.why)

@@ -44,7 +44,9 @@ def fit(job: Job, queue: Queue | None, layout: Layout) -> Fit:
         return max(fits, key=lambda each: each.verdict)
     by_limit = limits.exceeded(job, queue, layout)
     if by_limit and by_limit.is_sure:
-        return Fit(Verdict.NEVER, limits.over_it_alone(job, by_limit), limits.topic(by_limit, True))
+        return Fit(
+            Verdict.NEVER, limits.over_it_alone(job, by_limit), limits.topic_if_over(by_limit)
+        )
     on_hosts = _on_hosts(job, queue, layout)
     if on_hosts.verdict is not Verdict.NEVER and (missing := _missing(job, queue, layout)):
         return on_hosts._replace(verdict=Verdict.UNKNOWN, why=missing, is_memory_in_doubt=False)

@@ -57,7 +57,7 @@ def over_a_limit(evidence: Evidence, reason: PendingReason | None, limit: Limit)
     job = evidence.job
     proofs = [limits.as_proof(job, _with_use(evidence, limit))]
     summary = limits.over_it_alone(job, limit)
-    finding = found(evidence, reason, limits.topic(limit, True), summary, Outlook.NEVER, proofs)
+    finding = found(evidence, reason, limits.topic_if_over(limit), summary, Outlook.NEVER, proofs)
     of_all = say("sweep.over_limit", queue=job.queue)
     return replace(finding, shared=Shared(job.queue, of_all, proofs))
 

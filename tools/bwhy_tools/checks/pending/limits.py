@@ -50,8 +50,8 @@ def for_each_host(job: Job, queue: Queue | None, layout: Layout) -> list[Limit]:
     return [limit for limit in known(job, queue, layout) if limit.is_per_host]
 
 
-def topic(limit: Limit, is_over_alone: bool) -> str:
-    return ("user-limit" if limit.is_per_user else "quota") + (".alone" if is_over_alone else "")
+def topic_if_over(limit: Limit) -> str:
+    return "user-limit.alone" if limit.is_per_user else "quota.alone"
 
 
 def _amount(value: float, resource: str) -> Text:
