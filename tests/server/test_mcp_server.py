@@ -45,7 +45,7 @@ async def test_every_tool_answers_over_stdio(cluster, mode, protocol):
     ("tool", "arguments", "advice"),
     [
         ("diagnose_job", {"job": "0"}, "Give a real id"),
-        ("diagnose_job", {"job": "my sim"}, "Write it as 4711"),
+        ("diagnose_job", {"job": "my sim"}, "Write an id as 4711"),
         ("get_job", {"job": "9"}, "Call list_jobs"),
         ("list_jobs", {"state": "stuck"}, "Use one of PEND"),
         ("list_jobs", {"user": "-V"}, "not the name of a user"),
