@@ -11,6 +11,7 @@ from bwhy_tools.schedulers.slurm.output import name_pattern
 from support import regex_census
 from support.cases import ROOT
 from support.regex_growth import growth
+from support.thorough import some
 
 pytestmark = pytest.mark.xdist_group("patterns")
 
@@ -62,7 +63,7 @@ def test_every_pattern_takes_linear_time():
     """Bound a repeat (`.{0,200}`), or stop it starting inside its own run (`(?<!\\d)\\d++`)."""
     slow = [
         f"{use.file}, {use.function}: n^{found.power} on {found.repeated!r} * n: {use.source}"
-        for use in uses()
+        for use in some(uses(), lambda use: use.source)
         if (found := growth(use.source, use.flags, use.method)).power > allowed_power(use)
     ]
     assert not slow, "\n".join(slow)

@@ -1,4 +1,4 @@
-"""Some tests disturb every recorded case, or try thousands of seeds, which takes many minutes.
+"""Some tests go through every recorded case or pattern, or thousands of seeds, which takes minutes.
 
 They take a fixed fifth, unless THOROUGH is set, as it is in CI.
 """

@@ -24,13 +24,13 @@ def start_warm(arguments, env, stdin, stdout, stderr):
     """The three streams are paths."""
     process = _FORKS.Process(target=_main, args=(arguments, dict(env), (stdin, stdout, stderr)))
     with _STATUSES:
-        _start_forkserver()
+        start_forkserver()
         process.start()
     return process
 
 
 @cache
-def _start_forkserver():
+def start_forkserver():
     with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):
         forkserver.ensure_running()
 
