@@ -6,9 +6,13 @@ from itertools import product
 
 import pytest
 
+from bwhy_tools.base.wording import say
 from bwhy_tools.checks.activity import Pace, assess
+from bwhy_tools.checks.pending.fit import fit
 from bwhy_tools.facts.history import CpuTrail
+from bwhy_tools.facts.host import Host, Limit, Queue
 from bwhy_tools.facts.job import Job, Phase
+from bwhy_tools.facts.request import Request
 from bwhy_tools.licenses import flexnet
 from bwhy_tools.schedulers.lsf.brief_format import BriefReader
 from bwhy_tools.schedulers.lsf.long_format import Reading, parse_jobs
@@ -16,6 +20,7 @@ from bwhy_tools.schedulers.lsf.values import Calendar
 from bwhy_tools.schedulers.slurm.job_rows import read_jobs
 from bwhy_tools.schedulers.slurm.rows import Row
 from bwhy_tools.sweep.started import paces_of
+from bwhy_tools.sweep.waiting import Limits, waiting_evidence
 from farm import MORNING, SERVER, Farm
 from support.slurm import SlurmCluster
 
@@ -99,3 +104,19 @@ def test_slurm_elements_that_look_alike_are_read_as_each_would_be_alone(dependen
         cluster.pending(reason, f"7_{index}", Dependency=dependency)
     rows, when = list(map(Row, cluster.jobs)), ("squeue", MORNING, MORNING.tzinfo)
     assert list(read_jobs(rows, *when)) == [next(read_jobs([row], *when)) for row in rows]
+
+
+def test_jobs_share_a_fit_only_where_each_would_have_got_the_same():
+    hosts = [Host("cmp1", "ok", total_mem_mb=8000, max_slots=8, accepts_jobs=True, is_out=False)]
+    queues = {"q": Queue("q", "Open", True, True, run_window_seconds=3600)}
+    limits = Limits(queues, {"bo": [Limit(say("limit.queue", queue="q"), "slots", 2, 0, "busers")]})
+    waiting = Job("7", "al", "PEND", Phase.PENDING, "q", "bjobs", MORNING)
+    requests = [Request(f"mem={each}", mem_mb=each) for each in (100, 9000)]
+    choices = product(("al", "bo", "cy"), (1, 4, 9), requests, (None, 7200), ({}, {"vcs": 1}))
+    names = "user", "slots", "request", "run_limit_seconds", "reserves"
+    looks = [[waiting._replace(**dict(zip(names, each, strict=True)))] for each in choices]
+    found = [each for each, _ in waiting_evidence(looks, hosts, limits, None)]
+    for each in found:
+        assert each.pending.fit == fit(each.job, each.pending.queue, each.pending.layout), each.job
+    assert len({each.pending.fit.verdict for each in found}) == 3
+    assert len({id(each.pending.fit) for each in found}) < len(found)

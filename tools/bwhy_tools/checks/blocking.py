@@ -48,7 +48,7 @@ def holdings(contest: Contest, trails: Trails, now: datetime) -> list[Holding]:
         # Outside any job, the processes tell one session from another.
         session = None if jobs else tuple(each.pid for each in claim.clients)
         by_holder[claim.place, jobs, claim.is_certain, session].append(claim)
-    found = [_holding(claims, trails, now) for claims in by_holder.values()]
+    found = [holding_of(claims, trails, now) for claims in by_holder.values()]
     if unsure := [each for each in found if each.claim.is_ambiguous]:
         found = [each for each in found if not each.claim.is_ambiguous]
         found += _as_sets(unsure, contest.waiters)
@@ -77,7 +77,7 @@ def _as_sets(unsure: list[Holding], waiters: list[Claim]) -> Iterator[Holding]:
         )
 
 
-def _holding(claims: list[Claim], trails: Trails, now: datetime) -> Holding:
+def holding_of(claims: list[Claim], trails: Trails, now: datetime) -> Holding:
     claim = claims[0]
     if any(each.seat.display != claim.seat.display for each in claims):
         claim = claim._replace(seat=claim.seat._replace(display=""))

@@ -11,7 +11,7 @@ from bwhy_tools.base.errors import Gap, GapKind
 from bwhy_tools.base.wording import Text, one_line, say
 from bwhy_tools.checks import cite
 from bwhy_tools.checks.activity import Activity, Pace
-from bwhy_tools.checks.finding import POSSIBLE, Finding, Outlook, Proof
+from bwhy_tools.checks.finding import POSSIBLE, Finding, Fit, Outlook, Proof
 from bwhy_tools.checks.readings import FRESH_SECONDS, Readings
 from bwhy_tools.checks.standing import RANKS, Link, Standing
 from bwhy_tools.facts.causes import Cause
@@ -60,6 +60,7 @@ class PendingContext:
 
     layout: Layout = field(default_factory=Layout)
     queue: Queue | None = None
+    fit: Fit | None = None  # where it is known from a job with the same request
     other_queues: list[Queue] | None = None
     jobs: list[Job] | None = None  # that use up what it waits for
     line: list[Job] | None = None

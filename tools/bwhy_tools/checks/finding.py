@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, say
 from bwhy_tools.checks.causes import CAUSES
 from bwhy_tools.facts.blame import Liability
 from bwhy_tools.facts.causes import WORKING, Cause
+from bwhy_tools.facts.host import Host
 from bwhy_tools.facts.licenses import Feature
 
 
@@ -30,6 +31,27 @@ class Outlook(StrEnum):
     IN_TIME = "in-time"
     STUCK = "needs-action"
     NEVER = "never"
+
+
+class Verdict(IntEnum):
+    NEVER = 0
+    OUT_OF_SERVICE = 1  # only hosts that are closed or down would do
+    UNKNOWN = 2
+    FITS = 3
+
+
+class Fit(NamedTuple):
+    """Whether a job could run in a queue, once the other jobs have ended."""
+
+    verdict: Verdict
+    why: Text | None = None  # the reason for never, or the fact that is missing
+    topic: str = "resources.never"
+    hosts: tuple[Host, ...] = ()  # that may take a part of it
+    is_memory_in_doubt: bool = False
+
+    @property
+    def is_certain(self) -> bool:
+        return self.verdict is Verdict.FITS
 
 
 class Proof(NamedTuple):

@@ -38,7 +38,7 @@ class CpuTrail(NamedTuple):
         if abs(job.cpu_seconds - self.cpu_seconds) > max(1.5, IDLE_CORES * elapsed):
             # Stillness is timed by our own clock, which may be ahead of the scheduler's.
             return CpuTrail(job.cpu_seconds, measured_at, job.seen_at, True)
-        return self._replace(cpu_seconds=job.cpu_seconds, measured_at=measured_at)
+        return CpuTrail(job.cpu_seconds, measured_at, self.still_since, self.has_moved)
 
     def flat_since(self, job: Job) -> datetime | None:
         trail = self.after(job)

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.pending.fit import Verdict, fit, largest_that, with_memory
+from bwhy_tools.checks.finding import Verdict
+from bwhy_tools.checks.pending.fit import fit, largest_that, with_memory
 from bwhy_tools.checks.pending.other_queues import is_within_maxima, queue_with_room
 from bwhy_tools.collect.destinations import other_queue, quieter_hosts, surroundings
 from bwhy_tools.facts.change import Change

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from bwhy_tools.base.concurrency import both, gather, or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.checks.evidence import Evidence, PendingContext
+from bwhy_tools.checks.finding import Fit
+from bwhy_tools.checks.pending.fit import fit
 from bwhy_tools.facts.host import Host, Layout, Limit, Queue
 from bwhy_tools.facts.job import LIMIT_REASONS, Job, ReasonKind
 from bwhy_tools.licenses.messages import Messages
@@ -25,11 +27,15 @@ def _kinds(job: Job) -> set[ReasonKind]:
     return {reason.kind for reason in job.pending_reasons}
 
 
+def _request(job: Job) -> Hashable:
+    size = job.slots, job.request.least_hosts, job.run_limit_seconds
+    return job.queue, size, job.request.text, job.asked_hosts, tuple(job.reserves.items())
+
+
 def _look(job: Job) -> Hashable:
     """All that the verdict on a pending job can depend on, in a sweep."""
-    request = job.slots, job.request.least_hosts, job.request.text, job.asked_hosts
     user = job.user if ReasonKind.USER_LIMIT in _kinds(job) else None
-    return job.phase, job.queue, user, request, job.reasons, job.has_waited_long
+    return job.phase, user, _request(job), job.reasons, job.has_waited_long
 
 
 def _limit_key(job: Job) -> Hashable:
@@ -47,10 +53,15 @@ def waiting_looks(jobs: Sequence[Job]) -> list[list[Job]]:
 def waiting_evidence(
     looks: Sequence[list[Job]], hosts: Sequence[Host], limits: Limits, messages: Messages
 ) -> Iterator[tuple[Evidence, list[Job]]]:
+    # Trying a request on every host is slow, and thousands of looks differ only in their reasons.
+    fits: dict[Hashable, Fit] = {}
     for alike in looks:
-        job = alike[0]
+        job, queue = alike[0], limits.queues.get(alike[0].queue)
         layout = Layout(tuple(hosts), limits=tuple(limits.of_users.get(_limit_key(job), ())))
-        context = PendingContext(layout, limits.queues.get(job.queue))
+        key = _request(job), _limit_key(job) if layout.limits else None
+        if key not in fits:
+            fits[key] = fit(job, queue, layout)
+        context = PendingContext(layout, queue, fits[key])
         yield Evidence(job, messages, is_bulk=True, pending=context), alike
 
 

@@ -2,11 +2,11 @@
 
 from bwhy_tools.base.wording import duration, say
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Outlook
+from bwhy_tools.checks.finding import Confidence, Finding, Fit, Outlook, Verdict
 from bwhy_tools.checks.pending import figures, limits
 from bwhy_tools.checks.pending.common import first_reason, found, without_outlook
 from bwhy_tools.checks.pending.dependency import check_dependency
-from bwhy_tools.checks.pending.fit import Fit, Verdict, fit, too_long
+from bwhy_tools.checks.pending.fit import fit, too_long
 from bwhy_tools.checks.pending.hosts import check_hosts, hosts_down
 from bwhy_tools.checks.pending.license import check_license
 from bwhy_tools.checks.pending.limited import check_limit, over_a_limit
@@ -52,7 +52,7 @@ def check_pending(evidence: Evidence) -> Finding | None:
     job, around = evidence.job, evidence.pending
     if job.phase is Phase.HELD:
         return _held(evidence)
-    placed = fit(job, around.queue, around.layout)
+    placed = around.fit or fit(job, around.queue, around.layout)
     finding = _as_stated(evidence, placed)
     # This cluster's hosts say nothing of a job that another one may run.
     if finding is None or finding.outlook is Outlook.NEVER or finding.topic in _ELSEWHERE:

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from bwhy_tools.base.wording import Text, duration, first_few, say, size
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Proof
+from bwhy_tools.checks.finding import Fit, Proof
 from bwhy_tools.checks.pending import limits
-from bwhy_tools.checks.pending.fit import Fit
 from bwhy_tools.checks.pending.needs import device_name
 from bwhy_tools.facts.host import Booking, Host
 from bwhy_tools.facts.job import WAITING, Job, Phase

@@ -7,34 +7,14 @@ against it, which alone can prove that it fits.
 
 from bisect import bisect_left
 from collections.abc import Callable
-from enum import IntEnum
 from itertools import compress
-from typing import NamedTuple
 
 from bwhy_tools.base.wording import Text, duration, say
+from bwhy_tools.checks.finding import Fit, Verdict
 from bwhy_tools.checks.pending import limits
 from bwhy_tools.checks.pending.needs import ANY, needs
 from bwhy_tools.facts.host import Host, Layout, Queue
 from bwhy_tools.facts.job import Job
-
-
-class Verdict(IntEnum):
-    NEVER = 0
-    OUT_OF_SERVICE = 1  # only hosts that are closed or down would do
-    UNKNOWN = 2
-    FITS = 3
-
-
-class Fit(NamedTuple):
-    verdict: Verdict
-    why: Text | None = None  # the reason for never, or the fact that is missing
-    topic: str = "resources.never"
-    hosts: tuple[Host, ...] = ()  # that may take a part of it
-    is_memory_in_doubt: bool = False
-
-    @property
-    def is_certain(self) -> bool:
-        return self.verdict is Verdict.FITS
 
 
 def fit(job: Job, queue: Queue | None, layout: Layout) -> Fit:

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from bwhy_tools.base.wording import say
 from bwhy_tools.checks.evidence import Evidence
-from bwhy_tools.checks.finding import Confidence, Finding, Outlook
+from bwhy_tools.checks.finding import Confidence, Finding, Fit, Outlook, Verdict
 from bwhy_tools.checks.pending import figures, limits
 from bwhy_tools.checks.pending.common import first_reason, found
-from bwhy_tools.checks.pending.fit import Fit, Verdict
 from bwhy_tools.checks.pending.limited import check_limit
 from bwhy_tools.checks.pending.needs import device_name
 from bwhy_tools.facts.job import LIMIT_REASONS, PendingReason, ReasonKind

@@ -37,7 +37,8 @@ class Need(NamedTuple):
 def needs(job: Job, queue: Queue | None, layout: Layout) -> Iterator[Need]:
     request = job.request
     yield _among(job, queue.hosts if queue else None, layout)
-    yield _among(job, job.asked_hosts or None, layout)
+    if job.asked_hosts:
+        yield _among(job, job.asked_hosts, layout)
     if request.selected_mem_mb:
         yield _memory(request.selected_mem_mb)
     yield _selection(job, layout)

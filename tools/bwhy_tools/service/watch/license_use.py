@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from bwhy_tools.base.concurrency import or_gap
 from bwhy_tools.base.errors import Gap
 from bwhy_tools.base.settings import Settings
-from bwhy_tools.checks.blocking import holdings, may_be_idle
+from bwhy_tools.checks.blocking import holding_of, may_be_idle
 from bwhy_tools.collect.license_use import stored_progress
 from bwhy_tools.facts.history import moment
 from bwhy_tools.facts.license_use import DAY, Day, Source, wall
@@ -17,7 +17,7 @@ from bwhy_tools.facts.licenses import Seat, issued_by_name, place_of
 from bwhy_tools.facts.snapshot import Snapshot
 from bwhy_tools.history import sampled_use, usage, writer
 from bwhy_tools.history.database import writing
-from bwhy_tools.licenses.claims import Contest, JobIndex
+from bwhy_tools.licenses.claims import JobIndex
 from bwhy_tools.licenses.records.following import Progress, Reading
 
 
@@ -46,7 +46,7 @@ def idle_seats(snapshot: Snapshot) -> sampled_use.IdleSeats:
         )
         claims = [index.holder(feature, seat) for seat in near]
         for claim in claims:
-            if holdings(Contest(feature, [claim], []), trails, snapshot.at)[0].is_idle:
+            if holding_of([claim], trails, snapshot.at).is_idle:
                 found.setdefault(feature.name, set()).add(claim.seat)
     return found
 
