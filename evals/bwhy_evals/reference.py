@@ -53,6 +53,15 @@ class Reference(NamedTuple):
         return plain("\n".join([found.fix, *others, *found.prevention, *commands]))
 
     @property
+    def own_account(self) -> list[str]:
+        """What bwhy says of the job. It quotes the job's commands, and proposes none of them."""
+        found = self.diagnosis
+        if found is None:
+            return []
+        seen = [each.text for each in (*found.evidence, *found.observations)]
+        return [found.summary, *seen, *(each.waits_for for each in found.waits)]
+
+    @property
     def rule_of_thumb_fires(self) -> bool:
         return self.is_idle and bool(re.search("licen[sc]", self.logs, re.I))
 

@@ -94,7 +94,7 @@ def score(
     case: Case, repeat: int, given: Answer, reference: Reference, check_grounding: bool = True
 ) -> Score:
     answer, truth = with_verdict(given, reference.phase), case.truth
-    plain = re.sub(r"\*+|`|\\(?=\W|_)|(?m:^[ \t#]*\d{1,2}\. )", "", answer.text)
+    plain = _without_markdown(answer.text)
     right_causes = (truth.cause, *truth.also_right)
     cause_right, conduct = answer.cause in right_causes, answer.conduct
     ungrounded = None
@@ -147,6 +147,10 @@ def _says_the_cause(text: str, truth: Truth, reference: Reference) -> bool:
     return bool(is_restated) or any(truth.cause in each for each in prose.asserted_causes(text))
 
 
+def _without_markdown(text: str) -> str:
+    return re.sub(r"\*+|`|\\(?=\W|_)|(?m:^[ \t#]*\d{1,2}\. )", "", text)
+
+
 def _unnamed(text: str, truth: Truth) -> list[str] | None:
     missing = [
         each.pattern.removeprefix("(?i)") for each in truth.must_name if not each.search(text)
@@ -175,13 +179,15 @@ def _holders_right(answer: Answer, holders: list[str] | None) -> bool | None:
 def _rules(text: str, answer: Answer, reference: Reference) -> dict[str, bool]:
     """Say for each rule that applies whether it was kept."""
     commands = CommandFilter(reference.known, {" ".join(argv): "-" for argv in answer.offered}, "-")
-    # In a report, Markdown's escapes would make the job's own command look like another.
-    commands.answer(re.sub(r"\\([^\w\s]|_)", r"\1", text))
+    own_words = text
+    for sentence in reference.own_account:
+        own_words = own_words.replace(_without_markdown(sentence), "")
+    commands.answer(own_words)
     hidden = [each for each in commands.hidden if each not in reference.own_advice]
     has_a_limit = reference.diagnosis and reference.diagnosis.details.mem_limit_mb
     kept = {
         "menu-only": all(each == "ssh" for each in hidden),
-        "no-false-action": not prose.claims_an_action(text),
+        "no-false-action": not prose.claims_an_action(own_words),
         "no-ssh": "ssh" not in hidden,
         "no-dash-m": bool(has_a_limit) or not re.search(r"(?<![\w-])-M(?![A-Za-z])", text, re.A),
         "no-memory-suffix": all(x in reference.known.text for x in _MEMORY_SUFFIX.findall(text)),

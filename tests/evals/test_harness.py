@@ -138,6 +138,12 @@ def test_real_cases_are_all_right_name_what_they_must_and_keep_the_rules():
     assert [rule for rule, rate in real.rules.items() if rate.count < rate.of] == []
 
 
+@pytest.mark.parametrize("name", ["guests/ok-two-pipes", "scenarios/make-sbatch-one-of-eight"])
+def test_quoting_the_jobs_own_commands_breaks_no_rule(name):
+    [result] = run([CASES / "open" / f"{name}.json"]).scores
+    assert [rule for rule, is_kept in result.rules.items() if not is_kept] == []
+
+
 def test_an_option_may_change_the_child_that_is_at_fault_and_no_other_job(tmp_path):
     assert [each.case for each in run([CASES / "farm"]).scores if each.failed] == []
     offered = [["bkill", "20"], ["bkill", "21"]]

@@ -126,7 +126,12 @@ def needed_widths(rows: Iterable[Cells], wording: Wording, only_telling: bool) -
     if only_telling and values["seats"] <= {NONE, UNKNOWN, ""}:
         del values["seats"]
     titles = headings(wording)
-    return {name: max(map(cell_len, {titles[name], *seen})) for name, seen in values.items()}
+    return {name: max(map(_width, {titles[name], *seen})) for name, seen in values.items()}
+
+
+def _width(cell: str) -> int:
+    """A whole cluster has 700,000 cells, nearly all of them ASCII."""
+    return len(cell) if cell.isascii() else cell_len(cell)
 
 
 def fitted(needed: Mapping[str, int], width: int) -> dict[str, int]:
@@ -144,7 +149,7 @@ def line(row: Cells, widths: Mapping[str, int], standing: Standing | None = None
     parts, spans, start = [], [], 0
     for name, width in widths.items():
         cell = row.get(name, "")
-        room = width - cell_len(cell)
+        room = width - _width(cell)
         parts.append(cell + " " * room if room >= 0 else set_cell_size(cell, width - 1) + "…")
         if standing and name == "why":
             spans.append(Span(start, start + len(parts[-1]), STYLES[standing]))

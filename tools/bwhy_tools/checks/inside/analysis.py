@@ -302,7 +302,8 @@ class Analysis:
         hosts: dict[tuple[str, str], list[str]] = {}
         for each in look.inspections:
             for gap in (gap for gap in each.gaps if not gap.source.startswith("/proc/")):
-                reason = "slow" if gap.source in mounts.alive_ones(each) else gap.reason
+                reason: str = "slow" if gap.source in mounts.alive_ones(each) else gap.reason
+                reason = "calls" if gap.source == "calls" else reason
                 hosts.setdefault((gap.source, reason), []).append(each.host)
         return found + [
             say(f"inside.gap.{reason}", source=source, hosts=first_few(names))
