@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import table_inputs
 from large_clusters import busy_farm
 from stand_ins import serve_lsf
 
@@ -57,12 +58,19 @@ def compare(name, ours, theirs, limit):
 
 
 def against_release():
+    print("All jobs run, and each holds two seats")
+    on_one_farm(lambda folder: serve_lsf(folder, busy_farm(JOBS)))
+    print("A third of the jobs wait, and half hold a seat")
+    on_one_farm(lambda folder: table_inputs.lsf(folder, JOBS) | {"BWHY_SAMPLE_INTERVAL": "0.1"})
+
+
+def on_one_farm(build):
     with (
         tempfile.TemporaryDirectory() as farm,
         tempfile.TemporaryDirectory() as release,
         tempfile.TemporaryDirectory() as watchers_home,
     ):
-        env = serve_lsf(Path(farm), busy_farm(JOBS))
+        env = build(Path(farm))
         # Neither sweep has a history. Each sample is a whole process, as from cron.
         runs = {
             "release": (["sweep"], env | {"PYTHONPATH": unpack_release(release)}),

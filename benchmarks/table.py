@@ -117,7 +117,9 @@ async def client_of(tool, folder, env):
             yield client
         return
     env = env | {"BWHY_SERVER_ACTIONS": "true"}
-    issued = subprocess.check_output([*BWHY, "token", "issue", inputs.ME, "--json"], env=env)
+    issued = subprocess.check_output(
+        [*BWHY, "token", "issue", inputs.ME, "--json"], env=env, stderr=subprocess.DEVNULL
+    )
     shared = ["/bin/sh", *serve, "--http", "--port", "0"]
     with subprocess.Popen(shared, cwd=folder, env=env, stderr=subprocess.PIPE, text=True) as server:
         try:

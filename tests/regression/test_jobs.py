@@ -6,11 +6,14 @@ from datetime import timedelta
 import anyio
 import pytest
 from mcp import Client
+from rich.console import Console
 
 from bwhy_tools.base.errors import Refused, UsageError
+from bwhy_tools.base.wording import Wording
 from bwhy_tools.facts.caller import Caller
 from bwhy_tools.facts.job_sets import as_ranges
 from bwhy_tools.regression.selection import read_since, read_words
+from bwhy_tools.report.triage import BRIEF, as_markdown, for_terminal
 from bwhy_tools.server.app import build_server
 from bwhy_tools.service.diagnose import diagnose_jobs
 from bwhy_tools.service.triage import TriageQuestion, triage
@@ -226,6 +229,15 @@ def test_jobs_of_two_closed_queues_do_not_share_a_sentence():
         cluster.pending("PartitionDown", job, Partition=queue)
     groups = sort(cluster, "7").unfinished_groups
     assert {x.jobs[0]: "tapeout" in x.summary for x in groups} == {"7_1": False, "7_2": True}
+
+
+def test_a_short_triage_cuts_none_of_its_own_sentences():
+    found = sort(SlurmCluster().pending("PartitionDown", "7_1"), "7")
+    found.unfinished_groups[0].summary = " ".join(f"word{number}" for number in range(40))
+    console = Console(width=1000, record=True)
+    console.print(for_terminal(found, Wording(), verbose=False))
+    for text in console.export_text(), as_markdown(found, Wording(), BRIEF):
+        assert found.unfinished_groups[0].summary in text
 
 
 def test_running_and_pending_elements_are_summed_up_by_their_own_evidence():

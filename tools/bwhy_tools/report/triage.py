@@ -202,8 +202,8 @@ def for_terminal(triage: Triage, wording: Wording, verbose: bool, folder: str = 
         table = Table.grid(padding=(0, 1))
         table.add_column(justify="right", min_width=4, no_wrap=True)
         table.add_column(overflow="fold")
-        for count, head, lines, _ in section.entries:
-            head = head if verbose or count is None else one_line(head, 148)
+        for count, head, lines, is_a_quote in section.entries:
+            head = one_line(head, 148) if is_a_quote and not verbose else head
             text = Prose("\n").join([Prose(head), *(Prose(line, "dim") for line in lines)])
             table.add_row(
                 Styled("!" if count is None else str(count), "bold"), Prose().append_text(text)
@@ -222,7 +222,7 @@ def as_markdown(triage: Triage, wording: Wording, detail: Detail) -> str:
     for section in sections(triage, wording, detail):
         lines += ["", f"### {markdown.escape(section.title)}"]
         for count, head, more, is_a_quote in section.entries:
-            head = one_line(head, 600 if detail.groups is None else 160)
+            head = one_line(head, 160 if is_a_quote and detail.groups else 600)
             text = markdown.code(head) if is_a_quote else markdown.escape(head)
             text = text if count is None else f"{count} × {text}"
             lines.append(" ".join([f"- {text}", *map(markdown.escape, more)]))
