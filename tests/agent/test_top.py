@@ -17,10 +17,12 @@ from bwhy_tools.base.settings import Settings
 from bwhy_tools.base.wording import Wording
 from bwhy_tools.report.job_table import cells
 from bwhy_tools.service.core import Service
-from bwhy_tools.service.job_table import JobTables
+from bwhy_tools.service.job_table import JobTables, job_table
+from bwhy_tools.service.lookups import JobFilter
 from bwhy_tools.site.live import LiveSite
 from bwhy_tools.site.recording import Recording
 from farm import MORNING, Farm
+from support.cases import ROOT
 from support.cluster import run_bwhy
 from support.fifos import untouched_fifo
 from top_demo import DEMO_FILE, Morning, counting, demo_morning, demo_text
@@ -234,3 +236,21 @@ def test_polls_slow_down_for_a_slow_or_failing_scheduler_and_an_absent_person():
     assert (polls.is_due(23), polls.is_due(37)) == (False, True)
     polls.is_asked_for = True
     assert (polls.is_due(4), polls.is_due(5)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("case", "job", "why"),
+    [
+        ("make-child-never-starts", "11", "Blocked?"),
+        ("poller-child-waits-for-license", "12", "Blocked?"),
+        ("ok-colleagues-job-computes", "3", "not checked"),
+    ],
+)
+async def test_a_replay_blames_no_job_for_its_neighbours_license_request(case, job, why):
+    recorded = (ROOT / "evals" / "cases" / "farm" / f"{case}.json").read_bytes()
+    service = Service(Settings(), Wording("en"), Recording.model_validate_json(recorded))
+    live = await JobTables(service).next(None, 0)
+    [row] = [each for each in live.rows if each.job == job]
+    once = await job_table(service, JobFilter(row.user), None)
+    assert [cells(x)["why"] for x in (*live.rows, *once.rows) if x.job == job] == [why, why]
+    assert "License wait?" in [cells(each)["why"] for each in once.rows]

@@ -1,9 +1,10 @@
 """The table of someone's jobs, from a few bulk queries. It looks inside none of them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from bwhy_tools.base.concurrency import or_gap
+from bwhy_tools.base.concurrency import or_else, or_gap
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.checks.inside.counters import load_catalogue
 from bwhy_tools.collect.log_ends import LogEnds
@@ -16,11 +17,13 @@ from bwhy_tools.schedulers import GangScheduler
 from bwhy_tools.service.core import Service
 from bwhy_tools.service.job_rows import Rows, add_log
 from bwhy_tools.service.lookups import JobFilter, listed_jobs
+from bwhy_tools.site.recording import Recording
 from bwhy_tools.sources.cache import Sources
 from bwhy_tools.sweep.ranking import ranked
 
 MAX_LOGS = 100
 ENDED_WITHIN = timedelta(hours=1)
+_ID = re.compile(r"\d")
 
 
 async def job_table(service: Service, wanted: JobFilter, limit: int | None) -> JobTable:
@@ -32,6 +35,8 @@ async def job_table(service: Service, wanted: JobFilter, limit: int | None) -> J
     if any(job.phase not in FINISHED for job in matching[:limit]):
         found = await or_gap(_in_detail(sources, wanted, unfinished))
         census = Census(unfinished, found, has_details=False) if isinstance(found, Gap) else found
+    if service.recording and not census.has_details:
+        census = census._replace(jobs=await _as_recorded(sources, service.recording, census.jobs))
     details = {job.id: job for job in census.jobs}
     shown = [_completed(job, details.get(job.id, job)) for job in matching[:limit]]
     table = await tables.of(sources, census, shown)
@@ -70,7 +75,7 @@ class JobTables:
         sources, recording = self._service.sources(), self._service.recording
         user, now = sources.access.whose_jobs(typed_user), sources.site.now()
         census = await (
-            _recorded(sources, user, recording.job) if recording else sources.scheduler.census(user)
+            _recorded(sources, user, recording) if recording else sources.scheduler.census(user)
         )
         is_due = self._ended_at is None or (now - self._ended_at).total_seconds() >= max_age
         if is_due or self._unfinished - {job.id for job in census.jobs}:
@@ -128,14 +133,32 @@ async def _lately_ended(sources: Sources, user: str | None) -> list[Job]:
     return [job for job in jobs if job.phase in FINISHED and user in (None, job.user)]
 
 
-async def _recorded(sources: Sources, user: str | None, job_id: str) -> Census:
+async def _recorded(sources: Sources, user: str | None, recording: Recording) -> Census:
     """A recording may hold the user's jobs in full, or everyone's, or one job and a plain list."""
-    answers = [await or_gap(sources.scheduler.census(whose)) for whose in (None, user)]
+    own: list[Job] = []
+    if not recording.job.startswith(PREFIX):
+        own = await or_else(sources.scheduler_of(recording.job).read_jobs([recording.job]), [])
+    # Without its owner's other jobs, their license requests would be taken for its own.
+    users = dict.fromkeys([user, *(job.user for job in own)])
+    answers = [await or_gap(sources.scheduler.census(whose)) for whose in (None, *users)]
     lists = sorted((x for x in answers if isinstance(x, Census)), key=lambda x: x.has_details)
-    jobs = {job.id: job for each in lists for job in each.jobs if user in (None, job.user)}
-    if not job_id.startswith(PREFIX):
-        own = await or_gap(sources.scheduler_of(job_id).read_jobs([job_id]))
-        jobs |= {} if isinstance(own, Gap) else {job.id: job for job in own}
-    if not (jobs or lists) and isinstance(answers[-1], Gap):
+    if not (own or lists) and isinstance(answers[-1], Gap):
         raise CouldNotLook(answers[-1])
-    return Census(list(jobs.values()))
+    jobs = {job.id: job for each in lists for job in each.jobs if not user or job.user in users}
+    if not any(each.has_details for each in lists):
+        jobs = {job.id: job for job in await _as_recorded(sources, recording, [*jobs.values()])}
+    return Census(list((jobs | {job.id: job for job in own}).values()))
+
+
+async def _as_recorded(sources: Sources, recording: Recording, listed: list[Job]) -> list[Job]:
+    """Add the details that a diagnosis read. A replay answers only for the same sets of jobs.
+
+    With no CPU time, a driver or a working job would be suspected of its neighbour's request.
+    """
+    jobs = {job.id: job for job in listed}
+    lines = (re.split("[ =,]", " ".join(command.argv)) for command in recording.commands)
+    for ids in filter(None, dict.fromkeys(tuple(filter(_ID.match, words)) for words in lines)):
+        if not jobs.keys().isdisjoint(ids):
+            read: list[Job] = await or_else(sources.scheduler.read_jobs(ids), [])
+            jobs |= {job.id: job for job in read if job.id in jobs}
+    return list(jobs.values())
