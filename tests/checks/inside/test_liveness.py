@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.inspections import OUTPUT, analysed, findings, host, is_protected, kinds, process
+from support.inspections import OUTPUT, analysed, findings, host, is_protected, kinds, process, told
 from support.jobs import (
     FUTEX,
     GROWS,
@@ -143,3 +143,36 @@ def test_a_stopped_worker_may_be_paced_if_it_has_just_written_and_another_sleeps
     written = {"path": "/proj/res.dat", "size": 900, "age": age, "grown": 0}
     job = host(shell("wait"), worker, process(3, "pacer", beside, parent=1), files=[written])
     assert ("signal" in kinds(analysed(job))) == is_a_fault
+
+
+def beside(text, **fields):
+    """The output of job 8, which runs in the same folder."""
+    file = {"path": "/proj/slurm-8.out", "age": 1, "size": 900} | fields
+    return {"files": [file], "tails": [{"path": file["path"], "text": text}]}
+
+
+@pytest.mark.parametrize(
+    "knowledge",
+    [{"known_outputs": frozenset({"/proj/slurm-8.out"})}, {"output_name_pattern": r"slurm-.+"}],
+)
+def test_another_jobs_error_is_neither_blamed_nor_quoted(knowledge):
+    found = analysed(host(process(1, call=FUTEX), **beside(TRACEBACK, age=100)), **knowledge)
+    assert kinds(found) == ["all-asleep"]
+    assert "slurm-8.out" not in told(found)
+
+
+@pytest.mark.parametrize(
+    ("neighbours", "changed", "kind"),
+    [
+        ([], "slurm-8.out", "idle"),
+        ([], "res_8.npy", "idle"),
+        ([outsider(None, labels={"job": "8"})], None, "idle"),
+        ([], "reads.fq.part", "turn"),
+        ([outsider(None, labels={"job": "8"})], "reads.fq.part", "turn"),
+    ],
+)
+def test_working_neighbour_does_not_make_a_poller_healthy(neighbours, changed, kind):
+    files = [{"path": f"/proj/{changed}", "age": 1, "grown": 900}] if changed else []
+    poller = polling("[ ! -e reads.fq ]", *neighbours, files=files)
+    found = analysed(poller, output_name_pattern=r"slurm-.+")
+    assert (kinds(found), is_protected(found)) == ([kind], True)

@@ -137,6 +137,15 @@ def is_unplaced(log: Log, job: Job) -> bool:
     return not _bears_id(log.source, job) and set(job.id_numbers[1:]).isdisjoint(numbers)
 
 
+def is_anothers_output(path: str, job: Job) -> bool:
+    """Tell whether the scheduler sends another job's output there, as to slurm-4710.out."""
+    if path in (job.output_file, job.error_file):
+        return False
+    pattern, name = job.output_name_pattern, posixpath.basename(path)
+    is_named_so = bool(pattern and re.fullmatch(pattern, name)) and not _bears_id(path, job)
+    return is_named_so or path in job.known_outputs
+
+
 def named_logs(job: Job) -> list[str]:
     """List the output files, and the logs that the command names."""
     in_command = _named_in_command(job, job.working_folder)[:MAX_NAMED_LOGS]

@@ -1,5 +1,6 @@
 """The one question that is asked of each end of a wait: is it moving, still, or unknown?"""
 
+import posixpath
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
@@ -12,11 +13,19 @@ from bwhy_tools.checks.inside.kinds import WHEN_STILL, Verdict
 from bwhy_tools.checks.inside.look import Task
 from bwhy_tools.checks.inside.observations import cpu_use
 from bwhy_tools.checks.inside.process_waits import SCHEDULERS_OWN
-from bwhy_tools.checks.inside.progress import BEATS, LONGEST_NAP, Weight, busy_gpus
+from bwhy_tools.checks.inside.progress import (
+    ACCOUNTANTS,
+    BEATS,
+    LONGEST_NAP,
+    Move,
+    Weight,
+    busy_gpus,
+)
 from bwhy_tools.checks.inside.seen import Observation, Seen
 from bwhy_tools.checks.inside.situation import Situation
 from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.facts.job import IDLE_CORES
+from bwhy_tools.logs.find import is_anothers_output
 from bwhy_tools.logs.signs import Sign
 from bwhy_tools.node.inspected_process import Thread
 
@@ -62,10 +71,12 @@ def judge(situation: Situation, end: End) -> Judgement:
         return Judgement(Liveness.STILL)
     if verdict := loops.in_vain(situation, end.task):
         return Judgement(Liveness.STILL, in_vain=verdict)
-    others = _work_outside(situation, end)
+    outside = _work_outside(situation, end)
+    others = [move.seen for move in outside if _is_awaited(situation, end, move)]
     if situation.work or others or is_computing(situation):
         return Judgement(Liveness.MOVING, others=others)
-    if doubt := _doubt(situation, end):
+    # A neighbour may yet end the wait, though nothing shows that it will.
+    if doubt := Doubt.ALIVE if outside else _doubt(situation, end):
         return Judgement(Liveness.UNKNOWN, doubt)
     return Judgement(Liveness.STILL)
 
@@ -91,7 +102,7 @@ def _could_end_it(situation: Situation, end: End) -> list[Task]:
     return situation.graph.reach(task for start in starts for task in start.family())
 
 
-def _work_outside(situation: Situation, end: End) -> list[Observation]:
+def _work_outside(situation: Situation, end: End) -> list[Move]:
     # However busy a license server is, it does none of this job's work.
     if end.wait.on is On.LICENSE:
         return []
@@ -104,12 +115,34 @@ def _work_outside(situation: Situation, end: End) -> list[Observation]:
     # One that works in bursts has nothing open between them.
     may_be_theirs = is_open or any(_nap(situation, task) for task in outsiders)
     found = [
-        move.seen
+        move
         for move in situation.moves
         if move.weight is not Weight.STIR
         if (not outsiders.isdisjoint(move.tasks) if move.tasks else may_be_theirs)
     ]
-    return found + [cpu_use(task) for task in outsiders if situation.computes(task)]
+    computing = filter(situation.computes, outsiders)
+    return found + [Move(cpu_use(task), Weight.BULK, (task,)) for task in computing]
+
+
+def _is_awaited(situation: Situation, end: End, move: Move) -> bool:
+    """Jobs often share a folder, and that one of them works shows nothing of the next."""
+    look, wait = situation.look, end.wait
+    if wait.on not in _OPEN_TO_ALL or not set(move.tasks).isdisjoint(_could_end_it(situation, end)):
+        return True
+    if move.path and is_anothers_output(move.path, look.job):
+        return move.path == wait.thing
+    if move.path:
+        return _is_on_the_way_to(wait.thing, move.path, look.folder)
+    return any(not look.other_job(task) and task.name not in ACCOUNTANTS for task in move.tasks)
+
+
+def _is_on_the_way_to(awaited: str, changed: str, jobs_folder: str) -> bool:
+    """It is named like the awaited file, as reads.fq.part is, or is in a folder kept for that."""
+    folder, name = posixpath.split(awaited)
+    if not folder or not changed.startswith(f"{folder}/"):
+        return False
+    stem, rest = name.lstrip(".").partition(".")[0], changed.removeprefix(f"{folder}/")
+    return folder != jobs_folder or rest.lstrip(".").startswith(stem)
 
 
 def _doubt(situation: Situation, end: End) -> Doubt | None:

@@ -17,6 +17,7 @@ from bwhy_tools.checks.inside.seen import Observation, Seen, seen
 from bwhy_tools.checks.inside.waits import On, never_woke
 from bwhy_tools.checks.inside.wording import amount, quote
 from bwhy_tools.checks.readings import FRESH_SECONDS, Readings
+from bwhy_tools.logs.find import is_anothers_output
 from bwhy_tools.node import scripts
 from bwhy_tools.node.inspection import File, Gpu, Inspection
 
@@ -32,7 +33,7 @@ SMALL_FALL = 0.05
 BEATS = 2.5
 LONGEST_NAP = 900.0
 # They read /proc all the time, for the scheduler's figures.
-_ACCOUNTANTS = ("slurmstepd", "sbatchd")
+ACCOUNTANTS = ("slurmstepd", "sbatchd")
 # Without one of these, the files that a process opens and closes again are unseen.
 _WATCHERS = ("stacks", "ptrace", "perf", "calls")
 
@@ -59,6 +60,8 @@ class Move:
     may_be_work: bool = True
     # It may be a heartbeat, or a look at /proc. What would tell could not be read.
     is_unread: bool = False
+    # The file that changed.
+    path: str | None = None
 
 
 def find_moves(readings: Readings, graph: WaitGraph, logs: list[JobLog]) -> list[Move]:
@@ -70,7 +73,7 @@ def find_moves(readings: Readings, graph: WaitGraph, logs: list[JobLog]) -> list
         moves = [move for move in moves if not (move.is_past and is_idle)]
         return moves + list(_growth_between_samples(readings))
     for task in look.tasks:
-        if not graph.is_polling(task) and task.name not in _ACCOUNTANTS:
+        if not graph.is_polling(task) and task.name not in ACCOUNTANTS:
             own = [*_open_file_moves(graph, task, logs), *_socket_moves(graph, task)]
             own += [] if own else _mount_moves(task)
             moves += [*own, *_child_moves(task)]
@@ -99,7 +102,8 @@ def _open_file_moves(graph: WaitGraph, task: Task, logs: list[JobLog]) -> Iterat
             what = Seen.WRITES if file.writes else Seen.READS
             weight = Weight.BULK if abs(file.moved) >= BULK_BYTES else Weight.TRICKLE
             move = _by(task, what, weight, path=quote(path), rate=amount(rate))
-            yield replace(move, is_unread=file.fd in (1, 2) and weight is Weight.TRICKLE)
+            is_unread = file.fd in (1, 2) and weight is Weight.TRICKLE
+            yield replace(move, is_unread=is_unread, path=file.target if file.writes else None)
 
 
 def _socket_moves(graph: WaitGraph, task: Task) -> Iterator[Move]:
@@ -276,10 +280,12 @@ def _file_move(graph: WaitGraph, inspection: Inspection, file: File, is_present:
     workers = [task for task in workers if task.in_job and not graph.is_housekeeping(task)]
     workers = [task for task in workers if _works_near(graph, task, file.path)]
     may_be_work = any(_has_written(graph, task, is_present) for task in workers)
+    may_be_work &= not is_anothers_output(file.path, graph.look.job)
     # A small file that is written over and over is a heartbeat.
     is_heartbeat = file.touched and not grown and file.size < BULK_BYTES
     weight = Weight.STIR if is_heartbeat else Weight.TRICKLE
-    return Move(observation, weight, writers, not is_present, may_be_jobs, may_be_work)
+    is_past = not is_present
+    return Move(observation, weight, writers, is_past, may_be_jobs, may_be_work, path=file.path)
 
 
 def _between_two_bursts(graph: WaitGraph) -> list[Task]:

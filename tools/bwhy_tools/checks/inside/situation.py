@@ -15,6 +15,7 @@ from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.checks.listed_seats import own_requests, server_features
 from bwhy_tools.checks.readings import FRESH_SECONDS, Readings
 from bwhy_tools.facts.job import BUSY_CORES
+from bwhy_tools.logs.find import is_anothers_output
 from bwhy_tools.logs.signs import Sign
 from bwhy_tools.node.inspection import source_of
 
@@ -25,9 +26,13 @@ class Situation:
         self.graph = graph
         self._counters = counters
         self.look = graph.look
-        self.logs = job_logs(readings, self.look)
+        nearby, job = job_logs(readings, self.look), self.look.job
+        # The errors of other jobs in the same folder say nothing of this one.
+        self.logs = [
+            x for x in nearby if x.is_jobs or not is_anothers_output(x.reading.log.source, job)
+        ]
         self.own_logs = [log for log in self.logs if log.is_jobs]
-        self.moves = find_moves(readings, graph, self.logs)
+        self.moves = find_moves(readings, graph, nearby)
 
     @cached_property
     def series(self) -> list[Series]:
