@@ -33,7 +33,8 @@ def worst_end(evidence: Evidence, chain: Chain) -> tuple[Step, Awaited] | None:
 def check_dependency(evidence: Evidence, reason: PendingReason) -> Finding:
     job = evidence.job
     chain = follow(job, evidence.pending.depended_on)
-    proofs = [Proof(say("fact.dependency", condition=job.dependency), job.source)]
+    condition = say("fact.dependency", condition=job.dependency)
+    proofs = [Proof(condition, job.source)] if job.dependency else []
     is_never = reason.kind is ReasonKind.DEPENDENCY_NEVER
 
     def finding(summary: Text, outlook: Outlook | None, missing: Text | None = None) -> Finding:
