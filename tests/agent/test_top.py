@@ -254,3 +254,16 @@ async def test_a_replay_blames_no_job_for_its_neighbours_license_request(case, j
     once = await job_table(service, JobFilter(row.user), None)
     assert [cells(x)["why"] for x in (*live.rows, *once.rows) if x.job == job] == [why, why]
     assert "License wait?" in [cells(each)["why"] for each in once.rows]
+
+
+async def test_exit_code_zero_and_an_old_diagnosis_do_not_pass_for_all_is_well():
+    morning = demo_morning()
+    morning.farm.over(4800, "ada", "cmp01", "DONE", name="lint")
+    async with window(replaying(morning)) as top:
+        assert "4650 merge_cov, queue normal  " in await top.shows("usb3_sim")
+        await top.press("end")
+        await top.shows("which can hide a failure")
+        await top.press("home", "enter")
+        assert "condition is" not in await top.shows("Diagnosis of 4650, as of 09:00")
+        await top.press("escape", "tab")
+        assert "Enter diagnose" not in await top.shows("bo@cmp03")

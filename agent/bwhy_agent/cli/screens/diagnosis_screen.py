@@ -1,5 +1,6 @@
 """One job's diagnosis beside the end of its log, and the pick of an option."""
 
+from datetime import datetime
 from time import monotonic
 
 from rich.console import Console, Group, RenderableType
@@ -47,7 +48,7 @@ class DiagnosisScreen(Screen[None]):
     def __init__(self, desk: Desk, job: str):
         super().__init__()
         self._desk, self._wording, self._job = desk, desk.wording, job
-        self._report = Pane("report", self._wording(say("top.diagnosis", job=job)))
+        self._report = Pane("report", self._title(None))
         self._log = Pane("log", self._wording.label("top.log"))
         self._pane = self._report.add_class("chosen")
         self._pick = Static(id="pick", markup=False)
@@ -67,8 +68,13 @@ class DiagnosisScreen(Screen[None]):
     def on_resize(self) -> None:
         self.query_one("#panes").set_class(self.size.width >= SIDE_BY_SIDE_FROM, "wide")
 
+    def _title(self, at: datetime | None) -> str:
+        time = f"{at:%H:%M}" if at else None
+        return self._wording(say("top.diagnosis", job=self._job, time=time))
+
     def _start_over(self) -> None:
         self._menu, self._so_far = None, {}
+        self._report.border_title = Styled(self._title(None))
         self._report.show(Prose(self._wording.label("progress.asking")))
         self.run_worker(self._diagnose(), group="diagnosis", exclusive=True)
         self.read_log()
@@ -93,6 +99,8 @@ class DiagnosisScreen(Screen[None]):
     def _offer(self, diagnosis: Diagnosis) -> None:
         masked: Diagnosis = mask_values(diagnosis)
         self._report.show(terminal.report(masked, self._wording, verbose=False))
+        # The log beside it keeps moving, so an old "healthy" would pass for the present.
+        self._report.border_title = Styled(self._title(self._desk.service.sources().site.now()))
         self._menu, self._actions = diagnosis.menu, masked.actions
         self._prompt()
 

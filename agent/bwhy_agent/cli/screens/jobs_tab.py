@@ -10,8 +10,9 @@ from bwhy_agent.cli.screens.folds import Folds, Node
 from bwhy_agent.cli.screens.tab import Tab
 from bwhy_tools.base.errors import BwhyError
 from bwhy_tools.base.wording import say
+from bwhy_tools.facts.job import Phase
 from bwhy_tools.report import job_table
-from bwhy_tools.report.job_table import short_time
+from bwhy_tools.report.job_table import NONE, short_time
 from bwhy_tools.results.job_table import Standing
 from bwhy_tools.service.job_table import JobTables
 
@@ -108,11 +109,14 @@ class JobsTab(Tab):
             return [wording.label("top.no_jobs") if is_empty else self._problem]
         node = self._listed[self.cursor]
         row, cells = node.job, job_table.cells(node.job)
-        title = wording(say("top.about", **cells))
+        known = {name: None if cells[name] == NONE else cells[name] for name in ("hosts", "seats")}
+        title = wording(say("top.about", **cells | known))
         summary = row.summary or job_table.users_text(" ".join(row.reasons))
         if node.members:
             counts = [f"{count}x {why}" for why, count in node.counts.items()]
             summary = wording(say("unit.list", items=counts))
+        elif row.phase == Phase.DONE:
+            summary = wording.label("top.done_long")
         elif not summary and row.standing is Standing.UNCHECKED:
             summary = wording.label("top.unchecked_long")
         if not row.last_line:

@@ -46,7 +46,8 @@ class TableScreen(Screen[None]):
             tabs.append(f" {wording.label(key)} ", "bold reverse" if each is tab else "dim")
         for standing, count in self._jobs.folds.standings if self._jobs.folds else ():
             tabs.append(f" {wording(say(f'top.count.{standing}', count=count))} ", STYLES[standing])
-        hint = "top.refreshing" if self._desk.pace.is_asked_for else "top.keys"
+        usual = "top.keys" if tab is self._jobs else "top.license_keys"
+        hint = "top.refreshing" if self._desk.pace.is_asked_for else usual
         keys = Text(self._remark or wording.label(hint), "dim")
         if self._is_typing or (tab.search and not self._remark):
             found = wording(say("top.found", count=tab.count))
