@@ -12,6 +12,7 @@ from bwhy_tools.base.errors import CouldNotLook, Gap, Refused
 from bwhy_tools.base.wording import say
 from bwhy_tools.facts.files import Entry, Log
 from bwhy_tools.facts.job import FINISHED, Job
+from bwhy_tools.logs.owners import bears_id
 from bwhy_tools.site import FileHung, FileTail, Site, too_many_entries
 
 MAX_NAMED_LOGS = 6
@@ -82,7 +83,7 @@ class LogFinder:
             for entry in _not_of_other_jobs(logs, self._job)
             if entry.path not in named and entry.path not in self._job.known_outputs
         ]
-        nearby.sort(key=lambda each: (_bears_id(each.path, self._job), each.modified), reverse=True)
+        nearby.sort(key=lambda each: (bears_id(each.path, self._job), each.modified), reverse=True)
         await gather(self._read(entry.path, False) for entry in nearby[:MAX_NEARBY_LOGS])
 
     async def _list(self, folder: str) -> list[Entry]:
@@ -134,16 +135,7 @@ def is_unplaced(log: Log, job: Job) -> bool:
     if log.certain or log.source in (job.output_file, job.error_file):
         return False
     numbers = re.findall(r"\d+", posixpath.basename(log.source))
-    return not _bears_id(log.source, job) and set(job.id_numbers[1:]).isdisjoint(numbers)
-
-
-def is_anothers_output(path: str, job: Job) -> bool:
-    """Tell whether the scheduler sends another job's output there, as to slurm-4710.out."""
-    if path in (job.output_file, job.error_file):
-        return False
-    pattern, name = job.output_name_pattern, posixpath.basename(path)
-    is_named_so = bool(pattern and re.fullmatch(pattern, name)) and not _bears_id(path, job)
-    return is_named_so or path in job.known_outputs
+    return not bears_id(log.source, job) and set(job.id_numbers[1:]).isdisjoint(numbers)
 
 
 def named_logs(job: Job) -> list[str]:
@@ -156,11 +148,7 @@ def _is_own_output(path: str, job: Job) -> bool:
     if job.output_is_own is not None:
         return job.output_is_own
     # Until this job ends, a name without its id holds what other jobs have appended.
-    return job.phase in FINISHED or _bears_id(path, job)
-
-
-def _bears_id(path: str, job: Job) -> bool:
-    return set(job.id_numbers) <= set(re.findall(r"\d+", posixpath.basename(path)))
+    return job.phase in FINISHED or bears_id(path, job)
 
 
 def _named_in_command(job: Job, cwd: str | None) -> list[str]:

@@ -25,7 +25,7 @@ from bwhy_tools.checks.inside.seen import Observation, Seen
 from bwhy_tools.checks.inside.situation import Situation
 from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.facts.job import IDLE_CORES
-from bwhy_tools.logs.find import is_anothers_output
+from bwhy_tools.logs.owners import is_anothers_output
 from bwhy_tools.logs.signs import Sign
 from bwhy_tools.node.inspected_process import Thread
 

@@ -17,7 +17,7 @@ from bwhy_tools.checks.inside.seen import Observation, Seen, seen
 from bwhy_tools.checks.inside.waits import On, never_woke
 from bwhy_tools.checks.inside.wording import amount, quote
 from bwhy_tools.checks.readings import FRESH_SECONDS, Readings
-from bwhy_tools.logs.find import is_anothers_output
+from bwhy_tools.logs.owners import is_anothers_output
 from bwhy_tools.node import scripts
 from bwhy_tools.node.inspection import File, Gpu, Inspection
 

@@ -15,7 +15,7 @@ from bwhy_tools.checks.inside.waits import On
 from bwhy_tools.checks.listed_seats import own_requests, server_features
 from bwhy_tools.checks.readings import FRESH_SECONDS, Readings
 from bwhy_tools.facts.job import BUSY_CORES
-from bwhy_tools.logs.find import is_anothers_output
+from bwhy_tools.logs.owners import is_anothers_output
 from bwhy_tools.logs.signs import Sign
 from bwhy_tools.node.inspection import source_of
 
