@@ -72,10 +72,10 @@ def test_no_cause_is_stated_for_an_element_that_was_not_examined():
     incident.answer("bjobs -w -u ada", TABLE_HEADING, exit=255, stderr="No unfinished job found")
     result = anyio.run(diagnose_jobs, incident.service(), ["7"])
     text = overview(result, Wording())
-    assert [each.alike for each in result.diagnoses] == [[]] * 5
+    assert [each.alike for each in result.diagnoses] == [[]] * 20
     assert "disk-full: 3 (" in text
-    assert "app-error: 2 (" in text
-    assert "Not examined, so with no known cause: 35" in text
+    assert "app-error: 17 (" in text
+    assert "Not examined, so with no known cause: 20" in text
 
 
 def test_gbk_log_is_read_with_the_setting(cluster):

@@ -17,7 +17,7 @@ from bwhy_tools.sources.cache import Sources
 MAX_JOBS = 20
 MAX_JOB_IDS = 100
 MAX_JOBS_READ = 1000
-RUNNING_SAMPLES = 5
+LEAST_SAMPLES = 5
 
 
 class Selection(NamedTuple):
@@ -81,7 +81,8 @@ def _representatives(jobs: list[Job], limit: int) -> tuple[list[Job], list[list[
         by_look[look_of(job)].append(job)
     groups = sorted(by_look.values(), key=lambda group: (group[0].phase is Phase.DONE, -len(group)))
     # Jobs that wait for one stated reason are alike. Running and failed ones only look it.
-    samples = [_spread(group) if _may_differ(group[0]) else group[:1] for group in groups]
+    share = max(LEAST_SAMPLES, limit // max(1, sum(_may_differ(group[0]) for group in groups)))
+    samples = [_spread(group, share) if _may_differ(group[0]) else group[:1] for group in groups]
     chosen = [job for turn in zip_longest(*samples) for job in turn if job][:limit]
     return chosen, [[job.id for job in group] for group in groups]
 
@@ -99,5 +100,5 @@ def _may_differ(job: Job) -> bool:
     return job.phase in (Phase.RUNNING, Phase.FAILED)
 
 
-def _spread(group: list[Job]) -> list[Job]:
-    return group[:: max(1, len(group) // RUNNING_SAMPLES)][:RUNNING_SAMPLES]
+def _spread(group: list[Job], count: int) -> list[Job]:
+    return group[:: max(1, len(group) // count)][:count]
