@@ -12,7 +12,12 @@ from bwhy_tools.logs.failure.catalogue import FailureCatalogue
 CATALOGUE = FailureCatalogue()
 LINES = {
     "survived": ["Continuing without the cache"],
-    "passed": ['The command "make test" exited with 0.', "Normal termination of Gaussian 16"],
+    "passed": [
+        'The command "make test" exited with 0.',
+        "Normal termination of Gaussian 16",
+        "Tests:       9 passed, 9 total",
+        "[  PASSED  ] 6 tests.",
+    ],
     "harmless": [
         "connection failed, retrying in 5 s",
         "Exception ignored in: <function Pool.__del__ at 0x7f680a2b8720>",
@@ -40,6 +45,7 @@ LINES = {
         "error: Bad exit status from /var/tmp/rpm-tmp.x1 (%build)",
         "Error in rule align:",
         "*** FAILED ***",
+        "FAIL test/mesh.test.js (5.1 s)",
         "ERROR: command 'yosys' failed with exit code 2",
         "  error: subprocess-exited-with-error",
         "# Errors: 2, Warnings: 0",

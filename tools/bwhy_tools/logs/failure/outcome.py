@@ -20,6 +20,7 @@ from bwhy_tools.logs.failure.tools import Tool
 LogOutcome = Literal["failed", "passed", "unknown"]
 _OF = r"(?<![\d.])(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9})\b"
 _SHARE = re.compile(rf"\bpassed\W{{0,3}}{_OF}|{_OF} (?:\w{{1,20}} )?passed", re.I)
+_BEGINS = re.compile(r"^\W{0,80}(?:run(?:ning)?|starting|launching|test session starts)\s", re.I)
 _FAULTS = r"(?:errors|failed|failures|fails|mismatches)"
 _FAULT_COUNT = re.compile(
     rf"(?<![\w.=:-])(\d{{1,9}}) {_FAULTS}\b(?! ?[=:])"
@@ -48,6 +49,8 @@ def ending_of(episodes: Episodes, banners: Sequence[int]) -> Ending:
     # That one step has passed says nothing of the next.
     verdict = rows[episodes.passed_at] if episodes.passed_at >= 0 else None
     has_a_verdict = verdict and verdict.family != "step" and verdict.number >= last_start
+    if verdict and not verdict.said and _goes_on_to_more(rows[episodes.passed_at + 1 :]):
+        has_a_verdict = False
     if has_a_verdict and episodes.standing is Standing.ANSWERED:
         return Ending("passed", True, tool)
     if clean is not None or _ends_in_its_own_last_word(episodes):
@@ -89,11 +92,18 @@ def _ends_in_its_own_last_word(episodes: Episodes) -> bool:
     finished = [at for at in since_trouble if rows[at].role is LineRole.FINISHED]
     if not finished or episodes.since(finished[-1]) > WORK_LINES:
         return False
+    if _goes_on_to_more(rows[finished[-1] + 1 :]):
+        return False
     if _last_tally_falls_short(rows[max(0, finished[-1] - REPORT_LINES) :]):
         return False
     complaint = complaint_before(episodes, end)
     since = range(end if complaint is None else complaint, finished[-1])
     return not any(rows[at].role is LineRole.ACCOUNTING for at in since)
+
+
+def _goes_on_to_more(later: Sequence[LogRow]) -> bool:
+    """A word of success says nothing of work that began after it."""
+    return any(row.role is None and _BEGINS.search(row.text) for row in later)
 
 
 def _last_tally_falls_short(rows: Sequence[LogRow]) -> bool:

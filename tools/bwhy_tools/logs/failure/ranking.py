@@ -18,6 +18,7 @@ NEAR_LINES = 4
 # Python raises these to steer, and the exception that is raised while handling one is the news.
 _STEERING = Pattern(r"^\W*(?:KeyError|StopIteration|AttributeError|_?queue\.Empty|IndexError)\b")
 _MISSES = Pattern(r"import|not ?found|no (?:such|module|package)|can.t (?:locate|find)|SyntaxError")
+_AROUND_A_NAME = Pattern(r"^\W+| \(\d{1,9} ms\)$")
 _EXCEPTION = Pattern(r"(?-i:\w(?:Error|Exception))\b")
 
 
@@ -88,10 +89,10 @@ class _Ranking:
         self._rows = episodes.rows
         self._first_counted = min(episodes.counted, default=len(self._rows))
         # A test runner lists the tests that fail, and names each again above its message.
-        names = [at for at, row in enumerate(self._rows) if _names_a_test(row)]
-        last = {self._rows[at].text.strip(): at for at in names}
-        repeats = ((at, last[self._rows[at].text.strip()]) for at in names)
-        self._repeats = {at: repeat for at, repeat in repeats if repeat != at}
+        tests = ((at, row) for at, row in enumerate(self._rows) if _names_a_test(row))
+        names = {at: _AROUND_A_NAME.sub("", row.text.split(" › ")[-1]) for at, row in tests}
+        last = {name: at for at, name in names.items()}
+        self._repeats = {at: last[name] for at, name in names.items() if last[name] != at}
 
     def candidates(self) -> Iterator[Candidate]:
         episodes = self._episodes

@@ -1,0 +1,84 @@
+"""The shapes that builds and test runners share, whichever tool wrote them."""
+
+import pytest
+
+from bwhy_tools.licenses.messages import Messages
+from bwhy_tools.logs.failure.reader import reader_for
+
+READER = reader_for(Messages(()))
+PROVOKED = "TypeError: not a mesh\n    at load (mesh.js:4:9)\n"
+CARGO_BUILT = "    Finished `release` profile [optimized] target(s) in 4.20s\n"
+CARGO_TESTED = "test result: ok. 4 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{PROVOKED}Test Suites: 2 passed, 2 total\nTests:       9 passed, 9 total\nTime: 3 s\n",
+        f"{PROVOKED}  12 passing (80ms)\n",
+        " Test Files  2 passed (2)\n      Tests  9 passed (9)\n",
+        "3 of 3 test suites (3 of 3 test cases) passed.\n",
+        "[  PASSED  ] 6 tests.\n",
+        "14 examples, 0 failures\n",
+        CARGO_TESTED,
+        CARGO_BUILT,
+    ],
+)
+def test_closing_tally_passes_the_run(text):
+    assert READER.read(text).outcome == "passed"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Test Suites: 1 failed, 1 passed, 2 total\nTests:       9 passed, 9 total\n",
+        "      Tests  9 passed (9)\n     Errors  1 error\n",
+        "  2 failed\n  7 passed (4.1s)\n",
+        "coverage threshold for lines (90%) not met: 71%\nTests:       9 passed, 9 total\n",
+        "[  PASSED  ] 6 tests.\n[  FAILED  ] 1 test, listed below:\n",
+        "5 runs, 9 assertions, 0 failures, 1 errors, 0 skips\n",
+    ],
+)
+def test_one_clean_tally_does_not_undo_a_failed_one(text):
+    assert READER.read(text).outcome == "failed"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{CARGO_BUILT}     Running `target/release/solve`\n",
+        f"{CARGO_TESTED}     Running tests/mesh.rs\n\nrunning 2 tests\n",
+        "Build done\nStarting the solver\n",
+        "2 of 3 test suites (2 of 3 test cases) passed.\n",
+        "40 files, 2 failed to parse and were left out\n",
+    ],
+)
+def test_run_that_has_not_shown_its_end(text):
+    assert READER.read(text).outcome == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (
+            "InputFunctionException in line 8 of /w/Snakefile:\nsample s4 has no reads\n",
+            "sample s4 has no reads",
+        ),
+        (
+            "  mesh\n    ✕ refines (3 ms)\n    ✓ loads\n\n  ● mesh › refines\n\n"
+            "    Expected: 8\n    Received: 4\n\nTests:       1 failed, 1 passed, 2 total\n",
+            "● mesh › refines",
+        ),
+    ],
+)
+def test_first_cause(text, line):
+    verdict = READER.read(text)
+    assert (verdict.outcome, verdict.cause.line) == ("failed", line)
+
+
+def test_linkers_warning_in_another_language_is_no_error():
+    assert READER.read("io.c:(.text+0x1f): aviso: se usa `gets'\n").outcome == "unknown"
+
+
+def test_unmet_requirement_at_the_end_is_the_guess():
+    assert READER.read("unpacking\nbootstrap: a newer m4 is required\n").cause.number == 2
