@@ -17,11 +17,13 @@ LINES = {
         "Normal termination of Gaussian 16",
         "Tests:       9 passed, 9 total",
         "[  PASSED  ] 6 tests.",
+        "BUILD SUCCESSFUL in 3s",
     ],
     "harmless": [
         "connection failed, retrying in 5 s",
         "Exception ignored in: <function Pool.__del__ at 0x7f680a2b8720>",
         "rms force error = 0.00312",
+        "mass balance errors : local = 2.1e-07, global = -4e-09",
         "dc_shell> set error_limit 5",
         "id: 7; exit: 0; error: -; host: n1",
         "  error      integral      1     'h0",

@@ -4,9 +4,11 @@ import pytest
 
 from bwhy_tools.licenses.messages import Messages
 from bwhy_tools.logs.failure.reader import reader_for
+from bwhy_tools.logs.failure.trace import Traced, trace
 
 READER = reader_for(Messages(()))
 PROVOKED = "TypeError: not a mesh\n    at load (mesh.js:4:9)\n"
+NOT_BUILT = "a.c:3:1: error: expected ';'\nmake: *** [a.o] Error 1\n"
 CARGO_BUILT = "    Finished `release` profile [optimized] target(s) in 4.20s\n"
 CARGO_TESTED = "test result: ok. 4 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out\n"
 
@@ -22,6 +24,7 @@ CARGO_TESTED = "test result: ok. 4 passed; 0 failed; 0 ignored; 0 measured; 0 fi
         "14 examples, 0 failures\n",
         CARGO_TESTED,
         CARGO_BUILT,
+        f"{NOT_BUILT}BUILD SUCCESSFUL\n[  PASSED  ] 6 tests.\n",
     ],
 )
 def test_closing_tally_passes_the_run(text):
@@ -36,6 +39,12 @@ def test_closing_tally_passes_the_run(text):
         "  2 failed\n  7 passed (4.1s)\n",
         "coverage threshold for lines (90%) not met: 71%\nTests:       9 passed, 9 total\n",
         "[  PASSED  ] 6 tests.\n[  FAILED  ] 1 test, listed below:\n",
+        "Tests run: 3, Failures: 0, Errors: 1, Skipped: 0\nBUILD SUCCESSFUL\n",
+        "Ok:   3\nFail:   1\ndone\n",
+        "== 3 passed, 2 subtests passed, 2 errors in 1.0s ==\n",
+        "test cases: 3 | 2 passed | 1 failed\n",
+        "INFO: Build completed successfully\n//mesh:refine    TIMEOUT in 300.0s\n",
+        f"{NOT_BUILT}[  PASSED  ] 6 tests.\n",
         "5 runs, 9 assertions, 0 failures, 1 errors, 0 skips\n",
     ],
 )
@@ -69,11 +78,38 @@ def test_run_that_has_not_shown_its_end(text):
             "    Expected: 8\n    Received: 4\n\nTests:       1 failed, 1 passed, 2 total\n",
             "● mesh › refines",
         ),
+        (
+            "sums: Test Failed at t.jl:4\n  Expression: 1 == 2\nERROR: Some tests did not pass\n",
+            "sums: Test Failed at t.jl:4",
+        ),
+        (
+            "ld: a.o can not go into a shared object\ncollect2: error: ld returned 1 exit status\n",
+            "ld: a.o can not go into a shared object",
+        ),
+        (
+            "ERROR: no version of h5py fits\nran the installer\nEnvException: Installer failed\n",
+            "ERROR: no version of h5py fits",
+        ),
+        (
+            "ERROR: /w/BUILD:3:1: while fetching 'zlib':\n   Traceback (most recent call last):\n"
+            '\tFile "/w/get.bzl", line 9\nError in download: the checksum differs\n',
+            "Error in download: the checksum differs",
+        ),
     ],
 )
 def test_first_cause(text, line):
     verdict = READER.read(text)
     assert (verdict.outcome, verdict.cause.line) == ("failed", line)
+
+
+@pytest.mark.anyio
+async def test_log_that_is_pointed_to_and_has_passed_gives_no_cause():
+    async def fetch(path):
+        return "error: input refused\nTest Passed.\n"
+
+    start = Traced("run.log", READER.read("Test #2: solve ...***Timeout\nSee last.log\n"))
+    assert start.verdict.pointers
+    assert await trace(READER, start, ".", fetch) == start
 
 
 def test_linkers_warning_in_another_language_is_no_error():

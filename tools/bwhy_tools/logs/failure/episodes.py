@@ -115,13 +115,20 @@ class Episodes:
         is_a_tools_report = any(rows[at].said for at in episode.reports)
         if is_a_tools_report or not self.counted.isdisjoint(episode.errors):
             return Standing.FINAL
-        if episode.last < self.passed_at:
+        if self._is_answered(episode):
             return Standing.ANSWERED
         is_just_reported = episode.reports and self.since(episode.last) <= REPORT_LINES
         if "test" in episode.families or is_just_reported:
             return Standing.FINAL
         severity = max(severity_of(rows[at]) for at in (*episode.errors, *episode.reports))
         return standing_of(severity, later.after(episode.first, episode.last))
+
+    def _is_answered(self, episode: Episode) -> bool:
+        """Tests that pass after a failed build may have run the program of an earlier one."""
+        if any(self.rows[at].family == "build" for at in episode.reports):
+            builds = (at for at in self._passes if self.rows[at].family)
+            return any(episode.last < at <= self.passed_at for at in builds)
+        return episode.last < self.passed_at
 
     def _go_back_from_the_last_report(self) -> None:
         """A closing report stands for what it reports, which may lie far back."""

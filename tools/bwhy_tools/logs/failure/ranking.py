@@ -19,6 +19,8 @@ NEAR_LINES = 4
 _STEERING = Pattern(r"^\W*(?:KeyError|StopIteration|AttributeError|_?queue\.Empty|IndexError)\b")
 _MISSES = Pattern(r"import|not ?found|no (?:such|module|package)|can.t (?:locate|find)|SyntaxError")
 _AROUND_A_NAME = Pattern(r"^\W+| \(\d{1,9} ms\)$")
+# A wrapper's exception, which adds nothing to its child's error.
+_ONLY_FAILED = Pattern(r"^[\w.]{1,200}: (?:\S{1,80} ){1,2}failed\W?$")
 _EXCEPTION = Pattern(r"(?-i:\w(?:Error|Exception))\b")
 
 
@@ -167,7 +169,8 @@ class _Ranking:
             return False
         if later.text.lstrip().startswith(("Caused by: ", "what():")):
             return True
-        if row.text.endswith(":") and row.kind is None and _EXCEPTION.search(later.text):
+        is_raised = _EXCEPTION.search(later.text) or "Traceback (" in self._rows[first + 1].text
+        if row.text.endswith(":") and row.kind is None and is_raised:
             return True
         if _STEERING.search(row.text):
             return any("During handling" in each.text for each in self._rows[first:second])
@@ -178,6 +181,8 @@ class _Ranking:
         if row.kind and row.kind.sets_up:
             return not _may_follow_a_bad_set_up(later)
         if row.role is LineRole.FATAL or first in self._episodes.counted:
+            return False
+        if later.kind is None and _ONLY_FAILED.search(later.text):
             return False
         is_only_the_end = later.kind and later.kind.is_only_the_end
         is_apart = self._episodes.between(first, fatal) > NEAR_LINES and not is_only_the_end

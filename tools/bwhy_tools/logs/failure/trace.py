@@ -34,6 +34,8 @@ async def trace(
             if verdict and verdict.cause:
                 deeper = await trace(reader, Traced(path, verdict), folder, fetch, seen)
                 found = deeper.verdict.cause
-                if found and (found.is_marked or not cause.is_marked):
+                # An error that the other run got over explains no failure.
+                is_sure = found and found.is_marked and not verdict.is_stated
+                if found and (is_sure or not cause.is_marked):
                     return Traced(deeper.path, start.verdict._replace(cause=found, tool=found.tool))
     return start
