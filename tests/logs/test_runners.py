@@ -118,3 +118,16 @@ def test_linkers_warning_in_another_language_is_no_error():
 
 def test_unmet_requirement_at_the_end_is_the_guess():
     assert READER.read("unpacking\nbootstrap: a newer m4 is required\n").cause.number == 2
+
+
+@pytest.mark.parametrize("verdict", ["Tests: 9 passed, 9 total", "4 passed in 0.2s", "TEST PASSED"])
+@pytest.mark.parametrize(
+    ("trouble", "outcome"),
+    [
+        ("run.sh: line 4:  123 Segmentation fault      (core dumped) ./gen", "unknown"),
+        ("cp: error writing 'out.db': No space left on device", "unknown"),
+        ("cp: error writing 'out.db': No space left on device\nretrying in /scratch", "passed"),
+    ],
+)
+def test_a_later_pass_does_not_undo_a_crash_or_a_lost_write(trouble, verdict, outcome):
+    assert READER.read(f"start\n{trouble}\n{verdict}\n").outcome == outcome

@@ -116,7 +116,10 @@ class Episodes:
         if is_a_tools_report or not self.counted.isdisjoint(episode.errors):
             return Standing.FINAL
         if self._is_answered(episode):
-            return Standing.ANSWERED
+            # Tests provoke errors, but seldom a loss, and those that pass may not have needed it.
+            has_lost = any(kind.is_a_loss for at in episode.errors if (kind := rows[at].kind))
+            is_retried = has_lost and later.after(episode.first, episode.last).retries
+            return Standing.DOUBTFUL if has_lost and not is_retried else Standing.ANSWERED
         is_just_reported = episode.reports and self.since(episode.last) <= REPORT_LINES
         if "test" in episode.families or is_just_reported:
             return Standing.FINAL

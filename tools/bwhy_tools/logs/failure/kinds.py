@@ -53,10 +53,15 @@ class FailureKind(BaseModel):
         return self.blame in ("environment", "license") and self.cause != Cause.EXIT_DISK_FULL
 
     @property
+    def is_a_loss(self) -> bool:
+        """A process has died, or a write was lost."""
+        ends = Cause.EXIT_CRASH, Cause.EXIT_MEMLIMIT, Cause.EXIT_KILLED
+        return self.cause in (*ends, Cause.EXIT_DISK_FULL)
+
+    @property
     def is_beyond_repair(self) -> bool:
         """Work was lost, whatever the run did next."""
-        is_a_loss = self.cause in (Cause.EXIT_DISK_FULL, Cause.EXIT_MEMLIMIT, Cause.EXIT_KILLED)
-        return self.blame == "program" or is_a_loss
+        return self.blame == "program" or self.is_a_loss
 
     @property
     def is_only_the_end(self) -> bool:
