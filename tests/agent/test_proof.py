@@ -150,6 +150,11 @@ def test_a_person_who_asks_for_a_kill_gets_it_with_what_moves_as_its_cost(
     assert "core" in answer["actions"][-1]["cost"]
 
 
+def test_a_kill_is_not_offered_for_a_job_that_the_model_has_turned_to(model, crash_loop):
+    model.script = [calls(("diagnose_job", {"job": 7})), answers("There is only job 7.")]
+    assert commands_of(asked(crash_loop, model, "Please kill job 77")) == []
+
+
 @pytest.mark.parametrize(
     ("cause", "quote", "keeps_the_kill"),
     [("healthy", "Solver_Pro was checked out", False), ("blocked", "the database is locked", True)],

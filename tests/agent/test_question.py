@@ -46,6 +46,7 @@ def test_question_is_understood(text, topic, job_ids):
         ("job 5 log says: abort called. why?", None, False),
         ("帮我看看作业5重启后为啥卡住", None, False),
         ("should I kill it?", None, True),
+        ("should I kill it? I don't want to kill it", None, True),
         ("why was 7 killed?", None, False),
         ("is 7 stuck? Please don't kill it", None, False),
         ("why did the scheduler cancel 7?", None, False),
@@ -54,7 +55,41 @@ def test_question_is_understood(text, topic, job_ids):
     ],
 )
 def test_only_a_request_asks_for_an_option_that_loses_work(text, asks_for, mentions):
-    assert read_question(text)[3:] == (asks_for, mentions)
+    assert read_question(text)[3:5] == (asks_for, mentions)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "job 1 waits for a license, please kill the job that holds it",
+        "job 1 is slow. kill job syn_top",
+        "job 1 is slow, so end it at 5 pm",
+        "job 1 waits for job 2. Kill it",
+        "kill 3 of my jobs",
+        "pid 8812 hangs, kill it",
+        "pid 8812 hangs, kill 8812",
+        "作业1卡住了，帮我把占着许可的那个作业杀掉",
+        "作业1卡住了，请终止占用许可的作业",
+    ],
+)
+def test_a_request_about_something_else_asks_for_nothing_on_this_job(text):
+    assert read_question(text)[3:5] == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "target"),
+    [
+        ("job 1 is stuck behind 2, so kill 2", "2"),
+        ("kill job 7[3] now please", "7[3]"),
+        ("scancel 7_3", "7_3"),
+        ("abort vcjob/ml/train", "vcjob/ml/train"),
+        ("作业1在等作业2，请把作业2杀掉吧", "2"),
+        ("别担心，把它杀掉", None),
+    ],
+)
+def test_a_request_is_for_the_job_that_it_names(text, target):
+    question = read_question(text)
+    assert (question.asks_for, question.target) == ("kill", target)
 
 
 def test_only_a_plain_pick_is_a_pick():

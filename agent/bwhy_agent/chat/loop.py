@@ -219,10 +219,10 @@ class Agent:
         if found and diagnosis and found.overrules and denies_a_fault:
             await offers.withdraw_losses(self._service, diagnosis)
         turn.menu = offers.menu_among(turn.results if found else turn.facts)
-        if diagnosis and turn.question.asks_for:
+        if turn.question.asks_for and (job_id := turn.job_asked_for):
             try:
                 turn.menu = await offers.with_option(
-                    self._service, turn.menu, diagnosis["job"], turn.question.asks_for
+                    self._service, turn.menu, job_id, turn.question.asks_for
                 )
             except BwhyError as error:
                 turn.refusal = error.text

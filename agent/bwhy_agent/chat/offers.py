@@ -43,7 +43,8 @@ async def with_option(
     service: Service, menu: ShownMenu | None, job_id: str, kind: str
 ) -> ShownMenu:
     """For a person who has asked for it in so many words. Raises `BwhyError`."""
-    if menu and any(action.kind == kind for action in menu.actions):
+    # A diagnosis may offer the same for another job: the one that holds this one up.
+    if menu and any(x.kind == kind and job_id in x.commands[0] for x in menu.actions):
         return menu
     offered = await offer_on_request(service, job_id, kind)
     return ShownMenu(offered.menu, job_id, offered.actions, was_asked_for=True)

@@ -55,16 +55,31 @@ _LOSS = {
     kind: any_of(rf"\b(?:{english}) {_THE_JOB}", rf"(?:{chinese})(?!.?[后前过的时])")
     for kind, (english, chinese) in _LOSSES.items()
 }
-# These two are matched against the words before the verb.
+# Matched against the words before the verb.
 _NOT_WANTED = any_of(
     r"(?:\bnot|\bnever|n't)(?: \w{1,9}){0,2} $|\b(?:why|who|what|did)\b[^.,;?]{0,30}$",
-    r"(?:别|不要|不用|不想|勿)[^。，；？]{0,12}$|[不被会]$|(?:谁|为什么|为啥|会)[^。，；？]{0,12}$",
+    r"(?:别|不要|不用|不想|勿)[^。,;?]{0,12}$|[不被会]$|(?:谁|为什么|为啥|会)[^。,;?]{0,12}$",
 )
-_REQUEST = any_of(
-    r"(?:^|[.,;:!?。，] ?|\b(?:please|just|then|and|so|now|ok|yes|you|let's|me) )$",
-    r"\b(?:want|need|like) to $",
-    r"(?:请(?!问)|帮我(?![看查])|给我|直接|把|那就|我要|我想)[^。，；？]{0,20}$",
+_ANY_ID = re.compile(f"{_NAMED}|{_NUMBERED}", re.ASCII)
+_IN_ENGLISH = (
+    r"(?:^|[.,;:!?。] ?|\b(?:please|just|then|and|so|now|ok|yes|you|let's|me) "
+    r"|\b(?:want|need|like) to )"
+    r"(?:VERB) (?:it|this|(?:the |my |this |that )?(?:job(?: #?ID)?|ID))"
+    r"(?: (?:now|please|again|anyway|for me)){0,3}(?= ?[.,;:!?。]|$| (?:and|then|because|so)\b)"
 )
+_OBJECT = r"(?:它|(?:这个|该|我的)?(?:作业|任务)?(?: ?ID ?号?(?:作业|任务)?)?)"
+_IN_CHINESE = (
+    rf"(?:(?:^|[.,;:!?。] ?|请|帮我|给我|直接|那就|我要|我想)|把{_OBJECT}给?)"
+    rf"(?:VERB)(?:掉|死|一下)?{_OBJECT}[了吧吗]{{0,2}}(?= ?[.,;:!?。]|$)"
+)
+# A request has a plain object. "Kill the job that holds it" is about some other job.
+_REQUEST = {
+    kind: any_of(
+        _IN_ENGLISH.replace("VERB", english).replace("ID", f"(?:{_ANY_ID.pattern})"),
+        _IN_CHINESE.replace("VERB", chinese).replace("ID", f"(?:{_ANY_ID.pattern})"),
+    )
+    for kind, (english, chinese) in _LOSSES.items()
+}
 _PROCESS = re.compile(r"(?i)(?:\bpid|\bprocess|进程)[/ #:]{0,3}([1-9][0-9]{0,9})(?![0-9])")
 _PICK = re.compile(
     r"(?:(?:ok|yes|please|do|run|pick|choose|take|go with|option|number|no\.|"
@@ -82,6 +97,8 @@ class Question(NamedTuple):
     asks_for: str | None = None
     # Then a model may ask for such an option, on the person's behalf.
     mentions_a_loss: bool = False
+    # The job that the request names. With none, it means the one that the talk is about.
+    target: str | None = None
 
 
 def read_question(text: str) -> Question:
@@ -91,14 +108,21 @@ def read_question(text: str) -> Question:
     processes = _PROCESS.findall(plain)
     job_ids = [each for each in job_ids if each not in processes]
     job_ids = list(dict.fromkeys(job_ids or [f"pid/{pid}" for pid in processes]))[:MAX_JOB_IDS]
-    losses = [
-        (kind, plain[: verb.start()][-60:])
+    wanted = {
+        kind: verb.start()
         for kind, pattern in _LOSS.items()
-        if (verb := pattern.search(plain))
-    ]
-    wanted = [(kind, before) for kind, before in losses if not _NOT_WANTED.search(before)]
-    asks_for = next((kind for kind, before in wanted if _REQUEST.search(before)), None)
-    return Question(text, _topic(plain, job_ids), job_ids, asks_for, bool(wanted))
+        if (verb := pattern.search(plain)) and not _NOT_WANTED.search(plain[: verb.start()][-60:])
+    }
+    question = Question(text, _topic(plain, job_ids), job_ids, None, bool(wanted))
+    for kind, verb_at in wanted.items():
+        if (request := _REQUEST[kind].search(plain)) and request.start() <= verb_at:
+            named = _ANY_ID.search(request[0])
+            target = named[0] if named else None
+            # "It" may as well mean a process, or any of several jobs.
+            is_clear = target in job_ids if target else len(job_ids) <= 1 and not processes
+            if is_clear:
+                return question._replace(asks_for=kind, target=target)
+    return question
 
 
 def _topic(text: str, job_ids: list[str]) -> Topic:

@@ -49,5 +49,11 @@ class Turn:
         return diagnoses[0] if len(diagnoses) == 1 else None
 
     @property
+    def job_asked_for(self) -> str | None:
+        """The person's words choose it, and never a job that the model has turned to."""
+        jobs = [each["job"] for each in diagnoses_in(self.facts)]
+        return self.question.target or (jobs[0] if len(jobs) == 1 else None)
+
+    @property
     def tokens(self) -> int:
         return sum(reply.prompt_tokens + reply.completion_tokens for reply in self.replies)
