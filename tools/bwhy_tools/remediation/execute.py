@@ -197,6 +197,9 @@ class Executor:
         if self._why_unseen:
             key = "outcome.job_gone" if self._is_gone else "outcome.job_unseen"
             return Execution(status, say(key, first=text), self._runs, None)
+        # An array has no state of its own.
+        if self._kind == "throttle":
+            return Execution(status, text, self._runs, job)
         is_placed = job.hosts and job.phase not in FINISHED
         key = "outcome.job_now_on" if is_placed else "outcome.job_now"
         text = say(key, first=text, job=job.id, state=job.state, hosts=job.hosts[:3])

@@ -24,6 +24,14 @@ from bwhy_tools.site import Output
 DEFAULT_MIN_JOB_AGE = 300
 Records = tuple[list[Row], Output]
 _ENDS = "COMPLETED,FAILED,CANCELLED,TIMEOUT,OUT_OF_MEMORY,NODE_FAIL,BOOT_FAIL,PREEMPTED,DEADLINE"
+_THROTTLE = re.compile(
+    r"^JobId=\d+ ArrayJobId=\d+ ArrayTaskId=\S+ ArrayTaskThrottle=(\d{1,9})", re.M
+)
+
+
+def _only_the_throttle(text: str) -> str:
+    found = _THROTTLE.search(text)
+    return found[0] if found else ""
 
 
 class SlurmSets:
@@ -82,12 +90,13 @@ class SlurmSets:
         return [job for job in jobs if job.phase in FINISHED and is_wanted(job, since, None)]
 
     async def read_array(self, number: str) -> Job:
-        query = ["squeue", "--noheader", "--all", f"--jobs={number}", "--format=%K"]
-        elements, ranges = await both(
-            self._queries.jobs_by_id([number], self._timeout), self._client.ask(*query)
+        # squeue drops the limit from 3-9%2 once one of those elements has been changed.
+        query = ["scontrol", "--oneliner", "show", "job", number]
+        elements, shown = await both(
+            self._queries.jobs_by_id([number], self._timeout),
+            self._client.ask(*query, redact=_only_the_throttle),
         )
-        # The elements that have not started share a line, such as 3-9%2.
-        limit = re.search(r"%([0-9]{1,9})$", ranges.stdout, re.M)
+        limit = _THROTTLE.search(shown.stdout)
         return as_one_job(number, elements, int(limit[1]) if limit else None)
 
     async def _with_dropped(self, census: Census, listed: list[Job]) -> Census:
