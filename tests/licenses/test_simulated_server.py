@@ -249,3 +249,13 @@ def test_the_page_draws_in_a_browser_in_both_languages(tmp_path):
             assert first.locator("polyline.used").first.bounding_box()["width"] > 200
             # The hole in the log breaks the curve.
             assert first.locator("polyline.used").count() == 2
+
+
+def test_a_feature_that_watch_never_saw_is_not_called_unused(tmp_path):
+    watched = Watched(Server(MORNING, PRODUCTS, 1, 1), tmp_path, has_log=False)
+    watched.watch([3600, 4200])
+    # As for someone whose variables name a server that `watch` does not ask.
+    watched.server = Server(MORNING, [*PRODUCTS, Product("Elsewhere", 3, 0, 0)], 1, 1).run(4800)
+    usage = report(watched)
+    assert ("Unused" in usage.unused, "Elsewhere" in str(usage.usage)) == (True, False)
+    assert any("Elsewhere" in note for note in usage.notes)

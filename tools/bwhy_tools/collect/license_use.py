@@ -93,6 +93,7 @@ class _Gatherer:
         use, since = self._use, self._question.since
         fill_temporary_usage(db)
         use.samples = usage.record(db, Source.SAMPLES, since)
+        use.watched = usage.watched_features(db)
         use.unanswered = usage.spans(db, usage.UNANSWERED, since)
         if self._logs:
             self._progress = stored_progress(db, self._logs)

@@ -141,6 +141,7 @@ class Use:
     log: Record = field(default_factory=Record)
     samples: Record = field(default_factory=Record)
     unanswered: list[Span] = field(default_factory=list)  # when samples lacked some server
+    watched: list[str] | None = None  # the features that any sample has seen, if that is known
     vendors: dict[str, str] = field(default_factory=dict)  # of the features that the logs name
     unsupported: dict[str, int] = field(default_factory=dict)
     replays: dict[str, Replayed] = field(default_factory=dict)

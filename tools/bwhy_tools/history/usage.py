@@ -132,6 +132,10 @@ def record(db: Connection, source: Source, since: int) -> Record:
     return Record(totals, spans(db, source, since))
 
 
+def watched_features(db: Connection) -> list[str]:
+    return [name for [name] in db.execute("SELECT DISTINCT name FROM features")]
+
+
 def peaks(db: Connection, source: Source, feature: str, since: int) -> dict[int, list[int]]:
     query = "SELECT day, peaks FROM usage_days WHERE source = ? AND feature = ? AND day >= ?"
     return {day: unpacked(each) for day, each in db.execute(query, (source, feature, since // DAY))}

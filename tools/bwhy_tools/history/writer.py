@@ -112,11 +112,11 @@ def _add_hosts(db: Connection, at: int, hosts: Sequence[Host]) -> None:
 
 
 def _add_features(db: Connection, now: datetime, features: Sequence[Feature]) -> None:
-    """Most features of a site are never used, and get no rows."""
+    """Most features of a site are never used. Only their names are kept, as having been seen."""
     at = stamp(now)
     db.executemany(
         "INSERT OR IGNORE INTO features (name, server) VALUES (?, ?)",
-        [(each.name, each.server) for each in features if each.in_use or each.waiters],
+        [(each.name, each.server) for each in features if each.in_use or not each.problem],
     )
     ids = {(name, server): id for id, name, server in db.execute("SELECT * FROM features")}
     seen = {ids[key]: each for each in features if (key := (each.name, each.server)) in ids}

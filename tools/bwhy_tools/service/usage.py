@@ -58,6 +58,9 @@ async def license_usage(service: Service, asked: Asked) -> tuple[Usage, Use]:
         infos += [info] if info.users or not user else []
 
     notes = [*use.notes, *(gap.text for gap in (*licenses.gaps, *gaps)), *_caveats(use, infos)]
+    unwatched = choose(sorted({each.name for each in licenses.features} - pools.keys()))
+    if unwatched and use.samples.spans:
+        notes.append(say("use.unwatched", features=first_few(unwatched)))
     silencing = [each for each in options if each.silenced and use.log.spans]
     notes += [say("use.silenced", path=each.path, kinds=each.silenced) for each in silencing]
     notes += [] if sources.access.may_see(None) else [say("use.own_only")]
@@ -82,7 +85,9 @@ def _pools(use: Use, licenses: Licenses) -> dict[str, list[Feature]]:
     served = defaultdict(list)
     for feature in licenses.features:
         served[feature.name].append(feature)
-    sampled = list(served) if use.samples.spans else []
+    # The caller may know a server that `watch` does not ask.
+    watched = set(served if use.watched is None else use.watched)
+    sampled = [name for name in served if name in watched] if use.samples.spans else []
     return {x: served[x] for x in [*use.log.totals, *use.vendors, *use.samples.totals, *sampled]}
 
 
