@@ -334,6 +334,9 @@ async def test_every_result_fits_a_models_context_and_the_rest_can_be_asked_for(
     async with Client(build_server(cluster.service())) as client:
         results = [await client.call_tool(*call) for call in calls]
         listed = await client.call_tool("list_jobs", {"limit": 300})
+        for past_the_end in ({"offset": 41}, {"group": 1, "offset": 850}):
+            page = await client.call_tool("triage_jobs", {"what": 7, **past_the_end})
+            assert (page.is_error, "only" in page.content[0].text) == (True, True)
     for result in results:
         assert not result.is_error, result.content
         assert len(result.content[0].text + json.dumps(result.structured_content)) < 12_000

@@ -44,7 +44,8 @@ def add_triage_tool(server: MCPServer, service: Service) -> None:
         asked = TriageQuestion(_words(what), name, since, True, logs, _words(against))
         progress = reporting_to(ctx, wording)
         result = (await triage(service, asked, progress, not (group or offset))).result
-        if group and group > result.group_count:
+        first = group or offset + 1
+        if (group or offset) and first > result.group_count:
             raise UsageError(say("triage.no_such_group", last=result.group_count))
         if group:
             return _one_group(result, group, offset)
@@ -54,6 +55,8 @@ def add_triage_tool(server: MCPServer, service: Service) -> None:
 
     def _one_group(result: Triage, number: int, offset: int) -> CallToolResult:
         chosen = result.groups[number - 1]
+        if offset >= chosen.count:
+            raise UsageError(say("triage.no_such_page", count=chosen.count))
         longest = max(map(len, chosen.jobs)) + 4
         longest += max((len(each.model_dump_json()) + 8 for each in chosen.tests), default=0)
         chosen.jobs = chosen.jobs[offset:][: max(1, PAGE_CHARS // longest)]
