@@ -258,3 +258,9 @@ async def test_an_unproven_verdict_comes_with_what_was_seen():
         each for each in found["observations"] if each["text"].replace("\\", "") not in text
     ] == []
     assert "icense" not in text
+
+
+async def test_a_guess_at_a_secret_is_not_counted_beside_another_match(start, tmp_path):
+    (tmp_path / "run" / "a.cfg").write_text("password = hunter2\n" + "\n" * 9 + "port = 1\n")
+    pid = start(WAITS)
+    assert "Lines that match: 1" in await read(pid, "a.cfg", grep="= hunter|port")

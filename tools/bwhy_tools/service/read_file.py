@@ -120,14 +120,15 @@ def _is_all_there(part: FilePart) -> bool:
 
 def _masked(part: FilePart, wanted: Wanted) -> FilePart:
     """A match inside a secret is none, or one could test guesses at it."""
-    search, stretches = TimedPattern(wanted.grep, re.I).search, []
+    search, stretches, hidden = TimedPattern(wanted.grep, re.I).search, [], 0
     for each in part.stretches:
         lines = mask_lines([*each.lead, *each.lines])[len(each.lead) :]
+        pairs = zip(each.lines, lines, strict=True)
+        hidden += sum(1 for raw, shown in pairs if search(raw) and not search(shown))
         if lines == each.lines or any(map(search, lines)):
             stretches.append(each.model_copy(update={"lines": lines, "lead": []}))
-    return part.model_copy(
-        update={"stretches": stretches, "matches": part.matches * bool(stretches)}
-    )
+    matches = part.matches - hidden if stretches else 0
+    return part.model_copy(update={"stretches": stretches, "matches": matches})
 
 
 def _shortened(line: str, wanted: Wanted) -> str:
