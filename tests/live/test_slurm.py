@@ -7,6 +7,7 @@ import tempfile
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
@@ -319,3 +320,33 @@ async def test_a_regression_is_counted_exactly_and_one_pick_reruns_the_farms_fai
     )
     assert "ExcNodeList=node2" in lab.run("scontrol", "show", "job", others[0])
     assert lab.field(changed, "Reason") != "BeginTime"
+
+
+async def test_a_throttle_is_verified_after_an_element_was_held_and_released(lab):
+    array = lab.run("sbatch", "--parsable", "-p", "night", "-a", "1-9%3", "--wrap", "true")
+    for verb in ("hold", "release"):
+        lab.run("scontrol", verb, f"{array}_5")
+    await anyio.sleep(2)
+    person = Person()
+    async with session(lab, person) as call:
+        line = f"scontrol update JobId={array} ArrayTaskThrottle=1"
+        menu = await call("run_command", command=line)
+        outcome = await pick(call, person, menu, "throttle")
+    assert ("3" in menu["actions"][1]["title"].replace(array, "", 1), outcome["status"]) == (
+        True,
+        "done",
+    )
+
+
+async def test_a_look_does_not_show_another_jobs_log_in_the_folder_as_this_ones(lab, tmp_path):
+    def started(script):
+        job = lab.run("sbatch", "--parsable", "--wrap", script, cwd=tmp_path / "run")
+        return lab.wait_for(job, "State", "RUNNING")
+
+    (tmp_path / "run").mkdir()
+    own = started("echo start; mkfifo feed; cat feed")
+    started("while sleep 0.3; do n=$((n + 1)); echo step $n; done")
+    await anyio.sleep(2)
+    async with session(lab) as call:
+        found = await call("inspect_job", job=own, show=["logs"])
+    assert [log["path"] for log in found["logs"]] == [f"slurm-{own}.out"]

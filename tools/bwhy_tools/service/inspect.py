@@ -9,6 +9,7 @@ from bwhy_tools.base.progress import Progress
 from bwhy_tools.base.wording import Text, Wording, duration, first_few, one_line, printable, say
 from bwhy_tools.checks.evidence import Evidence
 from bwhy_tools.checks.inside.graph import WaitGraph
+from bwhy_tools.checks.inside.logs import JobLog
 from bwhy_tools.checks.inside.look import Look, Task
 from bwhy_tools.checks.inside.wording import waits_for
 from bwhy_tools.collect.depth import Depth
@@ -51,6 +52,7 @@ async def inspect_job(
     logs = [
         LogEnd(path=log.name, age_seconds=log.age, lines=_plain(log.lines[-count:]))
         for log in analysis.situation.logs
+        if not _is_a_neighbours(log, graph, pid)
     ]
     if show and set(show) == {Detail.LOGS} and pid is None:
         tasks = []
@@ -76,6 +78,14 @@ async def _look_at(service: Service, typed: str, progress: Progress) -> Evidence
     if job.phase is not Phase.RUNNING or job.pods:
         raise BwhyError(say("inspect.not_running", job=job.id, state=job.state))
     return await collect(sources, job, progress, Depth.ONE_FULL_LOOK)
+
+
+def _is_a_neighbours(log: JobLog, graph: WaitGraph, pid: int | None) -> bool:
+    """Another job's log in the same folder would pass for this one's progress, or its error."""
+    if log.is_jobs or any(x in graph.path or x.process.pid == pid for x in log.writers):
+        return False
+    look = graph.look
+    return log.reading.log.source in look.job.known_outputs or any(map(look.other_job, log.writers))
 
 
 def _plain(lines: Sequence[str]) -> list[str]:
