@@ -103,9 +103,7 @@ class ReadRule:
 
     async def for_real_paths(self) -> Callable[[str], bool]:
         """Return the rule for files that are read on another host, with their links resolved."""
-        folders, homes = await self.roots()
-        named = [path for job in self.jobs for path in named_logs(job)]
-        logs = await gather(or_gap(self.with_real_folder(path)) for path in named)
+        is_open = await self.for_many()
         spools = await self._open_spools()
 
         def may_read(path: str) -> bool:
@@ -113,9 +111,7 @@ class ReadRule:
             folder, name = posixpath.split(real)
             if folder in spools and name.endswith((".out", ".err")):
                 return spools[folder].is_spooled_as(name)
-            root = _nearest_root(real, folders)
-            is_in_reach = root is not None or (real in logs and not _is_system(real))
-            return (is_in_reach or self._is_used(real)) and not _is_secret(real, root, homes)
+            return is_open(real, real)
 
         return may_read
 
@@ -144,8 +140,8 @@ class ReadRule:
         def may_read(path: str, real: str) -> bool:
             root = _nearest_root(real, roots)
             is_in_reach = root is not None or (real in logs and not _is_system(real))
-            names = {real, posixpath.normpath(path)}
-            return is_in_reach and not any(_is_secret(name, root, homes) for name in names)
+            is_secret = any(_is_secret(x, root, homes) for x in {real, posixpath.normpath(path)})
+            return (is_in_reach or self._is_used(real)) and not is_secret
 
         return may_read
 
