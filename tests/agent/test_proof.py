@@ -203,3 +203,10 @@ def test_check_tries_whether_the_model_calls_tools(model, step, status):
     done = run_bwhy("check", "--replay", RECORDING, "--model", "scripted", "--json")
     last = json.loads(done.stdout.splitlines()[-1])
     assert (last["name"], last["status"]) == ("model", status)
+
+
+async def test_a_kill_of_a_driver_is_not_answered_with_that_of_its_child(model):
+    model.script = [fails(401)]
+    agent = Agent(replaying(load_case("farm/make-child-never-starts"), model="scripted"))
+    turn = await agent.answer("kill job 11", no_progress)
+    assert [argv for each in turn.menu.actions for argv in each.commands] == [["bkill", "11"]]
