@@ -176,3 +176,4 @@ def test_working_neighbour_does_not_make_a_poller_healthy(neighbours, changed, k
     poller = polling("[ ! -e reads.fq ]", *neighbours, files=files)
     found = analysed(poller, output_name_pattern=r"slurm-.+")
     assert (kinds(found), is_protected(found)) == ([kind], True)
+    assert "slurm-8.out" not in told(found)

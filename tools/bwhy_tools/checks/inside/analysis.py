@@ -30,6 +30,7 @@ from bwhy_tools.checks.inside.wording import WaitNode, amount, tree, who
 from bwhy_tools.checks.readings import Readings
 from bwhy_tools.facts.causes import WORKING, Cause
 from bwhy_tools.facts.kinds import Kind
+from bwhy_tools.logs.owners import is_anothers_output
 from bwhy_tools.node.inspector import MAX_FILES_READ, MAX_THREADS
 
 MAX_VERDICTS = 3
@@ -104,6 +105,7 @@ class Analysis:
         main, *others = [
             list(observations.of_an_end(graph, end, self.readings.asker)) for end in ends
         ]
+        moves = [x for x in situation.moves if not is_anothers_output(x.path or "", look.job)]
         ranked = [
             *observations.errors(situation.logs, are_recent=True),
             *main[:4],
@@ -114,7 +116,7 @@ class Analysis:
             *(each for of_one in others for each in of_one[:3]),
             *observations.on_the_way(graph),
             *map(observations.cpu_use, situation.computing[:2] if look.is_full else ()),
-            *(move.seen for move in sorted(situation.moves, key=lambda move: -move.weight)[:5]),
+            *(move.seen for move in sorted(moves, key=lambda move: -move.weight)[:5]),
             *observations.last_words(
                 log for log in situation.logs if log not in situation.main_logs[:1]
             ),
