@@ -61,7 +61,13 @@ def against_release():
     print("All jobs run, and each holds two seats")
     on_one_farm(lambda folder: serve_lsf(folder, busy_farm(JOBS)))
     print("A third of the jobs wait, and half hold a seat")
-    on_one_farm(lambda folder: table_inputs.lsf(folder, JOBS) | {"BWHY_SAMPLE_INTERVAL": "0.1"})
+    on_one_farm(mixed_farm)
+
+
+def mixed_farm(folder):
+    """Its idle holders are watched only briefly, since that wait is chosen and is no work."""
+    (folder / "site.toml").write_text("sample_interval = 0.1\n")
+    return table_inputs.lsf(folder, JOBS) | {"BWHY_CONFIG": str(folder / "site.toml")}
 
 
 def on_one_farm(build):
