@@ -27,6 +27,7 @@ BUILT_AT_RUN_TIME = {
     ("failure/reader.py", "_settle_counts"): "a number",
     ("logs/find.py", "_named_in_command"): "a variable's name",
     ("logs/find.py", "_not_of_other_jobs"): "a pattern of output names, tested below",
+    ("logs/owners.py", "is_anothers_output"): "a pattern of output names, tested below",
     ("node/ps.py", "parse_ps"): "one cell for each column, with blanks between",
     ("lsf/requests.py", "_within_conventions"): "a fixed start",
     ("slurm/limits.py", "_field"): "a field's name",
