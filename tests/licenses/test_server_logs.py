@@ -102,6 +102,16 @@ def test_a_log_reads_the_same_however_it_was_saved(read, written):
     assert (figures(usage), period(usage)[:2]) == (SOLVER, ("2026-12-30 21:59", "2026-12-31 03:59"))
 
 
+@pytest.mark.parametrize(
+    "pasted",
+    [lambda line: line.replace(" ", "\xa0 "), lambda line: f"\x1b[32m{line}\x1b[0m"],
+    ids=["no-break spaces", "colour codes"],
+)
+def test_no_event_is_lost_from_a_log_that_was_copied_from_a_screen(read, pasted):
+    lines = [pasted(line) if "DENIED" in line else line for line in LOG.split("\n")]
+    assert figures(read("\n".join(lines))) == SOLVER
+
+
 def test_rotated_parts_are_put_in_order_and_a_copy_counts_once(read, monkeypatch):
     monkeypatch.setattr(files, "CHUNK_BYTES", 200)
     first, second = LOG[: LOG.index("23:55")], LOG[LOG.index("23:55") :]

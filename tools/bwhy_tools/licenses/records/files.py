@@ -18,7 +18,7 @@ from pydantic import Field
 
 from bwhy_tools.base.errors import CouldNotLook, Gap
 from bwhy_tools.base.regular_files import open_regular, unpacked
-from bwhy_tools.base.wording import Text, say
+from bwhy_tools.base.wording import Text, printable, say
 from bwhy_tools.facts.license_use import DAY, wall
 from bwhy_tools.licenses.records import flexnet_log, rlm_log
 from bwhy_tools.licenses.records.events import CLOSED, Event
@@ -199,4 +199,4 @@ class LogFiles:
     def _text(self, data: bytes) -> str:
         # A log that was truncated under its writer begins with NULs.
         text = data.replace(b"\0", b"").decode(self.encoding, errors="replace")
-        return text.replace("\r", "\n").replace("\ufeff", "")
+        return printable(text).replace("\xa0", " ")
